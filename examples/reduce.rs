@@ -1,6 +1,6 @@
 //! Sums a vector through local memory, and prints the kernel's time on the device.
 
-use atomlane::{Constant, Grid};
+use atomlane::{Grid, Immediate};
 
 const GROUP: usize = 128;
 
@@ -14,7 +14,9 @@ fn main() -> atomlane::Result<()> {
         let sums = device.zeros::<u32>(values.len().div_ceil(GROUP))?;
         let grid = Grid::new(values.len()).group(GROUP).rounded_up();
         // SAFETY: the kernel checks its index against the length, and each group has a sum to write.
-        unsafe { sum_groups.launch(grid, (&sums, &values, values.len(), Constant::local(GROUP)))? };
+        unsafe {
+            sum_groups.launch(grid, (&sums, &values, values.len(), Immediate::local(GROUP)))?
+        };
         values = sums;
     }
     println!("the sum is {}\n{}", values.get(0)?, device.take_profile()?);

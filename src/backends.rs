@@ -30,7 +30,7 @@ pub fn new_registry() -> Result<Registry> {
 }
 
 /// Reads a program's signatures without a device. OpenCL C is taken as 1.2 with `cl_khr_fp64`.
-pub fn describe(source: &Source) -> Result<Vec<Signature>> {
+pub fn signatures(source: &Source) -> Result<Vec<Signature>> {
     match (source.language, &source.parts[..]) {
         (Language::OpenClC | Language::OpenClCpp, _) => {
             atomlane_clc::preprocess(source, &atomlane_clc::Target::default())?.signatures()

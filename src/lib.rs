@@ -31,7 +31,7 @@ pub use atomlane_query as query;
 pub use atomlane_table::device_table;
 #[cfg(feature = "wgpu")]
 pub use atomlane_wgpu as wgpu;
-pub use backends::{describe, new_registry};
+pub use backends::{new_registry, signatures};
 pub use bytemuck;
 
 /// The registry behind this crate's free functions: every backend of this build, set up by the

@@ -4,7 +4,7 @@ use std::process::{Command, ExitCode};
 use std::{env, thread};
 
 use atomlane::bytemuck::{Pod, Zeroable};
-use atomlane::{Choice, Constant, Device, Grid, Origin, Program, Result, Source};
+use atomlane::{Choice, Device, Grid, Immediate, Origin, Program, Result, Source};
 use atomlane_conformance::{Case, Fixture, Suite, assert_error, cases};
 
 /// Set to a device's index, it makes this program cause a fault there.
@@ -53,7 +53,7 @@ fn plain_and_mangled_kernels_run(t: &Fixture) -> Result<()> {
     // SAFETY: each thread touches only its own element.
     unsafe {
         program.kernel("add")?.launch(Grid::new(3).group(64).rounded_up(), (&sum, &x, &x, 3))?;
-        program.kernel("maths::shift")?.launch(3, (&sum, Constant::value(Shift([-1; 8], 0.5))))?;
+        program.kernel("maths::shift")?.launch(3, (&sum, Immediate::value(Shift([-1; 8], 0.5))))?;
         let floats = t.buffer(&[0.0_f32; 3])?;
         assert_error(program.kernel("add")?.launch(3, (&sum, &floats, &x, 3)), &["`x`", "double"]);
     }
@@ -83,8 +83,11 @@ fn dynamic_shared_memory_may_pass_48_kib(t: &Fixture) -> Result<()> {
     let bytes = most - 1024;
     // SAFETY: the kernel is told how much shared memory it has.
     unsafe {
-        kernel.launch(grid, (&data, bytes / 4, Constant::local(bytes)))?;
-        assert_error(kernel.launch(grid, (&data, 3, Constant::local(most + 1))), &["local memory"]);
+        kernel.launch(grid, (&data, bytes / 4, Immediate::local(bytes)))?;
+        assert_error(
+            kernel.launch(grid, (&data, 3, Immediate::local(most + 1))),
+            &["local memory"],
+        );
     }
     assert_eq!(data.to_vec()?, [3, 2, 1, 6, 5, 4]);
     Ok(())
@@ -140,7 +143,7 @@ fn opencl_grids_pass_cudas_limits(t: &Fixture) -> Result<()> {
 fn local_arguments_are_aligned_and_apart(t: &Fixture) -> Result<()> {
     let (kernel, out) = (grids(&t.device)?.kernel("two_locals")?, t.buffer(&[0.0])?);
     // SAFETY: one work-item touches the first element of each argument.
-    unsafe { kernel.launch(1, (&out, Constant::local(3), Constant::local(1))) }?;
+    unsafe { kernel.launch(1, (&out, Immediate::local(3), Immediate::local(1))) }?;
     assert_eq!(out.get(0)?, 4321.0);
     Ok(())
 }

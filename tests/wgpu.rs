@@ -37,9 +37,9 @@ fn vulkan_spirv_runs(t: &Fixture) -> Result<()> {
     let source = Source::text("scale.spv", scale_spirv());
     let program = t.device.build(&source)?;
     let kinds = |source: &Source| -> Result<Vec<_>> {
-        Ok(atomlane::describe(source)?.remove(0).params.into_iter().map(|p| p.kind).collect())
+        Ok(atomlane::signatures(source)?.remove(0).params.into_iter().map(|p| p.kind).collect())
     };
-    assert_eq!(program.signatures(), atomlane::describe(&source)?);
+    assert_eq!(program.signatures(), atomlane::signatures(&source)?);
     assert_eq!(kinds(&source)?, kinds(&Source::text("scale.wgsl", SCALE))?);
 
     let n = 2 * 70_000 + 1;

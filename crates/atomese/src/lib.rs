@@ -32,4 +32,4 @@ pub use print::Atomese;
 pub use query::parse_query;
 pub use read::{MAX_FORM_BYTES, parse_atom, parse_value};
 pub use rows::{Format, RowWriter};
-pub use script::{Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, describe};
+pub use script::{Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, kernel_description};

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use atomlane_core::{Constant, Device, Grid, Language, Registry, Result, Source};
+use atomlane_core::{Device, Grid, Immediate, Language, Registry, Result, Source};
 use atomlane_cpu::{ByValue, Cpu, Shared, closure, native_table};
 
 fn cpu() -> Device {
@@ -40,7 +40,7 @@ fn a_closure_declares_its_signature_and_covers_the_grid() -> Result<()> {
     );
     let x: Vec<u32> = (0..30_001).collect();
     let (mut out, mut seen) = (vec![[0u32; 2]; 30_001], [0u32; 3]);
-    kernel.run([100, 100, 3], (&mut out, &mut seen, &x, 2, Constant::value([1u32, 5])))?;
+    kernel.run([100, 100, 3], (&mut out, &mut seen, &x, 2, Immediate::value([1u32, 5])))?;
     assert!((0..30_000).all(|item| out[item as usize] == [2 * item + 1, 2 * item + 5]));
     assert_eq!((out[30_000], seen), ([0, 0], [10_000; 3]));
     Ok(())

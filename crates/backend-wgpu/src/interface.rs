@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use atomlane_core::{Element, Param, ParamKind, Scalar, Signature, Space};
+use atomlane_core::{Element, Param, ParamKind, Scalar, Signature};
 use naga::valid::{GlobalUse, ModuleInfo};
 use naga::{
     AddressSpace, ArraySize, GlobalVariable, Handle, Module, ScalarKind, StorageAccess, Type,
@@ -73,7 +73,11 @@ impl Interface {
                     let (element, may_be_empty) = types.stored(global.ty);
                     add(
                         &global.name,
-                        ParamKind::Pointer { element, space: Space::Global, writable },
+                        ParamKind::Pointer {
+                            element,
+                            space: atomlane_core::AddressSpace::Global,
+                            writable,
+                        },
                     );
                     storages.push(Storage {
                         variable,

@@ -1,6 +1,6 @@
 //! Reads signatures from a SPIR-V module in OpenCL's dialect.
 
-use atomlane_core::{Element, Error, Param, ParamKind, Result, Scalar, Signature, Space};
+use atomlane_core::{AddressSpace, Element, Error, Param, ParamKind, Result, Scalar, Signature};
 use hashbrown::{HashMap, HashSet};
 use spirv::{
     AddressingModel, Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute,
@@ -265,13 +265,17 @@ impl Module {
         let value = |of| element(of).map_or_else(unknown, ParamKind::Value);
         let (space, target) = match self.types.get(&of) {
             Some(&Type::Pointer(_, to)) if has(Mark::ByValue) => return value(to),
-            Some(&Type::Pointer(Some(StorageClass::CrossWorkgroup), to)) => (Space::Global, to),
-            Some(&Type::Pointer(Some(StorageClass::UniformConstant), to)) => (Space::Constant, to),
-            Some(&Type::Pointer(Some(StorageClass::Workgroup), to)) => (Space::Local, to),
+            Some(&Type::Pointer(Some(StorageClass::CrossWorkgroup), to)) => {
+                (AddressSpace::Global, to)
+            }
+            Some(&Type::Pointer(Some(StorageClass::UniformConstant), to)) => {
+                (AddressSpace::Constant, to)
+            }
+            Some(&Type::Pointer(Some(StorageClass::Workgroup), to)) => (AddressSpace::Local, to),
             Some(&Type::Opaque(name)) => return ParamKind::Opaque(name.into()),
             _ => return value(of),
         };
-        let writable = space != Space::Constant && !has(Mark::NoWrite);
+        let writable = space != AddressSpace::Constant && !has(Mark::NoWrite);
         ParamKind::Pointer { element: element(target).unwrap_or(Element::Void), space, writable }
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use atomlane_clc::{Dialect, Target, Unit, preprocess};
-use atomlane_core::{ParamKind, Signature, Source, Space};
+use atomlane_core::{AddressSpace, ParamKind, Signature, Source};
 
 /// Stands in for images, so that the rest of each file can be translated.
 const WITHOUT_IMAGES: &str = "
@@ -102,7 +102,7 @@ fn our_view(kernel: &Signature) -> Vec<String> {
             ParamKind::Opaque(name) => (u8::from(name.starts_with("image")), false, name.clone()),
             ParamKind::Value(element) => (0, false, element.to_string()),
             ParamKind::Pointer { element, space, writable } => {
-                let spaces = [Space::Global, Space::Constant, Space::Local];
+                let spaces = [AddressSpace::Global, AddressSpace::Constant, AddressSpace::Local];
                 (
                     1 + spaces.iter().position(|s| s == space).unwrap() as u8,
                     !writable,

@@ -16,13 +16,13 @@ use crate::{AnyBuffer, Buffer, Element, HostVector, Number};
 /// | [`Arg::output`] | pointer | zeroed, and copied back; the launch waits |
 /// | `&mut` [`Mirror<T>`](crate::Mirror) | pointer | copied in if the host's side is newer |
 /// | any number | number | converted if it [fits](crate::Scalar::encode) |
-/// | [`Constant::value`] | vector or struct | |
-/// | [`Constant::local`] | `local` pointer | |
+/// | [`Immediate::value`] | vector or struct | |
+/// | [`Immediate::local`] | `local` pointer | |
 pub struct Arg<'a>(pub(crate) ArgKind<'a>);
 
 pub(crate) enum ArgKind<'a> {
     Buffer(&'a AnyBuffer),
-    Constant(Constant),
+    Immediate(Immediate),
     Input(Element, &'a [u8]),
     InOut(Element, &'a mut [u8]),
     Output(Element, &'a mut [u8]),
@@ -32,7 +32,7 @@ pub(crate) enum ArgKind<'a> {
 /// An argument that has no memory of its own on the device.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Constant {
+pub enum Immediate {
     /// A number, which is converted to the parameter's type.
     Number(Number),
     /// A vector or struct.
@@ -41,7 +41,7 @@ pub enum Constant {
     Local(usize),
 }
 
-impl Constant {
+impl Immediate {
     /// A `#[repr(C)]` struct, or an array for a vector such as `float4`, passed by value.
     pub fn value<T: Pod>(value: T) -> Self {
         Self::Value([value].as_slice().into())
@@ -60,15 +60,15 @@ impl<'a> Arg<'a> {
     }
 }
 
-impl<N: Into<Number>> From<N> for Constant {
+impl<N: Into<Number>> From<N> for Immediate {
     fn from(number: N) -> Self {
         Self::Number(number.into())
     }
 }
 
-impl<C: Into<Constant>> From<C> for Arg<'_> {
-    fn from(constant: C) -> Self {
-        Self(ArgKind::Constant(constant.into()))
+impl<I: Into<Immediate>> From<I> for Arg<'_> {
+    fn from(immediate: I) -> Self {
+        Self(ArgKind::Immediate(immediate.into()))
     }
 }
 

@@ -5,15 +5,15 @@ use smallvec::SmallVec;
 use crate::backend::RawArg;
 use crate::kernel::KernelCode;
 use crate::{
-    AnyBuffer, Constant, Device, DeviceInfo, Element, Error, Grid, Param, ParamKind, Result,
-    Scalar, Signature, Space,
+    AddressSpace, AnyBuffer, Device, DeviceInfo, Element, Error, Grid, Immediate, Param, ParamKind,
+    Result, Scalar, Signature,
 };
 
 /// An argument whose data, if it has any, is on a device.
 #[derive(Clone, Copy)]
 pub(crate) enum Resident<'a> {
     Buffer(&'a AnyBuffer),
-    Constant(&'a Constant),
+    Immediate(&'a Immediate),
 }
 
 impl Signature {
@@ -157,8 +157,8 @@ fn product(sizes: [usize; 3]) -> Option<usize> {
 /// The error is a description of what was given.
 fn bind<'a>(device: &Device, kind: &ParamKind, arg: Resident<'a>) -> Result<RawArg<'a>, String> {
     use {
+        AddressSpace::Local,
         ParamKind::{Pointer, Value},
-        Space::Local,
     };
     match (kind, arg) {
         (Pointer { element, space, .. }, Resident::Buffer(buffer)) if *space != Local => {
@@ -168,27 +168,28 @@ fn bind<'a>(device: &Device, kind: &ParamKind, arg: Resident<'a>) -> Result<RawA
 
         (
             Value(Element::Numbers { scalar, width: 1 }),
-            Resident::Constant(Constant::Number(number)),
+            Resident::Immediate(Immediate::Number(number)),
         ) => {
             let bytes =
                 scalar.encode(*number).ok_or_else(|| format!("{number}, which does not fit"))?;
             Ok(RawArg::Value(SmallVec::from_slice(&bytes[..scalar.size()])))
         }
-        (_, Resident::Constant(Constant::Number(number))) => Err(format!("the number {number}")),
+        (_, Resident::Immediate(Immediate::Number(number))) => Err(format!("the number {number}")),
 
-        (Value(element), Resident::Constant(Constant::Value(value)))
+        (Value(element), Resident::Immediate(Immediate::Value(value)))
             if value.bytes().len() == element.size() && is_layout_of(element, value.element()) =>
         {
             Ok(RawArg::Value(value.bytes().into()))
         }
-        (_, Resident::Constant(Constant::Value(value))) => {
+        (_, Resident::Immediate(Immediate::Value(value))) => {
             Err(format!("a value of {} {}", value.len(), value.element()))
         }
 
-        (Pointer { element, space: Local, .. }, Resident::Constant(Constant::Local(len @ 1..))) => {
-            Ok(RawArg::Local(len.saturating_mul(element.size())))
-        }
-        (_, Resident::Constant(Constant::Local(len))) => {
+        (
+            Pointer { element, space: Local, .. },
+            Resident::Immediate(Immediate::Local(len @ 1..)),
+        ) => Ok(RawArg::Local(len.saturating_mul(element.size()))),
+        (_, Resident::Immediate(Immediate::Local(len))) => {
             Err(format!("local memory for {len} elements"))
         }
     }

@@ -39,7 +39,7 @@ pub enum ParamKind {
         /// What it points at.
         element: Element,
         /// Where that lives.
-        space: Space,
+        space: AddressSpace,
         /// False for `const` and `constant` pointers.
         writable: bool,
     },
@@ -49,7 +49,7 @@ pub enum ParamKind {
 
 /// An address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Space {
+pub enum AddressSpace {
     /// Device memory.
     Global,
     /// Device memory that kernels only read.
@@ -178,7 +178,8 @@ impl fmt::Display for ParamKind {
         match self {
             Self::Value(element) => element.fmt(f),
             Self::Pointer { element, space, writable } => {
-                let constness = if *writable || *space == Space::Constant { "" } else { "const " };
+                let constness =
+                    if *writable || *space == AddressSpace::Constant { "" } else { "const " };
                 write!(f, "{space} {constness}{element}*")
             }
             Self::Opaque(name) => f.write_str(name),
@@ -186,7 +187,7 @@ impl fmt::Display for ParamKind {
     }
 }
 
-impl fmt::Display for Space {
+impl fmt::Display for AddressSpace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Global => "global",

@@ -89,14 +89,14 @@ impl Kernel {
 
         let mut staged = Vec::new();
         for (index, arg) in args.iter_mut().enumerate() {
-            if !matches!(arg.0, ArgKind::Buffer(_) | ArgKind::Constant(_)) {
+            if !matches!(arg.0, ArgKind::Buffer(_) | ArgKind::Immediate(_)) {
                 staged.extend(self.stage(&mut arg.0, writes(index))?.map(|buffer| (index, buffer)));
             }
         }
         let mut stand_ins = staged.iter().map(|(_, buffer)| Resident::Buffer(buffer));
         let resident = args.iter().filter_map(|arg| match &arg.0 {
             ArgKind::Buffer(buffer) => Some(Resident::Buffer(buffer)),
-            ArgKind::Constant(constant) => Some(Resident::Constant(constant)),
+            ArgKind::Immediate(immediate) => Some(Resident::Immediate(immediate)),
             _ => stand_ins.next(),
         });
         // SAFETY: the caller's promise.
@@ -119,7 +119,7 @@ impl Kernel {
             like(element, data).and_then(|buffer| buffer.write_bytes(data).map(|()| buffer))
         };
         Ok(Some(match arg {
-            ArgKind::Buffer(_) | ArgKind::Constant(_) => return Ok(None),
+            ArgKind::Buffer(_) | ArgKind::Immediate(_) => return Ok(None),
             ArgKind::Mirror(mirror) => mirror.for_kernel(writes)?,
             ArgKind::Input(element, data) => copy_of(element, data)?,
             ArgKind::Output(element, data) if writes => {

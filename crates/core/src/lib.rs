@@ -38,7 +38,7 @@ mod table;
 mod url;
 
 pub use any_buffer::AnyBuffer;
-pub use arg::{Arg, Args, Constant};
+pub use arg::{Arg, Args, Immediate};
 pub use buffer::Buffer;
 pub use cache::{Cache, CacheUsage};
 pub use choice::Choice;
@@ -46,7 +46,7 @@ pub use device::Device;
 pub use error::{Error, Place, Result};
 pub use grid::Grid;
 pub use host_vector::HostVector;
-pub use idl::{Direction, Element, Param, ParamKind, Signature, Space};
+pub use idl::{AddressSpace, Direction, Element, Param, ParamKind, Signature};
 pub use info::{DeviceInfo, DeviceKind, PlatformInfo};
 pub use kernel::Kernel;
 pub use mirror::Mirror;

@@ -31,11 +31,13 @@ impl Describe {
         let source = self.program.source()?;
         let signatures = match registry {
             Some(registry) => registry.build(&source)?.signatures().to_vec(),
-            None => atomlane::describe(&source)?,
+            None => atomlane::signatures(&source)?,
         };
         output::print(|out| match self.format {
             Format::Text => signatures.iter().try_for_each(|kernel| write_text(out, kernel)),
-            Format::Atomese => writeln!(out, "{}", atomlane::atomese::describe(&signatures)),
+            Format::Atomese => {
+                writeln!(out, "{}", atomlane::atomese::kernel_description(&signatures))
+            }
             Format::Json => {
                 writeln!(out, "{:#}", signatures.iter().map(to_json).collect::<serde_json::Value>())
             }

@@ -4,15 +4,15 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use atomlane::{
-    AnyBuffer, Arg, Constant, Device, Element, Error, HostVector, Kernel, Number, Param, ParamKind,
-    Result, Scalar, Space,
+    AddressSpace, AnyBuffer, Arg, Device, Element, Error, HostVector, Immediate, Kernel, Number,
+    Param, ParamKind, Result, Scalar,
 };
 
 use crate::npy;
 
 pub enum LaunchArg {
     Array(Array),
-    Constant(Constant),
+    Immediate(Immediate),
 }
 
 pub struct Array {
@@ -34,13 +34,13 @@ pub fn shield_negative_numbers(word: OsString) -> OsString {
 impl LaunchArg {
     pub fn parse(kernel: &Kernel, param: &Param, text: &str) -> Result<Self> {
         let parsed = match &param.kind {
-            ParamKind::Pointer { element, space: Space::Local, .. } => {
-                local(element, text).map(Self::Constant)
+            ParamKind::Pointer { element, space: AddressSpace::Local, .. } => {
+                local(element, text).map(Self::Immediate)
             }
             ParamKind::Pointer { element, .. } => {
                 array(kernel.device(), element, text).map(Self::Array)
             }
-            ParamKind::Value(element) => value(element, text).map(Self::Constant),
+            ParamKind::Value(element) => value(element, text).map(Self::Immediate),
             ParamKind::Opaque(name) => Err(Error::Invalid(format!("{name} cannot be passed"))),
         };
         parsed.map_err(|cause| Error::Argument {
@@ -58,7 +58,7 @@ impl LaunchArg {
     pub fn as_arg(&self) -> Arg<'_> {
         match self {
             Self::Array(array) => (&array.buffer).into(),
-            Self::Constant(constant) => constant.clone().into(),
+            Self::Immediate(immediate) => immediate.clone().into(),
         }
     }
 }
@@ -72,14 +72,14 @@ fn unit(element: &Element) -> Element {
     }
 }
 
-fn local(element: &Element, text: &str) -> Result<Constant> {
+fn local(element: &Element, text: &str) -> Result<Immediate> {
     let units = count(
         text.strip_prefix("local:")
             .ok_or_else(|| Error::Invalid("local memory is given as local:N".to_owned()))?,
     )?;
     let per_element = element.size() / unit(element).size().max(1);
     match units.checked_rem(per_element) {
-        Some(0) => Ok(Constant::local(units / per_element)),
+        Some(0) => Ok(Immediate::local(units / per_element)),
         _ => Err(Error::Invalid(format!("{units} scalars are not a whole number of {element}"))),
     }
 }
@@ -101,15 +101,15 @@ fn array(device: &Device, element: &Element, text: &str) -> Result<Array> {
     })
 }
 
-fn value(element: &Element, text: &str) -> Result<Constant> {
+fn value(element: &Element, text: &str) -> Result<Immediate> {
     match element {
-        Element::Numbers { width: 1, .. } if !is_npy(text) => Ok(Constant::Number(text.parse()?)),
+        Element::Numbers { width: 1, .. } if !is_npy(text) => Ok(Immediate::Number(text.parse()?)),
         Element::Numbers { scalar, width: 3 } if !is_npy(text) => {
             let mut padded = numbers(text)?;
             padded.resize(padded.len() + usize::from(padded.len() == 3), 0.into());
-            HostVector::from_numbers(*scalar, padded).map(Constant::Value)
+            HostVector::from_numbers(*scalar, padded).map(Immediate::Value)
         }
-        _ => Ok(Constant::Value(data(element, text)?.0)),
+        _ => Ok(Immediate::Value(data(element, text)?.0)),
     }
 }
 

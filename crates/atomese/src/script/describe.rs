@@ -5,7 +5,7 @@ use atomlane_core::Signature;
 use crate::print::Quoted;
 
 /// The answer to `*-description-*`: a `Choice` of one `Section` for each kernel.
-pub fn describe(signatures: &[Signature]) -> String {
+pub fn kernel_description(signatures: &[Signature]) -> String {
     let mut text = "(ChoiceLink".to_owned();
     for kernel in signatures {
         text += &format!(" (Section (ItemNode {}) (ConnectorSeq", Quoted(&kernel.name));

@@ -1,8 +1,8 @@
 //! Fitting a job's arguments to its kernel's signature.
 
 use atomlane_core::{
-    AnyBuffer, Buffer, Constant, Direction, Element, Error, Grid, HostVector, Job, JobArg, Number,
-    Param, ParamKind, Program, Queue, Result, Scalar, Signature, Space, Value,
+    AddressSpace, AnyBuffer, Buffer, Direction, Element, Error, Grid, HostVector, Immediate, Job,
+    JobArg, Number, Param, ParamKind, Program, Queue, Result, Scalar, Signature, Value,
 };
 use atomlane_expr::{eval, eval_as, greater, less, max, sum};
 
@@ -113,7 +113,7 @@ impl Request {
 /// elements, and each would overrun it.
 fn grid(program: &Program, signature: &Signature, length: usize, args: &[JobArg]) -> Result<Grid> {
     let locals = args.iter().filter_map(|arg| match arg {
-        JobArg::Constant(Constant::Local(count)) => Some(*count),
+        JobArg::Immediate(Immediate::Local(count)) => Some(*count),
         _ => None,
     });
     let Some(smallest) = locals.min().filter(|_| signature.group_size.is_none()) else {
@@ -134,7 +134,7 @@ struct Binder<'a> {
 }
 
 fn is_buffer(param: &Param) -> bool {
-    matches!(param.kind, ParamKind::Pointer { space, .. } if space != Space::Local)
+    matches!(param.kind, ParamKind::Pointer { space, .. } if space != AddressSpace::Local)
 }
 
 impl Binder<'_> {
@@ -208,11 +208,11 @@ impl Binder<'_> {
             Argument::Mark(_) => vec![self.length as f64],
         };
         let constant = if let ParamKind::Pointer { .. } = param.kind {
-            Constant::Local(as_count(numbers[0]).ok_or_else(|| {
+            Immediate::Local(as_count(numbers[0]).ok_or_else(|| {
                 self.mismatch(param, format!("{}, which is not a count", Number::Float(numbers[0])))
             })?)
         } else {
-            Constant::Value(self.convert(param, numbers.iter().copied(), 1)?)
+            Immediate::Value(self.convert(param, numbers.iter().copied(), 1)?)
         };
         Ok((constant.into(), Some(Item::Value(Value::Float(numbers)))))
     }

@@ -2,10 +2,10 @@
 
 use atomlane_core::{Atom, AtomType, Error, Result, Value};
 
-use super::describe;
 use super::evaluate::Evaluator;
 use super::item::Item;
 use super::job::{Argument, Request};
+use super::kernel_description;
 use crate::expr::{Expr, is_stream};
 use crate::parse_atom;
 use crate::print::excerpt;
@@ -65,7 +65,7 @@ impl Evaluator<'_> {
             Message::Connected => Ok(Item::Value(Value::Bool(vec![node.is_open()]))),
             Message::Description => {
                 let program = node.program("describe the kernels")?;
-                parse_atom(&describe(program.signatures())).map(Item::of_atom)
+                parse_atom(&kernel_description(program.signatures())).map(Item::of_atom)
             }
             Message::Read => node.read(),
             Message::Stream => node.read_all().map(Item::Rows),

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use atomlane_core::{Atom, AtomTable, Place, Registry, Result};
 use atomlane_query::Rule;
 
-pub use self::describe::describe;
+pub use self::describe::kernel_description;
 use self::evaluate::Evaluator;
 use self::item::Item;
 use self::node::Trust;

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
 use atomlane_core::backend::{Compiled, Handle};
 use atomlane_core::{
-    Device, Element, Error, Grid, Kernel, Param, ParamKind, Program, Result, Signature, Space,
+    AddressSpace, Device, Element, Error, Grid, Kernel, Param, ParamKind, Program, Result,
+    Signature,
 };
 use bytemuck::Pod;
 use smallvec::SmallVec;
@@ -66,7 +67,11 @@ pub fn closure<Params: 'static, const N: usize>(
     let params = params.into_iter().zip(declared).map(|(name, (usage, element))| {
         let kind = match usage {
             Use::Value => ParamKind::Value(element),
-            _ => ParamKind::Pointer { element, space: Space::Global, writable: usage != Use::Read },
+            _ => ParamKind::Pointer {
+                element,
+                space: AddressSpace::Global,
+                writable: usage != Use::Read,
+            },
         };
         Param { name: name.to_owned(), kind }
     });

@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use atomlane_clc::Unit;
-use atomlane_core::{Element, Error, Param, ParamKind, Result, Scalar, Signature, Space};
+use atomlane_core::{AddressSpace, Element, Error, Param, ParamKind, Result, Scalar, Signature};
 
 use super::Cubin;
 use super::declarations::{self, Declaration, Spelling};
@@ -128,7 +128,7 @@ fn signature(kernel: &Declaration, description: &str) -> Signature {
             0 => ParamKind::Value(element),
             _ => ParamKind::Pointer {
                 element,
-                space: Space::Global,
+                space: AddressSpace::Global,
                 writable: code & READ_ONLY == 0,
             },
         };

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use atomlane_core::{Element, Param, ParamKind, Scalar, Signature, Space};
+use atomlane_core::{AddressSpace, Element, Param, ParamKind, Scalar, Signature};
 
 pub struct Entry {
     /// With the parameters that it declares.
@@ -60,7 +60,7 @@ pub fn entries(text: &str) -> Vec<Entry> {
             name: "shared_bytes".to_owned(),
             kind: ParamKind::Pointer {
                 element: Element::Void,
-                space: Space::Local,
+                space: AddressSpace::Local,
                 writable: true,
             },
         });
@@ -99,7 +99,7 @@ impl<'a> Function<'a> {
             }),
             (Some(element), None) if in_global => {
                 if element.size() == 8 && (words.contains(&".ptr") || self.is_address(name)) {
-                    let (element, space) = (Element::Void, Space::Global);
+                    let (element, space) = (Element::Void, AddressSpace::Global);
                     ParamKind::Pointer { element, space, writable: true }
                 } else {
                     ParamKind::Value(element)

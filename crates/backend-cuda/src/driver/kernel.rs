@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use atomlane_core::backend::{Handle, RawArg, RawKernel};
-use atomlane_core::{DeviceInfo, Error, Grid, ParamKind, Result, Signature, Space};
+use atomlane_core::{AddressSpace, DeviceInfo, Error, Grid, ParamKind, Result, Signature};
 use cust::sys::{self, CUfunction_attribute::*};
 use smallvec::SmallVec;
 
@@ -60,7 +60,7 @@ impl Kernel {
         let static_bytes =
             ask(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?.next_multiple_of(SHARED_ALIGNMENT);
         let alignments = signature.params.iter().filter_map(|param| match &param.kind {
-            ParamKind::Pointer { element, space: Space::Local, .. } => Some(match element {
+            ParamKind::Pointer { element, space: AddressSpace::Local, .. } => Some(match element {
                 atomlane_core::Element::Void => SHARED_ALIGNMENT,
                 sized => 1 << (sized.size() | SHARED_ALIGNMENT).trailing_zeros(),
             }),

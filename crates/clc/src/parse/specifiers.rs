@@ -1,6 +1,6 @@
 //! Reads the words of a declaration that come before its declarators.
 
-use atomlane_core::{Result, Scalar, Space};
+use atomlane_core::{AddressSpace, Result, Scalar};
 
 use super::attributes::Attributes;
 use super::constant::integer;
@@ -157,9 +157,9 @@ impl<'a> Parser<'a> {
             "const" => found.constant = true,
             "volatile" => found.volatile = true,
             "restrict" => found.restrict = true,
-            "global" => found.space = Some(Space::Global),
-            "local" => found.space = Some(Space::Local),
-            "constant" => found.space = Some(Space::Constant),
+            "global" => found.space = Some(AddressSpace::Global),
+            "local" => found.space = Some(AddressSpace::Local),
+            "constant" => found.space = Some(AddressSpace::Constant),
             "private" | "read_only" | "write_only" | "read_write" => {}
             "generic" if self.settings.version >= 200 => {}
             _ => return None,

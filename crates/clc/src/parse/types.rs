@@ -1,6 +1,6 @@
 //! OpenCL C's types, and their sizes.
 
-use atomlane_core::{Element, Result, Scalar, Space};
+use atomlane_core::{AddressSpace, Element, Result, Scalar};
 
 use super::{Declared, Parser};
 use crate::limits::NESTING;
@@ -38,7 +38,7 @@ pub(crate) struct Qualifiers {
     pub volatile: bool,
     pub restrict: bool,
     /// `None` for private and generic memory.
-    pub space: Option<Space>,
+    pub space: Option<AddressSpace>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +63,7 @@ impl Qualifiers {
     }
 
     pub fn is_read_only(self) -> bool {
-        self.constant || self.space == Some(Space::Constant)
+        self.constant || self.space == Some(AddressSpace::Constant)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use atomlane_core::{Result, Space};
+use atomlane_core::{AddressSpace, Result};
 
 use super::access::field_name;
 use super::function::{Body, Function, Private};
@@ -29,7 +29,8 @@ pub(super) fn declared(variable: &Private) -> String {
 }
 
 fn is_local_pointer(of: &Type) -> bool {
-    of.target().is_some_and(|target| target.innermost().qualifiers.space == Some(Space::Local))
+    of.target()
+        .is_some_and(|target| target.innermost().qualifiers.space == Some(AddressSpace::Local))
 }
 
 /// A parameter's type. `restrict` is kept only on memory that no barrier can change.

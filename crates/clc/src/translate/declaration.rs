@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use atomlane_core::{Number, Result, Space};
+use atomlane_core::{AddressSpace, Number, Result};
 
 use super::function::Private;
 use super::initialiser::Initialiser;
@@ -78,8 +78,10 @@ impl<'a> Parser<'a> {
         let in_function = self.out.body.result.is_some();
         let is_static = !in_function || storage == Storage::Static;
         let variable = match qualifiers.space {
-            Some(Space::Local) if self.out.body.is_kernel => self.local_variable(&declared)?,
-            Some(Space::Local) => {
+            Some(AddressSpace::Local) if self.out.body.is_kernel => {
+                self.local_variable(&declared)?
+            }
+            Some(AddressSpace::Local) => {
                 return Err(at.error("only a kernel can declare a `local` variable"));
             }
             _ if qualifiers.is_read_only() && (is_static || qualifiers.space.is_some()) => {

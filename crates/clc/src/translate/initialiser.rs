@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use atomlane_core::{Result, Scalar, Space};
+use atomlane_core::{AddressSpace, Result, Scalar};
 
 use super::value::{Category, Value, spell};
 use crate::limits::{NESTING, SKIPPED_ELEMENTS};
@@ -73,7 +73,7 @@ impl<'a> Parser<'a> {
 
     pub fn string_literal(&mut self, text: &[u8], at: Position<'a>) -> Value<'a> {
         let bytes = &*self.arena.alloc_slice_copy(&[text, &[0]].concat());
-        let constant = Qualifiers { space: Some(Space::Constant), ..Qualifiers::default() };
+        let constant = Qualifiers { space: Some(AddressSpace::Constant), ..Qualifiers::default() };
         let element = self.arena.alloc(self.qualified(Scalar::I8.into(), constant));
         let of = Type::from(Shape::Array(element, Some(bytes.len())));
         let numbers: Vec<_> = bytes.iter().map(|&byte| (byte as i8).to_string()).collect();

@@ -1,6 +1,6 @@
 //! The built-in functions that ask about the work-item, touch memory or wait.
 
-use atomlane_core::{Result, Scalar, Space};
+use atomlane_core::{AddressSpace, Result, Scalar};
 
 use super::builtin::rounding;
 use super::call::Call;
@@ -43,8 +43,11 @@ impl<'a> Parser<'a> {
             code += &format!(", {}", at.line.max(1));
         } else if name.starts_with("async") {
             let target = pointer.target().ok_or_else(|| self.no_overload(call))?;
-            code +=
-                if target.qualifiers.space == Some(Space::Local) { ", true" } else { ", false" };
+            code += if target.qualifiers.space == Some(AddressSpace::Local) {
+                ", true"
+            } else {
+                ", false"
+            };
         }
         Ok(Some(Value::new(result, code + ")", at)))
     }

@@ -1,6 +1,6 @@
 //! What can be passed to a kernel, and what is refused.
 
-use atomlane_core::{Arg, Constant, Mirror, Result, Source};
+use atomlane_core::{Arg, Immediate, Mirror, Result, Source};
 use bytemuck::{Pod, Zeroable};
 
 use super::launches::c_only;
@@ -48,7 +48,7 @@ fn numbers_convert_if_they_fit(t: &Fixture) -> Result<()> {
 fn structs_go_by_pointer_and_value(t: &Fixture) -> Result<()> {
     let kernel = t.kernel("scale_particles")?;
     let particles = t.buffer(&[Particle { mass: 1.5, charge: 2 }; 3])?;
-    let by = Constant::value(Particle { mass: 2.0, charge: -3 });
+    let by = Immediate::value(Particle { mass: 2.0, charge: -3 });
     unsafe { kernel.launch(3, (&particles, by.clone(), 3)) }?;
     assert_eq!(particles.to_vec()?, [Particle { mass: 3.0, charge: -6 }; 3]);
     assert_error(
@@ -56,7 +56,7 @@ fn structs_go_by_pointer_and_value(t: &Fixture) -> Result<()> {
         &["8 bytes", "12 bytes"],
     );
     assert_error(
-        unsafe { kernel.launch(1, (&particles, Constant::value(0f64), 1)) },
+        unsafe { kernel.launch(1, (&particles, Immediate::value(0f64), 1)) },
         &["`by`", "double"],
     );
     Ok(())
@@ -119,7 +119,7 @@ fn a_mirror_copies_only_when_it_must(t: &Fixture) -> Result<()> {
 
 fn vectors_take_arrays_or_flat_numbers(t: &Fixture) -> Result<()> {
     let shift = t.device.build(&c_only())?.kernel("shift")?;
-    let by = || Constant::value([1f32, 2.0, 3.0, 4.0]);
+    let by = || Immediate::value([1f32, 2.0, 3.0, 4.0]);
     let points = t.buffer(&[[10f32; 4]; 2])?;
     unsafe { shift.launch(2, (&points, by())) }?;
     unsafe { shift.launch(1, (&points.cast::<f32>()?, by())) }?;
@@ -127,7 +127,7 @@ fn vectors_take_arrays_or_flat_numbers(t: &Fixture) -> Result<()> {
     assert_error(unsafe { shift.launch(1, (&[0f32; 6], by())) }, &["whole number of float4"]);
     assert_error(unsafe { shift.launch(1, (&points, 1.0)) }, &["float4", "the number 1"]);
     assert_error(
-        unsafe { shift.launch(1, (&points, Constant::value([1i32; 4]))) },
+        unsafe { shift.launch(1, (&points, Immediate::value([1i32; 4]))) },
         &["float4", "int4"],
     );
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atomlane_core::{Constant, Grid, Result, Source};
+use atomlane_core::{Grid, Immediate, Result, Source};
 
 use crate::suite::{KERNELS, OPENCL_C};
 use crate::{Case, Fixture, assert_error, cases};
@@ -187,7 +187,7 @@ fn local_memory_is_an_argument(t: &Fixture) -> Result<()> {
     let (reverse, data) =
         (t.device.build(&c_only())?.kernel("reverse_groups")?, t.buffer(&[1, 2, 3, 4, 5, 6])?);
     let launch =
-        |len| unsafe { reverse.launch(Grid::new(6).group(3), (&data, Constant::local(len))) };
+        |len| unsafe { reverse.launch(Grid::new(6).group(3), (&data, Immediate::local(len))) };
     assert_error(launch(1 << 40), &["reverse_groups", "local memory"]);
     assert_error(launch(0), &["scratch", "0 elements"]);
     launch(3)?;
@@ -197,7 +197,7 @@ fn local_memory_is_an_argument(t: &Fixture) -> Result<()> {
     let size =
         t.device.info().max_group_dimensions[0].min(t.device.info().max_group_size).min(1024);
     let data = t.buffer(&(0..size as i32).collect::<Vec<_>>())?;
-    unsafe { reverse.launch(Grid::new(size).group(size), (&data, Constant::local(size))) }?;
+    unsafe { reverse.launch(Grid::new(size).group(size), (&data, Immediate::local(size))) }?;
     assert!(data.to_vec()?.into_iter().eq((0..size as i32).rev()));
     Ok(())
 }

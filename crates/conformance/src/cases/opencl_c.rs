@@ -1,6 +1,6 @@
 //! The meaning of OpenCL C. Drivers are the reference, and backends that translate it must agree.
 
-use atomlane_core::{Constant, Grid, Result, Source};
+use atomlane_core::{Grid, Immediate, Result, Source};
 
 use crate::suite::OPENCL_C;
 use crate::{Case, Fixture, cases};
@@ -36,7 +36,7 @@ fn run_each(t: &Fixture, file: &str, text: &str, grid: Grid) -> Result<()> {
     assert!(!program.signatures().is_empty());
     for name in program.signatures().iter().map(|signature| &signature.name) {
         let (kernel, report) = (program.kernel(name)?, t.buffer(&[0, 0])?);
-        match grid.local().map(|size| Constant::local(size.iter().product())) {
+        match grid.local().map(|size| Immediate::local(size.iter().product())) {
             Some(scratch) => {
                 let shared = t.buffer(&vec![0; items])?;
                 unsafe { kernel.launch(grid, (&report, 0, scratch.clone(), scratch, &shared)) }?;

@@ -1,6 +1,6 @@
 //! What is particular to WGSL: its signatures, its safe launch, and what wgpu lacks.
 
-use atomlane_core::{Constant, Grid, Kernel, Language, Result, Source};
+use atomlane_core::{Grid, Immediate, Kernel, Language, Result, Source};
 
 use crate::suite::Needs;
 use crate::{Case, Fixture, assert_error, cases};
@@ -70,7 +70,7 @@ fn uniforms_keep_their_layout(t: &Fixture) -> Result<()> {
         unpack.signature().to_string(),
         "unpack(global uint* out, uint unused, uint3 corner, uint packed, uint2 pair, uint first)"
     );
-    let (corner, pair) = (Constant::value([1u32, 2, 3, 99]), Constant::value([5u32, 6]));
+    let (corner, pair) = (Immediate::value([1u32, 2, 3, 99]), Immediate::value([5u32, 6]));
     let mut out = [0u32; 7];
     unpack.run(1, (&mut out, 0, corner, 4, pair, 7))?;
     assert_eq!(out, [1, 2, 3, 4, 5, 6, 7]);

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use crate::check::Resident;
 use crate::{
-    AnyBuffer, Buffer, Constant, Direction, Error, Grid, HostVector, Program, Queue, Result,
+    AnyBuffer, Buffer, Direction, Error, Grid, HostVector, Immediate, Program, Queue, Result,
 };
 
 /// A launch that owns its arguments, for a [`Stream`](crate::Stream).
@@ -20,7 +20,7 @@ pub struct Job {
     args: Vec<JobArg>,
 }
 
-/// One argument of a [`Job`]. Buffers, vectors, slices, numbers and [`Constant`]s convert to it.
+/// One argument of a [`Job`]. Buffers, vectors, slices, numbers and [`Immediate`]s convert to it.
 #[derive(Clone, Debug)]
 pub enum JobArg {
     /// Memory that stays on the device.
@@ -28,7 +28,7 @@ pub enum JobArg {
     /// Data that is copied in, and back if the parameter is writable.
     Vector(HostVector),
     /// A number, a value or local memory.
-    Constant(Constant),
+    Immediate(Immediate),
 }
 
 impl Job {
@@ -91,7 +91,7 @@ impl Job {
         let mut stand_ins = staged.iter().map(|(_, buffer)| Resident::Buffer(buffer));
         let resident = self.args.iter().filter_map(|arg| match arg {
             JobArg::Buffer(buffer) => Some(Resident::Buffer(buffer)),
-            JobArg::Constant(constant) => Some(Resident::Constant(constant)),
+            JobArg::Immediate(immediate) => Some(Resident::Immediate(immediate)),
             JobArg::Vector(_) => stand_ins.next(),
         });
         // SAFETY: the caller's promise.
@@ -108,9 +108,9 @@ impl Job {
     }
 }
 
-impl<C: Into<Constant>> From<C> for JobArg {
-    fn from(constant: C) -> Self {
-        Self::Constant(constant.into())
+impl<I: Into<Immediate>> From<I> for JobArg {
+    fn from(immediate: I) -> Self {
+        Self::Immediate(immediate.into())
     }
 }
 
