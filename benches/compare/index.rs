@@ -66,7 +66,7 @@ pub fn sort(bench: &mut Bench, device: &Device) -> Outcome {
     let values = device.upload(&(0..keys.len() as u32).collect::<Vec<_>>())?;
     // SAFETY: no other thread has the keys or the values.
     let ops = device.atom_table()?.transaction(|change| Ok(unsafe { change.inspect().ops() }))?;
-    let answer = ops.sort(&keys, Some(&values))?.get(keys.len() / 2)?;
+    let answer = ops.sort(&keys, Some(&values))?.values.get(keys.len() / 2)?;
     let peer = gpu_peer(bench, device, "cupy", "sort", &[&graph.nodes.ilog2()])?;
     bench
         .work(

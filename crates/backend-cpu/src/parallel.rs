@@ -175,6 +175,10 @@ impl<'a, T: Copy> Scatter<'a, T> {
         Self { slice, borrow: PhantomData }
     }
 
+    pub fn room(self) -> usize {
+        self.slice.len()
+    }
+
     /// # Safety
     ///
     /// `position` is in bounds, and no other thread writes there.

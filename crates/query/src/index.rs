@@ -1,41 +1,49 @@
-//! The tries that stay with a table between queries.
+//! What stays with a table between queries: for each shape, a sample and some tries.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use atomlane_core::table_backend::{Column, FirstNumbers, Inspector, Lists, Record};
+use atomlane_core::table_backend::{Column, FirstNumbers, Inspector, Record};
 use atomlane_core::{Atom, AtomId, AtomType, Result, StoredAtom};
 
+use crate::sample::Sample;
 use crate::shape::Shape;
-use crate::trie::{Ops, Relation, Trie};
+use crate::trie::{Ops, Trie, in_order};
+use crate::walk::Walks;
 
-/// The least recently used index goes when there are more than this, or when together they hold
+/// The least recently used shape goes when there are more than this, or when together they hold
 /// more bytes than this for each atom, beyond a floor.
-const MOST_INDEXES: usize = 64;
+const MOST_SHAPES: usize = 64;
 const BYTES_PER_ATOM: usize = 64;
 const FLOOR_BYTES: usize = 64 << 20;
 
-const MOST_COUNTS: usize = 256;
-const SAMPLE: usize = 2048;
+const MOST_ORDERS: usize = 8;
 
 #[derive(Default)]
 pub struct Indexes {
     /// The most recently used is last.
-    tries: Vec<Index>,
+    shapes: Vec<Index>,
     /// The `NumberNode`s, and the table's end when they were read.
     numbers: Option<(FirstNumbers, u32)>,
 }
 
+/// What is known of one shape's matches. All of it goes when an atom arrives that could be one.
 pub struct Index {
-    shape: Shape,
-    order: Vec<usize>,
-    pub trie: Arc<Trie>,
-    /// For each column of the shape, the chance that two rows agree in it.
-    pub agreement: Vec<f64>,
+    pub shape: Shape,
     /// The table's end when it was last known to be complete.
     end: u32,
-    /// The number of distinct values in parts of levels, by the level's depth and the part.
-    counts: Vec<((usize, Range<u32>), usize)>,
+    /// Each with its order of columns. The most recently built is last.
+    tries: Vec<(Vec<usize>, Arc<Trie>)>,
+    sample: Option<Sample>,
+    pub walks: Walks,
+    workings: Workings,
+}
+
+/// What would be made twice in planning one query, and is too large to keep after it.
+#[derive(Default)]
+struct Workings {
+    candidates: Option<Column>,
+    /// The matches, sorted as the last trie is and with their columns in its order.
+    sorted: Option<Vec<Column>>,
 }
 
 impl Indexes {
@@ -49,47 +57,36 @@ impl Indexes {
     }
 
     pub fn put_back(mut self, table: &mut Inspector) {
+        for index in &mut self.shapes {
+            index.workings = Workings::default();
+            index.walks.end_query();
+        }
         let room = FLOOR_BYTES + BYTES_PER_ATOM * table.end() as usize;
-        let mut held: usize = self.tries.iter().map(|index| index.trie.allocated_bytes()).sum();
-        while self.tries.len() > MOST_INDEXES || held > room {
-            held -= self.tries.remove(0).trie.allocated_bytes();
+        let mut held: usize = self.shapes.iter().map(Index::allocated_bytes).sum();
+        while self.shapes.len() > MOST_SHAPES || held > room {
+            held -= self.shapes.remove(0).allocated_bytes();
         }
         *table.derived() = Some(Box::new(self));
     }
 
-    /// The matches of a shape, with its columns in `order`.
-    pub fn get(
-        &mut self,
-        table: &mut Inspector,
-        ops: &Ops,
-        shape: &Shape,
-        order: &[usize],
-    ) -> Result<&mut Index> {
-        let position =
-            self.tries.iter().position(|index| index.shape == *shape && index.order == order);
-        let mut known = position.map(|position| self.tries.remove(position));
-        if let Some(index) = &known
-            && index.end < table.end()
-            && !shape.candidates(table, ops, index.end)?.is_empty()
-        {
-            known = None;
-        }
-        let index = match known {
-            Some(index) => Index { end: table.end(), ..index },
-            None => {
-                let columns = shape.rows(table, ops, 0)?;
-                let (trie, agreement) = (trie_of(ops, &columns, order)?, agreement(ops, &columns)?);
-                Index {
-                    shape: shape.clone(),
-                    order: order.to_vec(),
-                    trie,
-                    agreement,
-                    end: table.end(),
-                    counts: Vec::new(),
-                }
+    pub fn of(&mut self, table: &mut Inspector, ops: &Ops, shape: Shape) -> Result<&mut Index> {
+        let position = self.shapes.iter().position(|index| index.shape == shape);
+        let end = table.end();
+        let index = match position.map(|position| self.shapes.remove(position)) {
+            Some(index) if index.end == end => index,
+            Some(index) if shape.candidates(table, ops, index.end)?.is_empty() => {
+                Index { end, ..index }
             }
+            _ => Index {
+                shape,
+                end,
+                tries: Vec::new(),
+                sample: None,
+                walks: Walks::default(),
+                workings: Workings::default(),
+            },
         };
-        Ok(self.tries.push_mut(index))
+        Ok(self.shapes.push_mut(index))
     }
 
     /// The numbers that `NumberNode`s are named by. Names are parsed on the host, once.
@@ -115,49 +112,57 @@ impl Indexes {
 }
 
 impl Index {
-    /// The number of distinct values in part of one level, which is remembered for later plans.
-    pub fn count_distinct(
+    fn allocated_bytes(&self) -> usize {
+        self.tries.iter().map(|(_, trie)| trie.allocated_bytes()).sum()
+    }
+
+    fn candidates(&mut self, table: &mut Inspector, ops: &Ops) -> Result<Column> {
+        let known = self.workings.candidates.take();
+        let atoms = known.map_or_else(|| self.shape.candidates(table, ops, 0), Ok)?;
+        Ok(self.workings.candidates.insert(atoms).clone())
+    }
+
+    pub fn sample(&mut self, table: &mut Inspector, ops: &Ops) -> Result<&mut Sample> {
+        let sample = match self.sample.take() {
+            Some(sample) => sample,
+            None => {
+                let atoms = self.candidates(table, ops)?;
+                Sample::draw(table, ops, &self.shape, &atoms)?
+            }
+        };
+        Ok(self.sample.insert(sample))
+    }
+
+    /// All matches, with their columns in `order`, if that trie has been built.
+    pub fn trie(&self, order: &[usize]) -> Option<Arc<Trie>> {
+        self.tries.iter().find(|(own, _)| own == order).map(|(_, trie)| trie.clone())
+    }
+
+    pub fn build(
         &mut self,
+        table: &mut Inspector,
         ops: &Ops,
-        depth: usize,
-        values: &Column,
-        part: Range<u32>,
-    ) -> Result<usize> {
-        let key = (depth, part.clone());
-        if let Some((_, count)) = self.counts.iter().find(|(known, _)| *known == key) {
-            return Ok(*count);
+        order: &[usize],
+    ) -> Result<Arc<Trie>> {
+        let sorted = match self.workings.sorted.take().zip(self.tries.last()) {
+            Some((rows, (earlier, _))) => {
+                let place = |column| earlier.iter().position(|own| own == column);
+                ops.resorted(rows, &order.iter().filter_map(place).collect::<Vec<_>>())?
+            }
+            None => {
+                let atoms = self.candidates(table, ops)?;
+                self.workings.candidates = None;
+                let rows = self.shape.rows(table, ops, &atoms)?;
+                drop(atoms);
+                ops.sorted(in_order(rows, order))?
+            }
+        };
+        let trie = Trie::of_sorted(ops, &sorted)?;
+        if self.tries.len() == MOST_ORDERS {
+            self.tries.remove(0);
         }
-        let count = ops.distinct(values, part, self.end)?.len();
-        if self.counts.len() == MOST_COUNTS {
-            self.counts.remove(0);
-        }
-        self.counts.push((key, count));
-        Ok(count)
+        self.tries.push((order.to_vec(), trie.clone()));
+        self.workings.sorted = Some(sorted);
+        Ok(trie)
     }
-}
-
-/// Estimates it from evenly spaced rows. A small relation is cheap in any order, and gets zeros.
-fn agreement(ops: &Ops, columns: &[Column]) -> Result<Vec<f64>> {
-    let rows = columns[0].len();
-    if columns.len() == 1 || rows < 4 * SAMPLE {
-        return Ok(vec![0.0; columns.len()]);
-    }
-    // Rows that all have one list start at multiples of its length.
-    let stretch = Lists::Shared { values: &columns[0], start: 0, end: (rows / SAMPLE) as u32 };
-    let positions = ops.measure(&[stretch], SAMPLE)?.offsets.slice(..SAMPLE)?;
-    let estimate = |column| {
-        // Joined with itself, the sample has a row for each pair that agrees.
-        let sample = ops.pick(column, &positions)?;
-        let by_value =
-            Relation::whole(trie_of(ops, &[sample.clone(), positions.clone()], &[0, 1])?);
-        let parents = ops.seek(by_value.lists(0, None), &sample)?;
-        let pairs = ops.measure(&[by_value.lists(1, Some(&parents))], SAMPLE)?.total as usize;
-        Ok((pairs - SAMPLE) as f64 / (SAMPLE * (SAMPLE - 1)) as f64)
-    };
-    columns.iter().map(estimate).collect()
-}
-
-pub fn trie_of(ops: &Ops, columns: &[Column], order: &[usize]) -> Result<Arc<Trie>> {
-    let ordered: Vec<_> = order.iter().map(|&column| columns[column].clone()).collect();
-    Trie::of_sorted(ops, &ops.sorted(&ordered)?)
 }

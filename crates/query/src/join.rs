@@ -83,11 +83,10 @@ impl Bindings {
 
     fn filtered(mut self, ops: &Ops, checks: &[Check]) -> Result<Self> {
         for check in checks {
-            if self.len > 0 {
-                let kept = ops.select(&check.flags(ops, &self)?)?;
-                if kept.len() < self.len {
-                    self = self.map(kept.len(), |column| ops.pick(column, &kept))?;
-                }
+            if self.len > 0
+                && let Some(kept) = ops.where_set(&check.flags(ops, &self)?)?
+            {
+                self = self.map(kept.len(), |column| ops.pick(column, &kept))?;
             }
         }
         Ok(self)

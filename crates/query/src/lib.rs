@@ -3,6 +3,7 @@
 //! Each clause of a pattern is a relation over its variables, held as a trie of sorted columns.
 //! The tries are indexes by a clause's *shape*, with its constants as leading columns, so that one
 //! serves every query of that shape; they stay with the table until atoms of their type arrive.
+//! The first queries of a shape climb the incoming sets from their constants instead, where that is cheaper.
 //!
 //! The join binds one variable at a time. For each row it walks the shortest of the lists that the
 //! relations offer, and looks its values up in the others, so neither a cycle nor a hub makes more
@@ -11,7 +12,9 @@
 //!
 //! A backend supplies only [`ColumnOps`](atomlane_core::table_backend::ColumnOps).
 
+mod access;
 mod check;
+mod filters;
 mod formula;
 mod index;
 mod join;
@@ -23,8 +26,10 @@ mod planner;
 mod query;
 mod reduce;
 mod rule;
+mod sample;
 mod shape;
 mod trie;
+mod walk;
 
 pub use matches::{Explanation, Matches, Rows, StepReport};
 pub use pattern::{Pattern, Reading, Term, Test, Variable};

@@ -10,6 +10,7 @@ use atomlane_core::{AtomId, Buffer, Result};
 use crate::Variable;
 use crate::formula::{Vars, set_of};
 use crate::join::{Bindings, Join, Plan};
+use crate::planner::{Effort, Planner};
 use crate::trie::Ops;
 
 /// A planned query. Each way of reading it runs the join again, and gives the same rows in the
@@ -21,6 +22,7 @@ pub struct Matches {
     variables: Arc<[Variable]>,
     limit: u64,
     planning: Duration,
+    effort: Effort,
 }
 
 /// Rows on the device, as columns of ids.
@@ -37,6 +39,10 @@ pub struct Rows {
 pub struct Explanation {
     /// The time to plan, which includes building indexes and thinning relations.
     pub planning: Duration,
+    /// The indexes that were built, and are kept for later queries.
+    pub indexes_built: usize,
+    /// The clauses that had no index, and were answered from incoming sets instead.
+    pub walks: usize,
     /// The steps of each alternative that can have rows.
     pub branches: Vec<Vec<StepReport>>,
 }
@@ -61,12 +67,13 @@ pub struct StepReport {
 
 impl Matches {
     pub(crate) fn new(
-        ops: Ops,
+        planner: &Planner,
         plans: Vec<Arc<Plan>>,
         variables: Arc<[Variable]>,
         planning: Duration,
     ) -> Self {
-        Self { ops, plans, variables, limit: u64::MAX, planning }
+        let (ops, effort) = (planner.ops.clone(), planner.effort);
+        Self { ops, plans, variables, limit: u64::MAX, planning, effort }
     }
 
     /// The variables that are its columns.
@@ -127,6 +134,8 @@ impl Matches {
         };
         Ok(Explanation {
             planning: self.planning,
+            indexes_built: self.effort.indexes_built,
+            walks: self.effort.walks,
             branches: self.plans.iter().map(explain).collect::<Result<_>>()?,
         })
     }
@@ -204,7 +213,9 @@ impl Rows {
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let milliseconds = |time: Duration| time.as_secs_f64() * 1e3;
-        write!(f, "planned in {:.3} ms", milliseconds(self.planning))?;
+        let Self { planning, indexes_built, walks, .. } = self;
+        write!(f, "planned in {:.3} ms", milliseconds(*planning))?;
+        write!(f, "; indexes built: {indexes_built}, walks of incoming sets: {walks}")?;
         if self.branches.is_empty() {
             f.write_str("\nno row can match, since a clause has none")?;
         }

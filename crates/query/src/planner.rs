@@ -4,31 +4,33 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use atomlane_core::table_backend::{Column, Comparison, Inspector, NONE, Operand};
-use atomlane_core::{Atom, Batch, Error, Result};
+use atomlane_core::{Atom, Batch, Result};
 
 use crate::Variable;
-use crate::check::{Check, Number, Subject};
-use crate::formula::{Branch, Clause, Formula, Input, Tree, Var, Vars, members, set_of};
-use crate::index::{Index, Indexes, trie_of};
-use crate::join::{Join, Plan, Step};
+use crate::access::Resolved;
+use crate::formula::{Branch, Clause, Formula, Tree, Var, set_of};
+use crate::index::Indexes;
+use crate::join::{Plan, Step};
 use crate::order::{self, Sizes};
 use crate::shape::{self, Filler, Shape, sorted_heads};
-use crate::trie::{Ops, Relation, Trie};
-
-/// Stands for the atom that a term matches, while that is looked up. No query has so many variables.
-const WHOLE: Var = crate::limits::MAX_VARIABLES;
-
-/// A variable, and its column in a clause's shape.
-type ShapeColumn = (Var, usize);
+use crate::trie::Ops;
 
 pub struct Planner<'t, 'q> {
     pub table: Inspector<'t>,
     pub ops: Ops,
-    indexes: Indexes,
-    terms: Terms<'q>,
+    pub indexes: Indexes,
+    pub terms: Terms<'q>,
+    pub effort: Effort,
 }
 
-struct Terms<'q> {
+/// How the clauses that had no index were answered.
+#[derive(Clone, Copy, Default)]
+pub struct Effort {
+    pub walks: usize,
+    pub indexes_built: usize,
+}
+
+pub struct Terms<'q> {
     variables: &'q [Variable],
     /// The id of each constant of the query, or `NONE`.
     ids: HashMap<Atom, u32>,
@@ -41,7 +43,8 @@ pub struct Source {
 }
 
 pub enum Origin {
-    Indexed(Clause),
+    /// With its relation, if that was made to measure it.
+    Clause(Clause, Option<Resolved>),
     /// Made for this query: a column for each variable of its `sizes`, with the rows in order.
     Computed(Vec<Column>),
 }
@@ -72,7 +75,8 @@ impl<'t, 'q> Planner<'t, 'q> {
             .collect();
         // SAFETY: a query copies each buffer that a user hands it, and works on none that it has handed out.
         let ops = Ops { backend: unsafe { table.ops() }, device: table.device().clone() };
-        Ok(Self { indexes: Indexes::take(&mut table), table, ops, terms: Terms { variables, ids } })
+        let (indexes, terms) = (Indexes::take(&mut table), Terms { variables, ids });
+        Ok(Self { table, ops, indexes, terms, effort: Effort::default() })
     }
 
     /// The join of a branch and some other relations, unless it is plain that it has no rows.
@@ -107,19 +111,14 @@ impl<'t, 'q> Planner<'t, 'q> {
             .iter()
             .map(|&var| Step { var, sides: Vec::new(), checks: Vec::new(), checked_vars: 0 })
             .collect();
-        let mut relations = Vec::new();
-        for source in sources {
-            let mut own = Vec::new();
-            for step in steps.iter_mut().filter(|step| source.sizes.distinct_of(step.var).is_some())
-            {
-                step.sides.push((relations.len(), own.len()));
-                own.push(step.var);
-            }
-            relations.push(self.relation(source, &own)?);
+        let joined = self.relations(sources, order)?;
+        for (relation, Resolved { vars, .. }) in joined.iter().enumerate() {
+            let own = steps.iter_mut().filter(|step| vars.contains(&step.var));
+            own.enumerate().for_each(|(level, step)| step.sides.push((relation, level)));
         }
         let (bound, mut preconditions) = (set_of(order.iter().copied()), Vec::new());
         for filter in filters {
-            let (check, vars) = (self.check(filter, order)?, filter.vars() & bound);
+            let (check, vars) = (self.check(filter, order, &joined)?, filter.vars() & bound);
             match order.iter().rposition(|var| vars >> var & 1 == 1) {
                 Some(last) => {
                     steps[..=last].iter_mut().for_each(|step| step.checked_vars |= vars);
@@ -129,75 +128,35 @@ impl<'t, 'q> Planner<'t, 'q> {
             }
         }
         Ok(Arc::new(Plan {
-            relations,
+            relations: joined.into_iter().map(|resolved| resolved.relation).collect(),
             steps,
             preconditions,
             variables: self.terms.variables.len(),
         }))
     }
 
-    fn relation(&mut self, source: &Source, vars: &[Var]) -> Result<Relation> {
-        match &source.origin {
-            Origin::Indexed(clause) => Ok(self.indexed(clause, vars)?.0),
-            Origin::Computed(columns) => {
-                let order: Vec<_> = vars
-                    .iter()
-                    .filter_map(|var| source.sizes.vars().position(|own| own == *var))
-                    .collect();
-                Ok(Relation::whole(match &columns[..] {
-                    [set] => Trie::of_set(set.clone()),
-                    _ if order.is_sorted() => Trie::of_sorted(&self.ops, columns)?,
-                    _ => trie_of(&self.ops, columns, &order)?,
-                }))
+    /// Each source's relation, with its variables in `order`.
+    fn relations(&mut self, sources: &[&Source], order: &[Var]) -> Result<Vec<Resolved>> {
+        let (mut resolved, mut places, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, source) in sources.iter().enumerate() {
+            let is_own = |var: &Var| source.sizes.distinct_of(*var).is_some();
+            let vars: Vec<_> = order.iter().copied().filter(is_own).collect();
+            if let Some(relation) = self.at_hand(source, &vars)? {
+                resolved.push(Resolved { relation, vars });
+                places.push(place);
+            } else if let Origin::Clause(clause, _) = &source.origin {
+                waiting.push((order.iter().position(is_own), place, clause, vars));
             }
         }
-    }
-
-    /// A clause's matches, with its variables in the order of `first` and then as they come.
-    fn indexed(
-        &mut self,
-        clause: &Clause,
-        first: &[Var],
-    ) -> Result<(Relation, Vec<ShapeColumn>, &mut Index)> {
-        let (shape, fillers) = Shape::of(clause, &self.terms);
-        let mut order: Vec<_> = (0..fillers.len()).collect();
-        order.sort_by_key(|&column| match fillers[column] {
-            Filler::Constant(_) => None,
-            Filler::Variable(var) => {
-                Some(first.iter().position(|early| *early == var).unwrap_or(first.len()))
-            }
-        });
-        let index = self.indexes.get(&mut self.table, &self.ops, &shape, &order)?;
-        let (mut relation, mut vars) = (Relation::whole(index.trie.clone()), Vec::new());
-        for column in order {
-            match fillers[column] {
-                Filler::Constant(id) => relation = relation.below(&self.ops, id)?,
-                Filler::Variable(var) => vars.push((var, column)),
-            }
+        // Those that the join reaches first can narrow those that it reaches later.
+        waiting.sort_by_key(|(first_step, ..)| *first_step);
+        for (_, place, clause, vars) in waiting {
+            resolved.push(self.resolve(clause, &vars, &resolved)?);
+            places.push(place);
         }
-        Ok((relation, vars, index))
-    }
-
-    fn source(&mut self, clause: &Clause) -> Result<Source> {
-        let ops = self.ops.clone();
-        let (relation, vars, index) = self.indexed(clause, &[])?;
-        let levels = relation.levels()?;
-        let mut sizes = Sizes {
-            rows: levels[levels.len() - 1].1.len(),
-            distinct: Vec::new(),
-            skews: Vec::new(),
-            order_is_costly: false,
-        };
-        for (depth, ((var, column), (values, part))) in vars.into_iter().zip(levels).enumerate() {
-            let count = if depth == 0 {
-                part.len()
-            } else {
-                index.count_distinct(&ops, depth, values, part)?
-            };
-            sizes.distinct.push((var, count));
-            sizes.skews.push((var, (index.agreement[column] * count as f64).max(1.0)));
-        }
-        Ok(Source { sizes, origin: Origin::Indexed(clause.clone()) })
+        let mut placed: Vec<_> = places.into_iter().zip(resolved).collect();
+        placed.sort_by_key(|(place, _)| *place);
+        Ok(placed.into_iter().map(|(_, resolved)| resolved).collect())
     }
 
     /// A relation of one variable, from ids in any order.
@@ -231,112 +190,23 @@ impl<'t, 'q> Planner<'t, 'q> {
     /// The matches of a clause with variables among the atoms from `from` on.
     pub fn recent_source(&mut self, clause: &Clause, from: u32) -> Result<Source> {
         let (shape, fillers) = Shape::of(clause, &self.terms);
-        let mut columns = shape.rows(&mut self.table, &self.ops, from)?;
+        let atoms = shape.candidates(&mut self.table, &self.ops, from)?;
+        let mut columns = shape.rows(&mut self.table, &self.ops, &atoms)?;
         for (column, filler) in fillers.iter().enumerate() {
-            if let Filler::Constant(id) = *filler {
-                let flags =
-                    self.ops.compare(&columns[column], Comparison::Equal, Operand::Constant(id))?;
-                columns = self.ops.pick_all(&columns, &self.ops.select(&flags)?)?;
+            if let Some(id) = filler.constant().map(Operand::Constant)
+                && let Some(kept) = self.ops.filter(&columns[column], Comparison::Equal, id)?
+            {
+                columns = self.ops.pick_all(&columns, &kept)?;
             }
         }
-        let of_variable = |(filler, column)| {
-            if let Filler::Variable(var) = filler { Some((var, column)) } else { None }
-        };
+        let of_variable = |(filler, column): (Filler, _)| Some((filler.variable()?, column));
         let (vars, columns): (Vec<_>, Vec<_>) =
             fillers.into_iter().zip(columns).filter_map(of_variable).unzip();
-        Ok(self.computed(&vars, self.ops.distinct_rows(&columns)?)?.0)
+        Ok(self.computed(&vars, self.ops.distinct_rows(columns)?)?.0)
     }
 
     pub fn id_of(&self, constant: &Atom) -> u32 {
         self.terms.ids[constant]
-    }
-
-    /// Decides `formula` for rows that bind `order`. It may have other variables only under a negation.
-    fn check(&mut self, formula: &Formula, order: &[Var]) -> Result<Check> {
-        let bound = set_of(order.iter().copied());
-        let mut each = |parts: &[Formula]| {
-            parts.iter().map(|part| self.check(part, order)).collect::<Result<_>>()
-        };
-        Ok(match formula {
-            Formula::And(parts) => Check::All(each(parts)?),
-            Formula::Or(parts) => Check::Any(each(parts)?),
-            Formula::Not(negated)
-                if negated.outer_vars() & !bound == 0
-                    || matches!(**negated, Formula::Clause(_)) =>
-            {
-                Check::Not(Box::new(self.check(negated, order)?))
-            }
-            Formula::Not(negated) => Check::Not(Box::new(self.exists(negated, bound)?)),
-            Formula::Defined(inputs) => Check::Defined(self.numbers(inputs, false)?),
-            Formula::Test(test, inputs) => {
-                Check::Test(test.clone(), self.numbers(inputs, test.refuses_vectors)?)
-            }
-            Formula::Clause(Clause { tree: Tree::Constant(atom), root: None }) => {
-                Check::Always(self.id_of(atom) != NONE)
-            }
-            Formula::Clause(clause @ Clause { tree, root: Some(root) })
-                if clause.vars() & !bound == 0 =>
-            {
-                Check::Same(*root, self.subject(tree)?)
-            }
-            Formula::Clause(clause) => {
-                // Rows come sorted in the order of binding, so a search in that order goes on from the last.
-                let vars: Vec<_> =
-                    order.iter().copied().filter(|var| clause.vars() >> var & 1 == 1).collect();
-                Check::Starts(self.indexed(clause, &vars)?.0, vars)
-            }
-        })
-    }
-
-    /// Whether some values of its other variables make `formula` hold: a query inside the query.
-    fn exists(&mut self, formula: &Formula, bound: Vars) -> Result<Check> {
-        let mut ways = Vec::new();
-        for branch in formula.branches(bound)? {
-            let Some(plan) = self.plan(&branch, Vec::new())? else { continue };
-            let shared = branch.bound() & bound;
-            let (mut join, vars) = (
-                Join::new(&self.ops, plan, shared, u64::MAX)?,
-                members(shared).collect::<Vec<_>>(),
-            );
-            ways.push(if vars.is_empty() {
-                Check::Always(join.next_rows()?.is_some())
-            } else {
-                let columns = join.collect(&vars, |columns| self.ops.distinct_rows(&columns))?;
-                Check::Starts(
-                    Relation::whole(Trie::of_sorted(&self.ops, &self.ops.sorted(&columns)?)?),
-                    vars,
-                )
-            });
-        }
-        Ok(Check::Any(ways))
-    }
-
-    fn subject(&mut self, tree: &Tree) -> Result<Subject> {
-        Ok(match tree {
-            Tree::Constant(atom) => Subject::Constant(self.id_of(atom)),
-            Tree::Variable(var) => Subject::Variable(*var),
-            Tree::Link(..) => {
-                let vars: Vec<_> = members(tree.vars()).collect();
-                Subject::Link(
-                    self.indexed(&Clause { tree: tree.clone(), root: Some(WHOLE) }, &vars)?.0,
-                    vars,
-                )
-            }
-        })
-    }
-
-    fn numbers(&mut self, inputs: &[Input], refuses_vectors: bool) -> Result<Vec<Number>> {
-        let number = |Input { tree, key }: &Input| {
-            let among = match key {
-                Some(key) => self.table.first_numbers(key),
-                None => self.indexes.numbers(&mut self.table),
-            }?;
-            if refuses_vectors && among.has_vectors {
-                return Err(Error::Unsupported("this comparison works on single numbers, and some that it could read are vectors".to_owned()));
-            }
-            Ok(Number { of: self.subject(tree)?, among })
-        };
-        inputs.iter().map(number).collect()
     }
 }
 

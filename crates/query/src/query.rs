@@ -118,7 +118,7 @@ impl Query {
             let held = given.map(|(var, ids)| planner.set_source(var, ids)).transpose()?;
             plans.extend(planner.plan(&branch, held.into_iter().collect())?);
         }
-        Ok(Matches::new(planner.ops.clone(), plans, self.variables().into(), started.elapsed()))
+        Ok(Matches::new(&planner, plans, self.variables().into(), started.elapsed()))
     }
 
     /// The matches in which some clause is an atom from `from` on, perhaps with repeats.
@@ -146,7 +146,7 @@ impl Query {
                 }
             }
         }
-        Ok(Matches::new(planner.ops.clone(), plans, self.variables().into(), Default::default()))
+        Ok(Matches::new(&planner, plans, self.variables().into(), Default::default()))
     }
 
     pub(crate) fn declared_vars(&self) -> u64 {

@@ -17,7 +17,7 @@ fn kept_by(set: &Source, relation: &Source) -> Option<(usize, Var)> {
     let [(var, members)] = set.sizes.distinct[..] else { return None };
     let values = relation.sizes.distinct_of(var).filter(|values| members * SELECTIVE < *values)?;
     let can_shrink =
-        relation.sizes.distinct.len() > 1 && matches!(relation.origin, Origin::Indexed(_));
+        relation.sizes.distinct.len() > 1 && matches!(relation.origin, Origin::Clause(..));
     can_shrink.then(|| (relation.sizes.rows * members / values, var))
 }
 

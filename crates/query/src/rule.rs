@@ -65,11 +65,11 @@ impl Rule {
                 tables.push(built);
                 // Merging when the unmerged outgrow the merged keeps memory in step with the answer.
                 if waiting > tables[0][0].len().max(1 << 22) {
-                    (tables, waiting) = (vec![ops.distinct_rows(&ops.stack(&tables, width)?)?], 0);
+                    (tables, waiting) = (vec![ops.distinct_rows(ops.stack(&tables, width)?)?], 0);
                 }
                 Ok(())
             })?;
-            let distinct = ops.distinct_rows(&ops.stack(&tables, width)?)?;
+            let distinct = ops.distinct_rows(ops.stack(&tables, width)?)?;
             Rows::new(distinct[0].len(), &distinct)
         })
     }

@@ -1,6 +1,6 @@
 //! A clause apart from its variables' names and its constants, and the rows that match it.
 
-use atomlane_core::table_backend::{Column, Comparison, Inspector, Operand, Record};
+use atomlane_core::table_backend::{Column, Comparison, Inspector, NONE, Operand, Record};
 use atomlane_core::{Atom, AtomType, Error, Result};
 
 use crate::formula::{Clause, Tree, Var};
@@ -32,6 +32,16 @@ pub enum Filler {
     Variable(Var),
 }
 
+impl Filler {
+    pub fn constant(&self) -> Option<u32> {
+        if let Self::Constant(id) = *self { Some(id) } else { None }
+    }
+
+    pub fn variable(&self) -> Option<Var> {
+        if let Self::Variable(var) = *self { Some(var) } else { None }
+    }
+}
+
 /// What a shape needs to know of a query.
 pub trait Bindings {
     /// A constant's id, or `NONE`.
@@ -47,9 +57,7 @@ impl Shape {
         let mut fillers = Vec::new();
         let outline = outline(&clause.tree, true, bindings, &mut fillers);
         let root = clause.root.map(|var| column_for(Filler::Variable(var), &mut fillers));
-        let heads = |filler: &Filler| {
-            if let Filler::Variable(var) = *filler { bindings.heads_of(var) } else { None }
-        };
+        let heads = |filler: &Filler| bindings.heads_of(filler.variable()?);
         (Self { outline, root, heads: fillers.iter().map(heads).collect() }, fillers)
     }
 
@@ -65,15 +73,32 @@ impl Shape {
         }
     }
 
-    /// The columns of the matches among the atoms from `from` on, in no order and with repeats.
-    pub fn rows(&self, table: &mut Inspector, ops: &Ops, from: u32) -> Result<Vec<Column>> {
-        let atoms = self.candidates(table, ops, from)?;
+    /// What fills each place inside its links, with the heads of those around it, outermost first.
+    pub fn leaves(&self, fillers: &[Filler]) -> Vec<(Filler, Vec<u32>)> {
+        let (mut leaves, mut waiting) = (Vec::new(), vec![(&self.outline, Vec::new())]);
+        while let Some((outline, mut path)) = waiting.pop() {
+            match outline {
+                Outline::Link { head, children, .. } => {
+                    path.push(*head);
+                    waiting.extend(children.iter().map(|child| (child, path.clone())));
+                }
+                _ if path.is_empty() => {}
+                Outline::Fixed(id) => leaves.push((Filler::Constant(*id), path)),
+                Outline::Column(column) => leaves.push((fillers[*column], path)),
+            }
+        }
+        leaves
+    }
+
+    /// The columns of the matches among some atoms, in no order and with repeats.
+    pub fn rows(&self, table: &mut Inspector, ops: &Ops, atoms: &Column) -> Result<Vec<Column>> {
         let mut start = Partial { columns: vec![None; self.heads.len()], open: Vec::new() };
         start.open.push(Task::Match(&self.outline, atoms.clone()));
         let root = self.root.map(Outline::Column);
         start.open.extend(root.iter().map(|root| Task::Match(root, atoms.clone())));
 
-        let (mut waiting, mut complete, mut tried) = (vec![start], Vec::new(), 0);
+        let mut waiting = Vec::from_iter((!atoms.is_empty()).then_some(start));
+        let (mut complete, mut tried) = (Vec::new(), 0);
         while let Some(mut partial) = waiting.pop() {
             match partial.open.pop() {
                 None => complete.push(partial.columns.into_iter().flatten().collect()),
@@ -107,7 +132,7 @@ fn outline(
     bindings: &impl Bindings,
     fillers: &mut Vec<Filler>,
 ) -> Outline {
-    let constants = fillers.iter().filter(|filler| matches!(filler, Filler::Constant(_))).count();
+    let constants = fillers.iter().filter_map(Filler::constant).count();
     match tree {
         Tree::Variable(var) => Outline::Column(column_for(Filler::Variable(*var), fillers)),
         Tree::Constant(atom) if is_fixed || constants == MOST_CONSTANT_COLUMNS => {
@@ -152,22 +177,28 @@ impl<'a> Partial<'a> {
         ops: &Ops,
         tried: &mut usize,
     ) -> Result<Vec<Self>> {
-        let flags = match task {
+        let is_found =
+            |ids: &Column| ops.filter(ids, Comparison::Different, Operand::Constant(NONE));
+        let kept = match task {
             Task::Arrange(outlines, children) => {
                 return self.arrangements(outlines, &children, tried);
             }
             Task::Match(Outline::Fixed(id), atoms) => {
-                ops.compare(&atoms, Comparison::Equal, Operand::Constant(*id))?
+                ops.filter(&atoms, Comparison::Equal, Operand::Constant(*id))?
             }
             Task::Match(Outline::Column(column), atoms) => {
                 match (self.columns[*column].replace(atoms.clone()), &shape.heads[*column]) {
                     (Some(earlier), _) => {
-                        ops.compare(&atoms, Comparison::Equal, Operand::Column(&earlier))?
+                        ops.filter(&atoms, Comparison::Equal, Operand::Column(&earlier))?
                     }
-                    (None, Some(heads)) => ops.is_found(
-                        &ops.seek_in(&ops.device.upload(heads)?, &table.heads(&atoms)?)?,
-                    )?,
-                    (None, None) => return Ok(vec![self]),
+                    (None, Some(heads)) if heads.len() == 1 => {
+                        let head = Operand::Constant(heads[0]);
+                        ops.filter(&table.heads(&atoms)?, Comparison::Equal, head)?
+                    }
+                    (None, Some(heads)) => {
+                        is_found(&ops.seek_in(&ops.device.upload(heads)?, &table.heads(&atoms)?)?)?
+                    }
+                    (None, None) => None,
                 }
             }
             Task::Match(Outline::Link { head, is_unordered, children: outlines }, links) => {
@@ -175,7 +206,7 @@ impl<'a> Partial<'a> {
                 let children = (0..arity)
                     .map(|position| table.children(&links, *head, arity, position))
                     .collect::<Result<Vec<_>>>()?;
-                let flags = ops.is_found(&children[0])?;
+                let kept = is_found(&children[0])?;
                 if *is_unordered {
                     self.open.push(Task::Arrange(outlines, children));
                 } else {
@@ -187,14 +218,13 @@ impl<'a> Partial<'a> {
                             .map(|(outline, child)| Task::Match(outline, child)),
                     );
                 }
-                flags
+                kept
             }
         };
-        let kept = ops.select(&flags)?;
-        if kept.is_empty() {
-            return Ok(Vec::new());
-        }
-        if kept.len() < flags.len() {
+        if let Some(kept) = kept {
+            if kept.is_empty() {
+                return Ok(Vec::new());
+            }
             let open = self.open.iter_mut().flat_map(|task| match task {
                 Task::Match(_, atoms) => std::slice::from_mut(atoms),
                 Task::Arrange(_, children) => children,

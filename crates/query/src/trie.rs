@@ -3,7 +3,7 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use atomlane_core::table_backend::{Column, ColumnOps, Comparison, Lists, NONE, Operand};
+use atomlane_core::table_backend::{Column, ColumnOps, Comparison, Lists, NONE, Operand, Pairs};
 use atomlane_core::{Device, Result};
 
 /// A backend's operations, and the device that they run on.
@@ -47,6 +47,16 @@ impl Ops {
         self.gather(column, 1, rows)
     }
 
+    /// With no `rows`, it picks all, as [`ColumnOps::filter`] means.
+    pub fn pick_some(&self, column: &Column, rows: Option<&Column>) -> Result<Column> {
+        rows.map_or(Ok(column.clone()), |rows| self.pick(column, rows))
+    }
+
+    /// The positions of the flags that are set, unless all are.
+    pub fn where_set(&self, flags: &Column) -> Result<Option<Column>> {
+        self.filter(flags, Comparison::Different, Operand::Constant(0))
+    }
+
     pub fn pick_all(&self, columns: &[Column], rows: &Column) -> Result<Vec<Column>> {
         columns.iter().map(|column| self.pick(column, rows)).collect()
     }
@@ -79,46 +89,75 @@ impl Ops {
         (0..width).map(|column| self.concat(tables.iter().map(|table| &table[column]))).collect()
     }
 
-    pub fn sorted(&self, columns: &[Column]) -> Result<Vec<Column>> {
-        let mut order: Option<Column> = None;
-        for column in columns.iter().rev() {
-            let keys =
-                order.as_ref().map_or(Ok(column.clone()), |order| self.pick(column, order))?;
-            order = Some(self.sort(&keys, order.as_ref())?);
+    pub fn sorted(&self, columns: Vec<Column>) -> Result<Vec<Column>> {
+        let keys = columns.len();
+        self.sorted_by_first(keys, columns)
+    }
+
+    /// Sorts rows that are in order again, with their columns in another.
+    pub fn resorted(&self, sorted: Vec<Column>, order: &[usize]) -> Result<Vec<Column>> {
+        // Rows that tie keep their order, so trailing columns that keep theirs need no sort.
+        let keys = (0..order.len()).find(|&first| order[first..].is_sorted()).unwrap_or(0);
+        self.sorted_by_first(keys, in_order(sorted, order))
+    }
+
+    fn sorted_by_first(&self, keys: usize, mut columns: Vec<Column>) -> Result<Vec<Column>> {
+        // A sort carries one column with it. More are carried as a permutation, and gathered.
+        if let [_, _] = columns[..] {
+            for key in (0..keys).rev() {
+                let sorted = self.sort(&columns[key], Some(&columns[1 - key]))?;
+                (columns[key], columns[1 - key]) = (sorted.keys, sorted.values);
+            }
+            return Ok(columns);
         }
-        order.map_or(Ok(Vec::new()), |order| self.pick_all(columns, &order))
+        let mut sorted: Option<Pairs> = None;
+        for column in columns[..keys].iter().rev() {
+            let order = sorted.map(|sorted| sorted.values);
+            sorted = Some(self.sort(&self.pick_some(column, order.as_ref())?, order.as_ref())?);
+        }
+        let Some(Pairs { keys, values: order }) = sorted else { return Ok(columns) };
+        Ok([vec![keys], self.pick_all(&columns[1..], &order)?].concat())
     }
 
-    /// For each column of sorted rows, the rows at which it or one before it changes.
-    fn starts(&self, sorted: &[Column]) -> Result<Vec<Column>> {
-        let mut changed: Option<Column> = None;
-        sorted
-            .iter()
-            .map(|column| {
-                self.select(changed.insert(self.changes(column, changed.clone().as_ref())?))
-            })
-            .collect()
+    /// For each column of sorted rows, flags for the rows at which it or one before it changes.
+    fn all_changes(&self, sorted: &[Column]) -> impl Iterator<Item = Result<Column>> {
+        sorted.iter().scan(None, |earlier, column| {
+            let changes = self.changes(column, earlier.as_ref());
+            *earlier = changes.as_ref().ok().cloned();
+            Some(changes)
+        })
     }
 
-    pub fn distinct_rows(&self, columns: &[Column]) -> Result<Vec<Column>> {
+    /// The distinct rows of at least one column, in order and in new columns.
+    pub fn distinct_rows(&self, columns: Vec<Column>) -> Result<Vec<Column>> {
         let sorted = self.sorted(columns)?;
-        self.starts(&sorted)?.last().map_or(Ok(Vec::new()), |rows| self.pick_all(&sorted, rows))
+        let changes = self.all_changes(&sorted).try_fold(None, |_, flags| flags.map(Some))?;
+        changes.map_or(Ok(Vec::new()), |flags| self.pick_all(&sorted, &self.select(&flags)?))
     }
 }
 
+pub fn in_order(columns: Vec<Column>, order: &[usize]) -> Vec<Column> {
+    order.iter().map(|&column| columns[column].clone()).collect()
+}
+
 impl Trie {
-    /// The trie of rows that are in order, and have at least one column.
+    /// The trie of rows that are in order, and have at least one column. It may share the columns.
     pub fn of_sorted(ops: &Ops, sorted: &[Column]) -> Result<Arc<Self>> {
-        let starts = ops.starts(sorted)?;
-        let values = sorted.iter().zip(&starts).map(|(column, starts)| ops.pick(column, starts));
-        let offsets = starts.windows(2).map(|levels| {
-            let firsts = ops.seek_in(&levels[1], &levels[0])?;
-            ops.concat([&firsts, &ops.repeated(levels[1].len() as u32, 1)?].into_iter())
+        // For each level, the rows at which its values start, unless that is all of them.
+        let starts = ops.all_changes(sorted).map(|changes| ops.where_set(&changes?));
+        let starts = starts.collect::<Result<Vec<_>>>()?;
+        let values =
+            sorted.iter().zip(&starts).map(|(all, rows)| ops.pick_some(all, rows.as_ref()));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let offsets = starts.windows(2).zip(&values[1..]).map(|(levels, children)| {
+            let firsts = match levels {
+                [Some(parents), Some(children)] => ops.seek_in(children, parents)?,
+                [Some(parents), None] => parents.clone(),
+                _ => ops.select(&ops.repeated(1, children.len())?)?,
+            };
+            ops.concat([&firsts, &ops.repeated(children.len() as u32, 1)?].into_iter())
         });
-        Ok(Arc::new(Self {
-            values: values.collect::<Result<_>>()?,
-            offsets: offsets.collect::<Result<_>>()?,
-        }))
+        Ok(Arc::new(Self { offsets: offsets.collect::<Result<_>>()?, values }))
     }
 
     /// The trie of one column that is sorted and has no repeats.
@@ -136,12 +175,20 @@ impl Relation {
         Self { roots: 0..trie.values[0].len() as u32, trie, skipped: 0 }
     }
 
-    /// The rows that start with `constant`, without it. It must not be the only column.
-    pub fn below(&self, ops: &Ops, constant: u32) -> Result<Self> {
-        let position = ops.seek(self.lists(0, None), &ops.repeated(constant, 1)?)?.get(0)?;
-        let roots =
-            if position == NONE { 0..0 } else { self.children_of(0, position..position + 1)? };
-        Ok(Self { trie: self.trie.clone(), skipped: self.skipped + 1, roots })
+    /// The rows of a trie that start with some constants, without those. A column must be left.
+    pub fn below(trie: Arc<Trie>, ops: &Ops, constants: impl Iterator<Item = u32>) -> Result<Self> {
+        let mut relation = Self::whole(trie);
+        for constant in constants {
+            let position =
+                ops.seek(relation.lists(0, None), &ops.repeated(constant, 1)?)?.get(0)?;
+            relation.roots = if position == NONE {
+                0..0
+            } else {
+                relation.children_of(0, position..position + 1)?
+            };
+            relation.skipped += 1;
+        }
+        Ok(relation)
     }
 
     pub fn width(&self) -> usize {

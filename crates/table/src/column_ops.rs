@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use atomlane_core::table_backend::{
-    Column, ColumnOps, Comparison, Extension, Fanout, Lists, NONE, Operand,
+    Column, ColumnOps, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs,
 };
 use atomlane_core::{Arg, Result};
 
-use crate::primitives::{Pairs, Primitives};
+use crate::primitives::Primitives;
 
 impl Primitives {
     /// Launches a kernel whose `LISTS` parameters lie between some buffers and some numbers.
@@ -81,6 +81,12 @@ impl ColumnOps for Primitives {
         self.compared(a, how, b)?.slice(..a.len())
     }
 
+    fn filter(&self, a: &Column, how: Comparison, b: Operand) -> Result<Option<Column>> {
+        let flags = self.compared(a, how, b)?;
+        let kept = self.scan_to_total(&flags)?;
+        (kept < a.len()).then(|| self.compact(&flags, kept, 0)).transpose()
+    }
+
     fn changes(&self, values: &Column, earlier: Option<&Column>) -> Result<Column> {
         let (flags, n) = (self.words(values.len())?, values.len());
         let args = (
@@ -95,7 +101,7 @@ impl ColumnOps for Primitives {
         Ok(flags)
     }
 
-    fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Column> {
+    fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs> {
         let pairs = Pairs {
             keys: keys.clone(),
             values: values.cloned().map_or_else(|| self.words(keys.len()), Ok)?,
@@ -104,7 +110,7 @@ impl ColumnOps for Primitives {
             // SAFETY: the count is the buffer's own.
             unsafe { self.each("count_up", keys.len(), (&pairs.values, keys.len())) }?;
         }
-        Ok(self.sort_pairs(pairs)?.0.values)
+        Ok(self.sort_pairs(pairs)?.0)
     }
 
     fn distinct(&self, ids: &Column, part: Range<u32>, end: u32) -> Result<Column> {

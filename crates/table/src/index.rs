@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use atomlane_core::table_backend::{Columns, Kind};
+use atomlane_core::table_backend::{Columns, Kind, Pairs};
 use atomlane_core::{Buffer, DeviceSets, Result, limits};
 use atomlane_kernels::TILE;
 
-use crate::primitives::{Pairs, Primitives, Segments};
+use crate::primitives::{Primitives, Segments};
 use crate::storage::{Layout, Storage};
 
 /// Up to so many atoms and pairs that were added since the main run are sorted apart from it.
@@ -97,14 +97,13 @@ impl Index {
         Ok(Self { recent_children: sorted.keys, all, ..self })
     }
 
-    pub fn intersect(
-        &mut self,
-        on: &Primitives,
-        storage: &Storage,
-        atoms: Columns,
-    ) -> Result<DeviceSets<u32>> {
-        let (width, recent_pairs) = (atoms.width, self.recent_children.len());
-        let runs = if recent_pairs == 0 { 1 } else { 2 };
+    fn runs(&self) -> usize {
+        if self.recent_children.is_empty() { 1 } else { 2 }
+    }
+
+    /// For each row in each run, where its sets lie, and the size of the shortest, with a spare place.
+    fn locate(&self, on: &Primitives, atoms: Columns) -> Result<(Buffer<u32>, Buffer<u32>)> {
+        let (width, recent_pairs, runs) = (atoms.width, self.recent_children.len(), self.runs());
         let tasks = atoms.rows() * runs;
         limits::check_words((2 * width + 1) * tasks)?;
         let (ranges, sizes) = (on.words((2 * width + 1) * tasks)?, on.words(tasks + 1)?);
@@ -124,7 +123,23 @@ impl Index {
         );
         // SAFETY: each task has a size and its ranges, and only covered atoms are looked up in the offsets.
         unsafe { on.each("locate_sets", tasks, args) }?;
+        Ok((ranges, sizes))
+    }
 
+    /// The pairs that some atoms have, which counts repeats and removed links too.
+    pub fn count_pairs(&self, on: &Primitives, ids: &Buffer<u32>) -> Result<u32> {
+        let (_, sizes) = self.locate(on, Columns { ids, width: 1 })?;
+        on.scan(&sizes)?;
+        sizes.get(sizes.len() - 1)
+    }
+
+    pub fn intersect(
+        &mut self,
+        on: &Primitives,
+        storage: &Storage,
+        atoms: Columns,
+    ) -> Result<DeviceSets<u32>> {
+        let (width, runs, (ranges, sizes)) = (atoms.width, self.runs(), self.locate(on, atoms)?);
         let (candidates, offsets) = (on.scan_to_total(&sizes)?, sizes);
         let first_segments = on.first_segments(&offsets, 0, candidates, TILE)?;
         if width > 1 {

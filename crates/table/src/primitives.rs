@@ -1,6 +1,6 @@
 //! Scan, sort and their kin, over buffers of `u32`.
 
-use atomlane_core::table_backend::TableOptions;
+use atomlane_core::table_backend::{Pairs, TableOptions};
 use atomlane_core::{Args, Buffer, Device, Grid, Result, limits};
 use atomlane_kernels::{GROUP, TILE};
 
@@ -20,11 +20,6 @@ pub struct Segments {
     /// What `segment_of` needs in the kernels.
     pub first_segments: Buffer<u32>,
     pub elements: usize,
-}
-
-pub struct Pairs {
-    pub keys: Buffer<u32>,
-    pub values: Buffer<u32>,
 }
 
 impl Primitives {
@@ -128,9 +123,14 @@ impl Primitives {
 
     /// `first` plus the position of each flag that is 1. `flags` has one spare place, and is scanned.
     pub fn positions_of(&self, flags: Buffer<u32>, first: usize) -> Result<Buffer<u32>> {
-        let (kept, n) = (self.words(self.scan_to_total(&flags)?)?, flags.len() - 1);
+        self.compact(&flags, self.scan_to_total(&flags)?, first)
+    }
+
+    /// The second half of [`positions_of`](Self::positions_of), once the flags are scanned to `total`.
+    pub fn compact(&self, ranks: &Buffer<u32>, total: usize, first: usize) -> Result<Buffer<u32>> {
+        let (kept, n) = (self.words(total)?, ranks.len() - 1);
         // SAFETY: each rank that steps up is below the total.
-        unsafe { self.each("compact_positions", n, (&kept, &flags, first, n)) }?;
+        unsafe { self.each("compact_positions", n, (&kept, ranks, first, n)) }?;
         Ok(kept)
     }
 

@@ -144,6 +144,15 @@ impl AtomTableBackend for DeviceTable {
         self.on.device().queue().finish()
     }
 
+    fn indexed_atoms(&self) -> Option<u32> {
+        self.index.as_ref().map(|index| index.atoms() as u32)
+    }
+
+    fn count_incoming(&mut self, atoms: &Column) -> Result<u32> {
+        let index = Index::refresh(self.index.take(), &self.on, &self.storage)?;
+        self.index.insert(index).count_pairs(&self.on, atoms)
+    }
+
     fn incoming(&mut self, atoms: Columns) -> Result<DeviceSets<u32>> {
         let index = Index::refresh(self.index.take(), &self.on, &self.storage)?;
         let sets = self.index.insert(index).intersect(&self.on, &self.storage, atoms)?;

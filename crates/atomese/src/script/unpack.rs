@@ -44,7 +44,7 @@ impl Ids {
     }
 
     pub fn has_repeats(&self, ids: &Buffer<AtomId>) -> Result<bool> {
-        let sorted = self.ops.sort(&ids.cast()?, Some(&ids.cast()?))?;
+        let sorted = self.ops.sort(&ids.cast()?, None)?.keys;
         Ok(self.ops.select(&self.ops.changes(&sorted, None)?)?.len() < ids.len())
     }
 
@@ -125,9 +125,9 @@ impl Ids {
         let ways =
             ways.columns().iter().map(|column| column.cast()).collect::<Result<Vec<Column>>>()?;
         let matched = &ways[ways.len() - 1];
-        let order = self.ops.sort(matched, None)?;
-        let firsts = self.ops.select(&self.ops.changes(&self.pick(matched, &order)?, None)?)?;
-        let firsts = self.pick(&order, &firsts)?;
+        let sorted = self.ops.sort(matched, None)?;
+        let firsts = self.ops.select(&self.ops.changes(&sorted.keys, None)?)?;
+        let firsts = self.pick(&sorted.values, &firsts)?;
         let chosen =
             self.pick(&firsts, &self.seek(&self.pick(matched, &firsts)?, &atoms.cast()?)?)?;
         let columns = ways[..variables.len()].iter().map(|column| self.pick(column, &chosen));

@@ -90,10 +90,6 @@ impl Side<'_> {
 
 impl RankMap {
     fn if_worthwhile(list: &[u32], first_position: u32, searches: usize) -> Option<Self> {
-        // A list that is only measured need not be sorted.
-        if searches == 0 {
-            return None;
-        }
         let (&lowest, &highest) = (list.first()?, list.last()?);
         let len = (highest - lowest) as usize / 32 + 1;
         // Clearing a word costs far less than entering a value, and that less than a search.

@@ -2,20 +2,22 @@
 
 mod join;
 mod lists;
+mod selection;
 mod sort;
 
 use std::ops::Range;
 
 use atomlane_core::table_backend::{
-    Column, ColumnOps, Comparison, Extension, Fanout, Lists, NONE, Operand,
+    Column, ColumnOps, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs,
 };
 use atomlane_core::{Device, Result};
 
+pub use self::selection::Selection;
 use crate::buffer::produce;
 use crate::{memory, parallel};
 
 /// Fewer rows than this, at about a nanosecond each, are done before another thread wakes.
-const GRAIN: usize = 1 << 15;
+pub const GRAIN: usize = 1 << 15;
 
 pub struct NativeColumns(pub Device);
 
@@ -59,31 +61,39 @@ fn flag_pairs(a: &Column, b: Operand, holds: impl Fn(u32, u32) -> bool + Sync) -
     }
 }
 
-/// `first` plus the position of each item that is wanted.
-pub fn positions_where<T: Sync>(
-    device: &Device,
-    items: &[T],
-    first: u32,
-    wanted: impl Fn(&T) -> bool + Sync,
-) -> Result<Column> {
-    let part = parallel::part_len(items.len(), GRAIN);
-    let counts: Vec<_> =
-        parallel::map(items.chunks(part), |items| items.iter().filter(|item| wanted(item)).count())
-            .collect();
-    let ([positions], ()) = produce(device, &[], [counts.iter().sum()], |_, [positions]| {
-        let parts = split(positions, counts).zip(items.chunks(part)).zip((first..).step_by(part));
-        parallel::for_each_in(parts, |((positions, items), first)| {
-            // Every position is written and only the wanted are kept, so there is no branch to miss.
-            let mut kept = 0;
-            for (position, item) in (first..).zip(items) {
-                let Some(place) = positions.get_mut(kept) else { break };
-                *place = position;
-                kept += usize::from(wanted(item));
-            }
-        });
-        Ok(())
-    })?;
-    Ok(positions)
+fn filter_pairs(
+    a: &Column,
+    b: Operand,
+    holds: impl Fn(u32, u32) -> bool + Copy + Sync,
+) -> Result<Option<Column>> {
+    let (n, device) = (a.len(), a.device());
+    match b {
+        Operand::Constant(y) => read(&[a], |inputs| {
+            let flags = |rows: Range<usize>| inputs[0][rows].iter().map(move |&x| holds(x, y));
+            Selection::of_rows(n, flags).positions_unless_all(device)
+        }),
+        Operand::Column(b) => read(&[a, &b.slice(..n)?], |inputs| {
+            let flags = |rows: Range<usize>| {
+                inputs[0][rows.clone()]
+                    .iter()
+                    .zip(&inputs[1][rows])
+                    .map(move |(&x, &y)| holds(x, y))
+            };
+            Selection::of_rows(n, flags).positions_unless_all(device)
+        }),
+    }
+}
+
+/// Calls a function with the closure that decides a comparison, so that each gets its own loop.
+macro_rules! for_comparison {
+    ($how:expr, $function:ident($a:expr, $b:expr)) => {
+        match $how {
+            Comparison::Equal => $function($a, $b, |x, y| x == y),
+            Comparison::Different => $function($a, $b, |x, y| x != y),
+            Comparison::Both => $function($a, $b, |x, y| (x != 0) & (y != 0)),
+            Comparison::Either => $function($a, $b, |x, y| x | y != 0),
+        }
+    };
 }
 
 /// Cuts a slice into parts of these lengths.
@@ -120,16 +130,18 @@ impl ColumnOps for NativeColumns {
     }
 
     fn select(&self, flags: &Column) -> Result<Column> {
-        read(&[flags], |inputs| positions_where(&self.0, inputs[0], 0, |&flag| flag != 0))
+        read(&[flags], |inputs| {
+            let are_set = |rows: Range<usize>| inputs[0][rows].iter().map(|&flag| flag != 0);
+            Selection::of_rows(flags.len(), are_set).positions(&self.0)
+        })
     }
 
     fn compare(&self, a: &Column, how: Comparison, b: Operand) -> Result<Column> {
-        match how {
-            Comparison::Equal => flag_pairs(a, b, |x, y| x == y),
-            Comparison::Different => flag_pairs(a, b, |x, y| x != y),
-            Comparison::Both => flag_pairs(a, b, |x, y| (x != 0) & (y != 0)),
-            Comparison::Either => flag_pairs(a, b, |x, y| x | y != 0),
-        }
+        for_comparison!(how, flag_pairs(a, b))
+    }
+
+    fn filter(&self, a: &Column, how: Comparison, b: Operand) -> Result<Option<Column>> {
+        for_comparison!(how, filter_pairs(a, b))
     }
 
     fn changes(&self, values: &Column, earlier: Option<&Column>) -> Result<Column> {
@@ -150,7 +162,7 @@ impl ColumnOps for NativeColumns {
         })
     }
 
-    fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Column> {
+    fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs> {
         sort::by_key(keys, values)
     }
 

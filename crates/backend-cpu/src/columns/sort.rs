@@ -1,7 +1,9 @@
 //! A stable radix sort of one column by another.
 
+use std::ops::Range;
+
 use atomlane_core::Result;
-use atomlane_core::table_backend::Column;
+use atomlane_core::table_backend::{Column, Pairs};
 
 use super::{GRAIN, write};
 use crate::buffer::produce;
@@ -12,60 +14,128 @@ const MOST_BITS: u32 = 12;
 
 type Pair = [u32; 2];
 
-pub fn by_key(keys: &Column, values: Option<&Column>) -> Result<Column> {
-    let n = keys.len();
-    let inputs = [keys, &values.unwrap_or(keys).slice(..n)?];
-    let ([sorted, ..], ()) =
-        produce(keys.device(), &inputs, [n, 2 * n, 2 * n], |inputs, [sorted, front, back]| {
-            let keys = inputs[0];
-            let value = |row: usize| if values.is_some() { inputs[1][row] } else { row as u32 };
-            if keys.is_sorted() {
-                write(sorted, (0..n).map(value));
-                return Ok(());
-            }
-            let lowest = keys.iter().copied().fold(u32::MAX, u32::min);
-            let bits = (keys.iter().copied().fold(0, u32::max) - lowest).ilog2() + 1;
-            let digit_bits = bits.div_ceil(bits.div_ceil(n.ilog2().min(MOST_BITS)));
-
-            let (mut front, mut back): (&mut [Pair], &mut [Pair]) =
-                (front.as_chunks_mut().0, back.as_chunks_mut().0);
-            parallel::for_each_part(front, GRAIN, |first, part| {
-                part.iter_mut()
-                    .zip(first..)
-                    .for_each(|(pair, row)| *pair = [keys[row] - lowest, value(row)]);
-            });
-            for shift in (0..bits).step_by(digit_bits as usize) {
-                pass(front, back, shift, 1 << digit_bits);
-                std::mem::swap(&mut front, &mut back);
-            }
-            parallel::for_each_part(sorted, GRAIN, |first, part| {
-                write(part, front[first..].iter().map(|[_, value]| *value))
-            });
-            Ok(())
-        })?;
-    Ok(sorted)
+/// How keys are cut into digits, lowest first.
+#[derive(Clone, Copy)]
+struct Digits {
+    lowest_key: u32,
+    bits: u32,
+    count: u32,
 }
 
-fn pass(from: &[Pair], to: &mut [Pair], shift: u32, buckets: usize) {
-    let digit = |[key, _]: &Pair| (key >> shift) as usize & (buckets - 1);
-    let parts = || from.chunks(parallel::part_len(from.len(), GRAIN));
-    let count = |part: &[Pair]| {
-        let mut counts = vec![0u32; buckets];
-        part.iter().for_each(|pair| counts[digit(pair)] += 1);
-        counts
-    };
-    let mut places: Vec<_> = parallel::map(parts(), count).collect();
-    let mut next = 0;
-    for bucket in 0..buckets {
-        places.iter_mut().for_each(|counts| next += std::mem::replace(&mut counts[bucket], next));
-    }
-    let to = Scatter::new(&mut to[..from.len()]);
-    parallel::for_each_in(parts().zip(places), |(part, mut places)| {
-        for pair in part {
-            let place = &mut places[digit(pair)];
-            // SAFETY: the places were counted from these same pairs, so each is written once.
-            unsafe { to.put(*place as usize, *pair) };
-            *place += 1;
+pub fn by_key(keys: &Column, values: Option<&Column>) -> Result<Pairs> {
+    let (n, device) = (keys.len(), keys.device());
+    let inputs = [keys, &values.unwrap_or(keys).slice(..n)?];
+    let digits = super::read(&[keys], |inputs| Ok(Digits::of(inputs[0])))?;
+    // The first pass reads the inputs and the last writes the outputs, so only those between need room.
+    let room = |pass: u32| if digits.count > pass { 2 * n } else { 0 };
+    let lens = [n, n, room(1), room(2)];
+    let ([keys, values, ..], ()) = produce(device, &inputs, lens, |inputs, outputs| {
+        let [keys, sorted_values, front, back] = outputs;
+        let (given_keys, given_values, has_values) = (inputs[0], inputs[1], values.is_some());
+        let given = move |row: usize| {
+            [given_keys[row], if has_values { given_values[row] } else { row as u32 }]
+        };
+        let Some(last) = digits.count.checked_sub(1) else {
+            keys.copy_from_slice(given_keys);
+            write(sorted_values, (0..n).map(|row| given(row)[1]));
+            return Ok(());
+        };
+        let outputs = [Scatter::new(keys), Scatter::new(sorted_values)];
+        if last == 0 {
+            digits.pass(0, n, given, outputs);
+            return Ok(());
         }
-    });
+        let (mut front, mut back) = (front.as_chunks_mut().0, back.as_chunks_mut().0);
+        digits.pass(0, n, given, Scatter::new(front));
+        for digit in 1..last {
+            let from = &*front;
+            digits.pass(digit, n, move |row| from[row], Scatter::new(back));
+            std::mem::swap(&mut front, &mut back);
+        }
+        let from = &*front;
+        digits.pass(last, n, move |row| from[row], outputs);
+        Ok(())
+    })?;
+    Ok(Pairs { keys, values })
+}
+
+/// Where a pass puts its pairs.
+trait Target: Copy + Sync {
+    fn len(self) -> usize;
+
+    /// # Safety
+    ///
+    /// As for [`Scatter::put`].
+    unsafe fn place(self, position: usize, pair: Pair);
+}
+
+impl Target for Scatter<'_, Pair> {
+    fn len(self) -> usize {
+        self.room()
+    }
+
+    #[inline(always)]
+    unsafe fn place(self, position: usize, pair: Pair) {
+        // SAFETY: the caller's promise.
+        unsafe { self.put(position, pair) }
+    }
+}
+
+impl Target for [Scatter<'_, u32>; 2] {
+    fn len(self) -> usize {
+        self[0].room().min(self[1].room())
+    }
+
+    #[inline(always)]
+    unsafe fn place(self, position: usize, [key, value]: Pair) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self[0].put(position, key);
+            self[1].put(position, value);
+        }
+    }
+}
+
+impl Digits {
+    /// Keys that are in order have none.
+    fn of(keys: &[u32]) -> Self {
+        if keys.is_sorted() {
+            return Self { lowest_key: 0, bits: 0, count: 0 };
+        }
+        let widen = |(low, high): (u32, u32), (least, most)| (low.min(least), high.max(most));
+        let span = |part: &[u32]| part.iter().map(|&key| (key, key)).fold((u32::MAX, 0), widen);
+        let spans = parallel::map(keys.chunks(parallel::part_len(keys.len(), GRAIN)), span);
+        let (lowest_key, highest) = spans.fold((u32::MAX, 0), widen);
+        let bits = (highest - lowest_key).ilog2() + 1;
+        let count = bits.div_ceil(keys.len().ilog2().min(MOST_BITS));
+        Self { lowest_key, bits: bits.div_ceil(count), count }
+    }
+
+    /// Deals out `n` pairs by one digit. `from` gives the same pair each time that it is asked for a row.
+    fn pass(self, nth: u32, n: usize, from: impl Fn(usize) -> Pair + Copy + Sync, to: impl Target) {
+        assert!(n <= to.len());
+        let (shift, buckets) = (nth * self.bits, 1 << self.bits);
+        let digit = move |key: u32| ((key - self.lowest_key) >> shift) as usize & (buckets - 1);
+        let parts = || parallel::ranges(n, parallel::part_len(n, GRAIN));
+        let count = move |rows: Range<usize>| {
+            let mut counts = vec![0u32; buckets];
+            rows.for_each(|row| counts[digit(from(row)[0])] += 1);
+            counts
+        };
+        let mut places: Vec<_> = parallel::map(parts(), count).collect();
+        let mut next = 0;
+        for bucket in 0..buckets {
+            for counts in &mut places {
+                next += std::mem::replace(&mut counts[bucket], next);
+            }
+        }
+        parallel::for_each_in(parts().zip(places), move |(rows, mut places)| {
+            for pair in rows.map(from) {
+                let place = &mut places[digit(pair[0])];
+                // SAFETY: the places were counted from these same pairs, so each below `n` is written once.
+                unsafe { to.place(*place as usize, pair) };
+                *place += 1;
+            }
+        });
+    }
 }

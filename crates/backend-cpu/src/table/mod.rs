@@ -1,6 +1,7 @@
 //! The native atom table.
 
 mod amendments;
+mod census;
 mod in_parallel;
 mod index;
 mod intersect;
@@ -20,6 +21,7 @@ use atomlane_core::table_backend::{
 };
 use atomlane_core::{Buffer, Device, DeviceSets, Error, Result};
 
+use self::census::Census;
 use self::index::Index;
 use self::lookup::Lookup;
 use self::numbers::NativeNumbers;
@@ -41,6 +43,7 @@ pub fn native_table(device: &Device, options: TableOptions) -> Result<Box<dyn At
         device: device.clone(),
         store: Store::default(),
         lookup: Lookup::new(options)?,
+        census: Census::default(),
         index: None,
         is_slotted: false,
     }))
@@ -50,6 +53,7 @@ struct NativeTable {
     device: Device,
     store: Store,
     lookup: Lookup,
+    census: Census,
     /// It may lack the latest atoms.
     index: Option<Index>,
     /// If so, a link may hold a slot past the last atom.
@@ -74,7 +78,9 @@ impl NativeTable {
     ) -> Result<()> {
         let before = self.extent();
         self.lookup.foreseen = before.atoms as usize + atoms;
-        intern(&mut self.lookup, &mut self.store).inspect_err(|_| self.roll_back(before))
+        intern(&mut self.lookup, &mut self.store).inspect_err(|_| self.roll_back(before))?;
+        self.census.catch_up(&self.store.records);
+        Ok(())
     }
 }
 
@@ -225,6 +231,7 @@ impl AtomTableBackend for NativeTable {
         self.index.take_if(|index| index.atoms > earlier.atoms as usize);
         self.lookup.forget(&self.store, (earlier.atoms..self.extent().atoms).rev());
         self.store.truncate(earlier);
+        self.census.truncate(earlier.atoms as usize);
     }
 
     fn remove(&mut self, ids: &[u32]) -> Result<()> {
@@ -252,7 +259,7 @@ impl AtomTableBackend for NativeTable {
     }
 
     fn with_heads(&mut self, heads: &[u32], from: u32) -> Result<Column> {
-        reading::with_heads(&self.device, &self.store, heads, from)
+        reading::with_heads(&self.device, &self.store, &self.census, heads, from)
     }
 
     fn children(&mut self, links: &Column, head: u32, arity: u32, position: u32) -> Result<Column> {
@@ -273,6 +280,15 @@ impl AtomTableBackend for NativeTable {
 
     fn build_index(&mut self) -> Result<()> {
         self.index().map(drop)
+    }
+
+    fn indexed_atoms(&self) -> Option<u32> {
+        self.index.as_ref().map(|index| index.atoms as u32)
+    }
+
+    fn count_incoming(&mut self, atoms: &Column) -> Result<u32> {
+        let index = self.index()?;
+        with_words(atoms, |atoms| Ok(query::count(index, atoms).try_into().unwrap_or(u32::MAX)))
     }
 
     fn incoming(&mut self, atoms: Columns) -> Result<DeviceSets<u32>> {

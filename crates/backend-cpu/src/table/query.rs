@@ -33,6 +33,13 @@ struct Piece {
     starts: SmallVec<[u32; 4]>,
 }
 
+/// The sum of the sizes of some atoms' incoming sets.
+pub fn count(index: &Index, atoms: &[u32]) -> usize {
+    let parts = atoms.chunks(parallel::part_len(atoms.len(), SEARCH_GRAIN));
+    let count = |atoms: &[u32]| atoms.iter().map(|&atom| index.set(atom).len()).sum::<usize>();
+    parallel::map(parts, count).sum()
+}
+
 /// The incoming set of each atom.
 pub fn gather(device: &Device, index: &Index, atoms: &[u32]) -> Result<DeviceSets<u32>> {
     let offsets = device.allocate(atoms.len() + 1)?;

@@ -25,7 +25,7 @@ const NOT_LAVAPIPE: Needs = |info| info.is_gpu() || !info.takes(Language::Wgsl);
 
 pub const CASES: &[Case] = cases! {
     ANY => failed_buffer_calls_change_nothing, a_failed_expression_keeps_its_operands,
-        a_failed_match_can_be_tried_again,
+        a_failed_match_can_be_tried_again, a_failed_walk_can_be_tried_again,
         a_failed_batch_leaves_the_table_as_it_was, failed_columns_leave_the_table_as_it_was,
         a_failed_query_leaves_the_table_usable, a_failed_flush_loses_no_store,
         failed_column_calls_keep_the_values, a_failed_large_transaction_sets_no_value,
@@ -303,6 +303,18 @@ fn a_failed_match_can_be_tried_again(t: &Fixture) -> Result<()> {
         Ok((matches.count()?, matches.rows()?.to_vecs()?))
     };
     Faulty::new(t)?.sweep(chain, answer, contents)
+}
+
+fn a_failed_walk_can_be_tried_again(t: &Fixture) -> Result<()> {
+    let x = Variable::new("x");
+    let query = Query::new([&x], link!(AtomType::LIST, concept("1"), &x))?;
+    let indexed = |device: &Device| {
+        let table = chain(device)?;
+        add_numbered(&table, 200)?;
+        table.build_index().map(|()| table)
+    };
+    assert_eq!(query.run(&indexed(&t.device)?)?.explain()?.walks, 1);
+    Faulty::new(t)?.sweep(indexed, |table| query.run(table)?.rows()?.to_vecs(), contents)
 }
 
 fn a_failed_rule_adds_nothing(t: &Fixture) -> Result<()> {

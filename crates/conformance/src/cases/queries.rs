@@ -18,7 +18,8 @@ pub const CASES: &[Case] = cases! {
         one_call_answers_for_a_column_of_constants, tests_read_values_and_numbers,
         a_rule_stores_and_gives_distinct_rewrites, a_fixpoint_is_the_transitive_closure,
         a_wide_unordered_link_matches_around_its_constants, bad_queries_are_refused,
-        links_stored_in_descending_order_are_joined, a_fixpoint_sees_new_atoms_through_two_negations;
+        links_stored_in_descending_order_are_joined, a_fixpoint_sees_new_atoms_through_two_negations,
+        rows_keep_their_order_as_walks_give_way_to_indexes, small_changes_cost_a_query_no_index;
 };
 
 const EDGE: AtomType = AtomType::INHERITANCE;
@@ -26,11 +27,15 @@ const EDGE: AtomType = AtomType::INHERITANCE;
 type Edges = BTreeSet<(u32, u32)>;
 
 /// Node `i` is named `i`, and has that id.
-fn graph(t: &Fixture, nodes: u32, edges: &Edges) -> Result<AtomTable> {
+fn graph<'a>(
+    t: &Fixture,
+    nodes: u32,
+    edges: impl IntoIterator<Item = &'a (u32, u32)>,
+) -> Result<AtomTable> {
     let table = t.device.atom_table()?;
     add_numbered(&table, nodes)?;
     let (from, to): (Vec<_>, Vec<_>) =
-        edges.iter().map(|&(from, to)| (AtomId(from), AtomId(to))).unzip();
+        edges.into_iter().map(|&(from, to)| (AtomId(from), AtomId(to))).unzip();
     table.add_links(EDGE, &[&t.buffer(&from)?, &t.buffer(&to)?])?;
     Ok(table)
 }
@@ -88,11 +93,8 @@ fn triangles_of_a_skewed_graph_are_found(t: &Fixture) -> Result<()> {
 fn links_stored_in_descending_order_are_joined(t: &Fixture) -> Result<()> {
     // Enough of them that the planner samples the relation.
     const LINKS: u32 = 10_000;
-    let ([x, y, z], table) = (xyz(), t.device.atom_table()?);
-    add_numbered(&table, LINKS + 1)?;
-    let (from, to): (Vec<_>, Vec<_>) =
-        (0..LINKS).rev().map(|node| (AtomId(node), AtomId(node + 1))).unzip();
-    table.add_links(EDGE, &[&t.buffer(&from)?, &t.buffer(&to)?])?;
+    let ([x, y, z], edges) = (xyz(), Edges::from_iter((0..LINKS).map(|node| (node, node + 1))));
+    let table = graph(t, LINKS + 1, edges.iter().rev())?;
     let paths = Query::new([&x, &y, &z], link!(EDGE, &x, &y).and(link!(EDGE, &y, &z)))?;
     let wanted: Vec<_> = (0..LINKS - 1).map(|node| vec![node, node + 1, node + 2]).collect();
     assert!(sorted_ids(&paths.run(&table)?)? == wanted);
@@ -101,7 +103,7 @@ fn links_stored_in_descending_order_are_joined(t: &Fixture) -> Result<()> {
 
 fn counts_pass_32_bits_and_chunks_stay_bounded(t: &Fixture) -> Result<()> {
     const SPOKES: u32 = 110_000;
-    let ([x, y, z], edges) = (xyz(), (1..=SPOKES).map(|spoke| (spoke, 0)).collect());
+    let ([x, y, z], edges) = (xyz(), Edges::from_iter((1..=SPOKES).map(|spoke| (spoke, 0))));
     let matches = Query::new([&x, &y, &z], link!(EDGE, &x, &z).and(link!(EDGE, &y, &z)))?
         .run(&graph(t, SPOKES + 1, &edges)?)?;
     assert_eq!(matches.count()?, u64::from(SPOKES).pow(2));
@@ -124,6 +126,46 @@ fn two_constants_thin_what_lies_between_them(t: &Fixture) -> Result<()> {
     }
     assert!(wanted.len() > 100);
     assert!(sorted_ids(&Query::new([&x, &y, &z], path)?.run(&graph(t, 3000, &edges)?)?)? == wanted);
+    Ok(())
+}
+
+fn rows_keep_their_order_as_walks_give_way_to_indexes(t: &Fixture) -> Result<()> {
+    let ([x, y, z], edges) = (xyz(), random_edges(20_000, 60_000));
+    let table = graph(t, 20_000, &edges)?;
+    let path = link!(EDGE, concept("30"), &x).and(link!(EDGE, &x, &y)).and(link!(EDGE, &y, &z));
+    let query = Query::new([&x, &y, &z], path.and(Pattern::absent(link!(EDGE, &x, &z))))?;
+    let mut wanted = Vec::new();
+    for (x, y) in successors(&edges, 30).flat_map(|x| successors(&edges, x).map(move |y| (x, y))) {
+        let ends = successors(&edges, y).filter(|&z| !edges.contains(&(x, z)));
+        wanted.extend(ends.map(|z| vec![x, y, z]));
+    }
+    let first = query.run(&table)?;
+    assert!(wanted.len() > 100 && sorted_ids(&first)? == wanted);
+    assert!(first.explain()?.walks > 0);
+    for _ in 0..2 {
+        assert!(ids(&query.run(&table)?)? == ids(&first)?);
+    }
+    let warm = query.run(&table)?.explain()?;
+    assert_eq!((warm.walks, warm.indexes_built), (0, 0));
+    Ok(())
+}
+
+fn small_changes_cost_a_query_no_index(t: &Fixture) -> Result<()> {
+    let ([x, ..], mut edges) = (xyz(), random_edges(20_000, 60_000));
+    let table = graph(t, 20_000, &edges)?;
+    let query = Query::new([&x], link!(EDGE, concept("30"), &x))?;
+    let mut last = None;
+    for to in 19_000..19_004 {
+        edges.insert((30, to));
+        let added = table.add_link(EDGE, &[AtomId(30), AtomId(to)])?;
+        if let Some((earlier, link)) = last.replace((to, added)).filter(|_| to % 2 == 1) {
+            edges.remove(&(30, earlier));
+            table.remove(&[link])?;
+        }
+        let matches = query.run(&table)?;
+        assert!(ids(&matches)?.concat().into_iter().eq(successors(&edges, 30)));
+        assert_eq!(matches.explain()?.indexes_built, 0);
+    }
     Ok(())
 }
 

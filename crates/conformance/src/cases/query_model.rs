@@ -1,8 +1,9 @@
 //! Random patterns on random graphs, beside a matcher that tries every assignment.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use atomlane_core::{Atom, AtomId, AtomType, Result};
+use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Batch, Result};
 use atomlane_query::{Pattern, Query, Term, Variable};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -13,7 +14,9 @@ use crate::fixture::for_all;
 use crate::suite::ANY;
 use crate::{Case, Fixture, cases};
 
-pub const CASES: &[Case] = cases! { ANY => random_patterns_match_a_brute_force_matcher; };
+pub const CASES: &[Case] = cases! {
+   ANY => random_patterns_match_a_brute_force_matcher, random_walks_match_a_brute_force_matcher;
+};
 
 const LINK_TYPES: &[AtomType] = &[AtomType::LIST, AtomType::LIST, AtomType::SET];
 
@@ -91,8 +94,34 @@ fn holds(pattern: &Pattern, values: &mut Assignment, atoms: &BTreeSet<Atom>) -> 
 }
 
 fn random_patterns_match_a_brute_force_matcher(t: &Fixture) -> Result<()> {
-    let variables = ["x", "y", "z"].map(variable);
-    let with_rows = std::cell::Cell::new(0);
+    compare(t, &["x", "y", "z"].map(variable), |_| Ok(())).map(drop)
+}
+
+/// Among many atoms that no variable admits, a walk of the incoming sets is cheaper than an index.
+fn random_walks_match_a_brute_force_matcher(t: &Fixture) -> Result<()> {
+    let in_graph = |name| {
+        Variable::typed(name, AtomType::CONCEPT).or_type(AtomType::LIST).or_type(AtomType::SET)
+    };
+    let mut padding = Batch::new();
+    for number in 0..5000 {
+        padding.node(AtomType::PREDICATE, &number.to_string())?;
+    }
+    let walks = compare(t, &[in_graph("x"), in_graph("y"), variable("z")], |table| {
+        table.add_batch(&padding)?;
+        table.drop_indexes();
+        table.build_index()
+    })?;
+    assert!(walks >= 75, "only {walks} clauses were walked, so little was tested");
+    Ok(())
+}
+
+/// Calls `prepare` before each query, and gives the number of walks that they made.
+fn compare(
+    t: &Fixture,
+    variables: &[Variable; 3],
+    prepare: impl Fn(&AtomTable) -> Result<()>,
+) -> Result<usize> {
+    let (with_rows, walks) = (Cell::new(0), Cell::new(0));
     for_all(12, (vec(atom(), 8..14), vec(vec(conjunct(), 1..4), 8)), |(graph, patterns)| {
         let table = t.device.atom_table()?;
         graph.iter().try_for_each(|atom| table.add(atom).map(drop))?;
@@ -110,7 +139,8 @@ fn random_patterns_match_a_brute_force_matcher(t: &Fixture) -> Result<()> {
                     wanted.extend(holds(&pattern, &mut values, &atoms).then_some([x, y, z]));
                 }
             }
-            let matches = Query::new(&variables, pattern.clone())?.run(&table)?;
+            prepare(&table)?;
+            let matches = Query::new(variables, pattern.clone())?.run(&table)?;
             let rows = matches.rows()?.to_vecs()?;
             let mut found: Vec<_> = rows
                 .iter()
@@ -123,6 +153,7 @@ fn random_patterns_match_a_brute_force_matcher(t: &Fixture) -> Result<()> {
                 found.len(),
                 wanted.len()
             );
+            walks.set(walks.get() + matches.explain()?.walks);
             with_rows.set(with_rows.get() + usize::from(!wanted.is_empty()));
         }
         Ok(())
@@ -132,5 +163,5 @@ fn random_patterns_match_a_brute_force_matcher(t: &Fixture) -> Result<()> {
         "only {} patterns had rows, so little was tested",
         with_rows.get()
     );
-    Ok(())
+    Ok(walks.get())
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable};
 
 pub use super::column_ops::{
-    Column, ColumnOps, Comparison, Extension, Fanout, Lists, NONE, Operand,
+    Column, ColumnOps, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs,
 };
 pub use super::inspector::{FirstNumbers, Inspector};
 use super::limits::check_words;
@@ -106,6 +106,13 @@ pub trait AtomTableBackend: Send {
 
     /// Brings the incoming index up to date, and waits for that.
     fn build_index(&mut self) -> Result<()>;
+
+    /// The number of leading ids that the incoming index covers, if there is one.
+    fn indexed_atoms(&self) -> Option<u32>;
+
+    /// At least the sum of the sizes of some atoms' incoming sets, and not much more, or `u32::MAX`
+    /// if it is that many or more. A stale index is built first.
+    fn count_incoming(&mut self, atoms: &Column) -> Result<u32>;
 
     /// For each row, the links that hold all of its atoms, sorted and without repeats. Any number
     /// may be asked for. A stale index is built first.

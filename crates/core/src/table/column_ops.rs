@@ -24,11 +24,14 @@ pub trait ColumnOps: Send + Sync {
     /// A flag for each pair.
     fn compare(&self, a: &Column, how: Comparison, b: Operand) -> Result<Column>;
 
+    /// The positions of the pairs for which a comparison holds, or `None` if it holds for all.
+    fn filter(&self, a: &Column, how: Comparison, b: Operand) -> Result<Option<Column>>;
+
     /// Flags the first row, each whose value differs from the one before, and those of `earlier`.
     fn changes(&self, values: &Column, earlier: Option<&Column>) -> Result<Column>;
 
-    /// `values`, or else the rows' positions, in the stable order of `keys`.
-    fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Column>;
+    /// Sorts stably by `keys`. The values are `values`, or else the rows' positions.
+    fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs>;
 
     /// The ids in part of a column, sorted and without repeats. Any from `end` on are left out.
     fn distinct(&self, ids: &Column, part: Range<u32>, end: u32) -> Result<Column>;
@@ -36,8 +39,7 @@ pub trait ColumnOps: Send + Sync {
     /// The position of each row's wanted value in that row's list, or [`NONE`].
     fn seek(&self, lists: Lists, wanted: &Column) -> Result<Column>;
 
-    /// Finds each row's shortest list, whose values are its candidates. Only lengths are read, so
-    /// the values may be in any order.
+    /// Finds each row's shortest list, whose values are its candidates.
     fn measure(&self, sides: &[Lists], rows: usize) -> Result<Fanout>;
 
     /// Of the candidates in `window`, those that are in all of their row's lists, in order.
@@ -71,6 +73,15 @@ pub enum Operand<'a> {
     Column(&'a Column),
     /// The same for all.
     Constant(u32),
+}
+
+/// Keys, and a value for each.
+#[derive(Debug)]
+pub struct Pairs {
+    /// The keys.
+    pub keys: Column,
+    /// The values.
+    pub values: Column,
 }
 
 /// For each row, a list that is sorted and has no repeats.

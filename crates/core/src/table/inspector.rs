@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::backend::Columns;
 use super::column_ops::{Column, ColumnOps};
 use super::interned::State;
 use crate::{Atom, AtomId, Batch, BatchIds, Buffer, Device, Fetched, Result};
@@ -76,6 +77,24 @@ impl Inspector<'_> {
         position: u32,
     ) -> Result<Column> {
         self.0.backend.children(links, head, arity, position)
+    }
+
+    /// As [`AtomTableBackend::indexed_atoms`](super::backend::AtomTableBackend::indexed_atoms).
+    pub fn indexed_atoms(&self) -> Option<u32> {
+        self.0.backend.indexed_atoms()
+    }
+
+    /// As [`AtomTableBackend::count_incoming`](super::backend::AtomTableBackend::count_incoming).
+    pub fn count_incoming(&mut self, ids: &Column) -> Result<u32> {
+        if ids.is_empty() { Ok(0) } else { self.0.backend.count_incoming(ids) }
+    }
+
+    /// The incoming sets of some atoms, one after another.
+    pub fn incoming(&mut self, ids: &Column) -> Result<Column> {
+        if ids.is_empty() {
+            return Ok(ids.clone());
+        }
+        Ok(self.0.backend.incoming(Columns { ids, width: 1 })?.links)
     }
 
     /// As [`AtomTable::find_batch`](crate::AtomTable::find_batch).

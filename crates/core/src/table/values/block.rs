@@ -100,7 +100,7 @@ impl Block {
             atoms: ops.concat(&self.atoms, &other.atoms)?,
             words: ops.concat(&self.words, &other.words)?,
         };
-        unsorted.picked(ops, &ops.columns.sort(&unsorted.atoms, None)?)
+        unsorted.picked(ops, &ops.columns.sort(&unsorted.atoms, None)?.values)
     }
 
     fn without(&self, ops: &Ops, gone: &Column) -> Result<Option<Self>> {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::table::backend::{
-    AtomTableBackend, Column, ColumnOps, Comparison, Lists, NONE, NumberOps, Operand, Precision,
+    AtomTableBackend, Column, ColumnOps, Comparison, Lists, NONE, NumberOps, Operand, Pairs,
+    Precision,
 };
 use crate::{Device, Result, limits};
 
@@ -96,8 +97,7 @@ impl Ops {
     }
 
     pub fn sort(&self, atoms: &Column) -> Result<Sorted> {
-        let order = self.columns.sort(atoms, None)?;
-        let keys = self.pick(atoms, &order)?;
+        let Pairs { keys, values: order } = self.columns.sort(atoms, None)?;
         let starts = self.columns.select(&self.columns.changes(&keys, None)?)?;
         Ok(Sorted { atoms: self.pick(&keys, &starts)?, order, keys, starts })
     }

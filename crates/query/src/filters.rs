@@ -1,0 +1,115 @@
+//! From the filters of a branch to [`Check`]s, which need no table.
+
+use atomlane_core::table_backend::NONE;
+use atomlane_core::{Error, Result};
+
+use crate::access::Resolved;
+use crate::check::{Check, Number, Subject};
+use crate::formula::{Clause, Formula, Input, Tree, Var, Vars, members, set_of};
+use crate::join::Join;
+use crate::planner::Planner;
+use crate::trie::{Relation, Trie};
+
+/// Stands for the atom that a term matches, while that is looked up. No query has so many variables.
+const WHOLE: Var = crate::limits::MAX_VARIABLES;
+
+impl Planner<'_, '_> {
+    /// Decides `formula` for rows of `joined`, which bind `order`. It may have other variables only under a negation.
+    pub fn check(
+        &mut self,
+        formula: &Formula,
+        order: &[Var],
+        joined: &[Resolved],
+    ) -> Result<Check> {
+        let bound = set_of(order.iter().copied());
+        let mut each = |parts: &[Formula]| {
+            parts.iter().map(|part| self.check(part, order, joined)).collect::<Result<_>>()
+        };
+        Ok(match formula {
+            Formula::And(parts) => Check::All(each(parts)?),
+            Formula::Or(parts) => Check::Any(each(parts)?),
+            Formula::Not(negated)
+                if negated.outer_vars() & !bound == 0
+                    || matches!(**negated, Formula::Clause(_)) =>
+            {
+                Check::Not(Box::new(self.check(negated, order, joined)?))
+            }
+            Formula::Not(negated) => Check::Not(Box::new(self.exists(negated, bound)?)),
+            Formula::Defined(inputs) => Check::Defined(self.numbers(inputs, false, joined)?),
+            Formula::Test(test, inputs) => {
+                Check::Test(test.clone(), self.numbers(inputs, test.refuses_vectors, joined)?)
+            }
+            Formula::Clause(Clause { tree: Tree::Constant(atom), root: None }) => {
+                Check::Always(self.id_of(atom) != NONE)
+            }
+            Formula::Clause(clause @ Clause { tree, root: Some(root) })
+                if clause.vars() & !bound == 0 =>
+            {
+                Check::Same(*root, self.subject(tree, joined)?)
+            }
+            Formula::Clause(clause) => {
+                // Rows come sorted in the order of binding, so a search in that order goes on from the last.
+                let vars: Vec<_> =
+                    order.iter().copied().filter(|var| clause.vars() >> var & 1 == 1).collect();
+                Check::Starts(self.resolve(clause, &vars, joined)?.relation, vars)
+            }
+        })
+    }
+
+    /// Whether some values of its other variables make `formula` hold: a query inside the query.
+    fn exists(&mut self, formula: &Formula, bound: Vars) -> Result<Check> {
+        let mut ways = Vec::new();
+        for branch in formula.branches(bound)? {
+            let Some(plan) = self.plan(&branch, Vec::new())? else { continue };
+            let shared = branch.bound() & bound;
+            let (mut join, vars) = (
+                Join::new(&self.ops, plan, shared, u64::MAX)?,
+                members(shared).collect::<Vec<_>>(),
+            );
+            ways.push(if vars.is_empty() {
+                Check::Always(join.next_rows()?.is_some())
+            } else {
+                let columns = join.collect(&vars, |columns| self.ops.distinct_rows(columns))?;
+                Check::Starts(
+                    Relation::whole(Trie::of_sorted(&self.ops, &self.ops.sorted(columns)?)?),
+                    vars,
+                )
+            });
+        }
+        Ok(Check::Any(ways))
+    }
+
+    fn subject(&mut self, tree: &Tree, joined: &[Resolved]) -> Result<Subject> {
+        Ok(match tree {
+            Tree::Constant(atom) => Subject::Constant(self.id_of(atom)),
+            Tree::Variable(var) => Subject::Variable(*var),
+            Tree::Link(..) => {
+                let vars: Vec<_> = members(tree.vars()).collect();
+                Subject::Link(
+                    self.resolve(&Clause { tree: tree.clone(), root: Some(WHOLE) }, &vars, joined)?
+                        .relation,
+                    vars,
+                )
+            }
+        })
+    }
+
+    fn numbers(
+        &mut self,
+        inputs: &[Input],
+        refuses_vectors: bool,
+        joined: &[Resolved],
+    ) -> Result<Vec<Number>> {
+        let number = |Input { tree, key }: &Input| {
+            let among = match key {
+                Some(key) => self.table.first_numbers(key),
+                None => self.indexes.numbers(&mut self.table),
+            }?;
+            if refuses_vectors && among.has_vectors {
+                return Err(Error::Unsupported("this comparison works on single numbers, and some that it could read are vectors".to_owned()));
+            }
+            Ok(Number { of: self.subject(tree, joined)?, among })
+        };
+        inputs.iter().map(number).collect()
+    }
+}
