@@ -7,7 +7,7 @@ use atomlane_conformance::{Case, Fixture, assert_error, cases};
 use crate::{Session, expand};
 
 pub const CASES: &[Case] = cases! {
-    |_| true => declarations_and_types, connectives, unordered_links_and_products,
+    |_| true => declarations_and_types, a_slip_in_a_type_is_named, connectives, unordered_links_and_products,
         rules_store_distinct_rewrites, what_is_unsupported_is_named, text_gives_a_query;
     |info| info.f64 => comparisons, equal_compares_any_values, equal_evaluates_and_identical_does_not;
 };
@@ -38,6 +38,19 @@ fn declarations_and_types(t: &Fixture) -> Result<()> {
             "(ListLink :a :a), (ListLink :nut)",
         ),
     ])
+}
+
+fn a_slip_in_a_type_is_named(t: &Fixture) -> Result<()> {
+    let of_type = |types: &str| format!("(Meet (TypedVariable $x {types}) (List $x))");
+    let mut session = Session::new(t, "(List (Binds :a))")?;
+    session.check_refused(&[
+        (&of_type("(Type 'Binds)"), "for BindsLink"),
+        (&of_type("(Type 'Conceptnode)"), "for ConceptNode"),
+        (&of_type("(Type 'concept)"), "for ConceptNode"),
+        (&of_type("(TypeInh 'LIST)"), "for ListLink"),
+        (&of_type(r#"(Type "two words")"#), "not a type's name"),
+    ])?;
+    session.check(&[(&of_type("(Type 'BindsLink)"), "(BindsLink :a)")])
 }
 
 fn connectives(t: &Fixture) -> Result<()> {

@@ -118,23 +118,16 @@ fn variable(tree: &Expr) -> Result<Variable> {
     }
 }
 
+/// A type that nothing has named yet is made, since its atoms may come before the query runs.
 fn admit(variable: Variable, types: &Expr) -> Result<Variable> {
     let name = types.atom().and_then(|atom| atom.name()).unwrap_or_default();
     match types.head() {
-        "TypeNode" => Ok(named_type(name).into_iter().fold(variable, Variable::or_type)),
+        "TypeNode" => Ok(AtomType::meant_by(name)?.into_iter().fold(variable, Variable::or_type)),
         "TypeInhNode" => {
-            Ok(variable.or_subtypes_of(named_type(name).map_or(name, |known| known.name())))
+            Ok(variable
+                .or_subtypes_of(AtomType::meant_by(name)?.map_or(name, |known| known.name())))
         }
         "TypeChoice" => types.children().iter().try_fold(variable, admit),
         other => Err(unsupported(&format!("{other} as a variable's type"))),
     }
-}
-
-/// A type that nothing has named yet is made, since its atoms may come before the query runs.
-/// A value's type or a marker is `None`, for no atom has it.
-fn named_type(name: &str) -> Option<AtomType> {
-    let known = AtomType::all();
-    let with = |suffix| known.iter().find(|known| known.name().strip_suffix(suffix) == Some(name));
-    let make = || if name.ends_with("Link") { AtomType::link(name) } else { AtomType::node(name) };
-    ["", "Node", "Link"].into_iter().find_map(with).copied().or_else(|| make().ok())
 }

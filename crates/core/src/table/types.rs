@@ -64,6 +64,25 @@ impl AtomType {
         Self::named(name, true)
     }
 
+    /// The type that a `TypeNode` of this name stands for, or `None` for a value's type or a marker,
+    /// which no atom has. A new name makes a new type, unless it looks like a slip for a known one.
+    pub fn meant_by(name: &str) -> Result<Option<Self>> {
+        let name = long_name(name);
+        let types = TYPES.read();
+        if let Some(&row) = types.by_name.get(&*name) {
+            return Ok(types.rows[row].atom_type);
+        }
+        let stem = name.strip_suffix("Node").unwrap_or(&name);
+        let spellings = ["", "Node", "Link"].map(|suffix| [stem, suffix].concat());
+        if let Some(known) = resembled(&types.rows, &spellings) {
+            return Err(Error::Invalid(format!(
+                "no type is known as `{stem}`; for {known}, write that in full and in that letter case"
+            )));
+        }
+        drop(types);
+        Self::named(&name, name.ends_with("Link")).map(Some)
+    }
+
     fn named(name: &str, is_link: bool) -> Result<Self> {
         let known = TYPES.read().find(name, is_link)?;
         known.map_or_else(|| TYPES.write().add(name, is_link), Ok)
@@ -173,13 +192,9 @@ impl Types {
             return Err(wrong_kind(name, is_link));
         }
         let long = with_suffix(name, is_link);
-        let near_miss = |row: &&Row| {
-            row.name.eq_ignore_ascii_case(name) || row.name.eq_ignore_ascii_case(&long)
-        };
-        if let Some(known) = self.rows[..self.built_in].iter().find(near_miss) {
+        if let Some(known) = resembled(&self.rows[..self.built_in], &[name, &long]) {
             return Err(Error::Invalid(format!(
-                "`{name}` differs from the type {} only in letter case",
-                known.name
+                "`{name}` differs from the type {known} only in letter case"
             )));
         }
         let row = self.rows.len();
@@ -205,6 +220,12 @@ impl Types {
                 .filter_map(|parent| self.by_name.get(parent))
                 .any(|&parent| self.inherits(parent, ancestor))
     }
+}
+
+/// The first type whose name is one of some spellings, in any letter case.
+fn resembled(rows: &[Row], spellings: &[impl AsRef<str>]) -> Option<&'static str> {
+    let mut names = rows.iter().map(|row| row.name);
+    names.find(|name| spellings.iter().any(|spelling| name.eq_ignore_ascii_case(spelling.as_ref())))
 }
 
 fn suffix(is_link: bool) -> &'static str {
