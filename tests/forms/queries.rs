@@ -160,7 +160,9 @@ fn equal_compares_any_values(t: &Fixture) -> Result<()> {
 
 fn what_is_unsupported_is_named(t: &Fixture) -> Result<()> {
     let deep = format!("(Meet {} $x {})", "(List ".repeat(900), ")".repeat(900));
-    Session::new(t, PLANTS)?.check_refused(&[
+    let doubling = "(define types (TypeChoice types types)) ".repeat(24);
+    Session::new(t, &format!("(define types (Type 'Concept)) {doubling}"))?.check_refused(&[
+        ("(Meet (TypedVariable $x types) (List $x))", "atoms in a query"),
         (r#"(Meet (List (Glob "$g")))"#, "Glob"),
         (r#"(Meet (Glob "$g") (List $x))"#, "Glob"),
         ("(Meet (List $x (Quote $y)))", "Quote"),

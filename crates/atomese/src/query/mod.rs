@@ -77,6 +77,7 @@ pub(crate) enum Lowered {
 
 impl Lowered {
     pub fn new(link: &Expr, context: &mut dyn Context) -> Result<Self> {
+        pattern::check(link)?;
         let has_rewrites = is_rule(link);
         let (declaration, parts) = declaration_and_rest(link);
         let split = parts.split_first().filter(|(_, rest)| rest.is_empty() != has_rewrites);
@@ -86,7 +87,7 @@ impl Lowered {
         };
         let scope = Scope::new(declaration, pattern)?;
         let mut lowering = Lowering { scope: &scope, context, is_negated: false };
-        let query = Query::new(scope.variables(), lowering.pattern(pattern)?)?;
+        let query = Query::new(scope.variables(), lowering.condition(pattern)?)?;
         if !has_rewrites {
             return Ok(Self::Meet(query));
         }

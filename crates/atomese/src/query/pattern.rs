@@ -30,20 +30,14 @@ pub(super) struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    pub fn pattern(&mut self, tree: &Expr) -> Result<Pattern> {
-        check(tree)?;
-        self.condition(tree)
-    }
-
     pub fn rewrite(&self, tree: &Expr) -> Result<Term> {
-        check(tree)?;
         match tree.descendants().find(|part| part.is_executable()) {
             Some(link) => Err(unsupported(&format!("executing {} in a rewrite", link.head()))),
             None => self.term(tree, false),
         }
     }
 
-    fn condition(&mut self, tree: &Expr) -> Result<Pattern> {
+    pub fn condition(&mut self, tree: &Expr) -> Result<Pattern> {
         let parts = tree.children();
         let mut each = |lower: fn(&mut Self, &Expr) -> Result<Pattern>| {
             with_stack(|| parts.iter().map(|part| lower(self, part)).collect::<Result<Vec<_>>>())
