@@ -8,7 +8,7 @@ use crate::Session;
 pub const CASES: &[Case] = cases! {
     |info| info.f64 => bodies_give_and_store_a_number_for_each_row, patterns_pick_and_unpack_rows,
         columns_keep_the_order_of_the_rows, other_bodies_go_row_by_row, misuse_is_named,
-        a_round_trip_stays_on_the_device;
+        a_variables_name_does_not_change_a_result, a_round_trip_stays_on_the_device;
     |info| info.f64 && info.takes(Language::OpenClC) => a_column_is_a_job_argument;
 };
 
@@ -110,6 +110,16 @@ fn other_bodies_go_row_by_row(t: &Fixture) -> Result<()> {
         (&total("$x (SetValue $x @v (FloatValue 9))", boxed), "(FloatValue 18)"),
         ("(ValueOf :b @v)", "(FloatValue 9)"),
     ])
+}
+
+fn a_variables_name_does_not_change_a_result(t: &Fixture) -> Result<()> {
+    let data = "(List :a) (List :b) (define all (Meet $x (List $x)))
+        (cog-set-value! :a @n (FloatValue 1)) (cog-set-value! :b @n (FloatValue 1))";
+    let sum = total("$x $x (ValueOf $x @n)", "all");
+    ["$x", "$y"].into_iter().try_for_each(|name| {
+        let rule = format!("{name} {name} (SetValue {name} @n {sum})");
+        Session::new(t, data)?.check(&[(&filter(&rule, "all"), "(FloatValue 2), (FloatValue 3)")])
+    })
 }
 
 fn misuse_is_named(t: &Fixture) -> Result<()> {

@@ -36,13 +36,13 @@ impl<'a> Body<'a> {
         let (Some(key), Some(known)) = (self.key(key), self.atoms(script, target, false)?) else {
             return Ok(None);
         };
-        let rereads = value.descendants().filter(|part| part.is_value_of());
-        let rereads = rereads.filter_map(|read| read.children().first_chunk());
-        let rereads: Vec<_> =
-            rereads.filter(|[_, read_key]| read_key.atom() == Some(key)).collect();
+        let readers = readers_of(key, value);
+        // An inner rule reads other rows' values, even through a variable of the same name.
+        let mut inner = value.descendants().filter(|part| self.scope.hidden_by(part) != 0);
         if !self.scope.occurs_in(target)
-            || rereads.iter().any(|[atom, _]| atom.atom() != target.atom())
-            || !rereads.is_empty() && self.ids.has_repeats(&known)?
+            || readers.iter().any(|atom| atom.atom() != target.atom())
+            || !readers.is_empty() && inner.any(|part| !readers_of(key, part).is_empty())
+            || !readers.is_empty() && self.ids.has_repeats(&known)?
             || self.ids.has_any_of(&known, script.values.holders_under(key))?
         {
             return Ok(None);
@@ -154,4 +154,11 @@ impl<'a> Body<'a> {
         if adds { table.add_links(link, &children) } else { table.find_links(link, &children) }
             .map(Some)
     }
+}
+
+/// The terms whose values under a key a tree reads.
+fn readers_of<'t>(key: &Atom, tree: &'t Expr) -> Vec<&'t Expr> {
+    let reads = tree.descendants().filter(|part| part.is_value_of());
+    let addresses = reads.filter_map(|read| read.children().first_chunk());
+    addresses.filter(|[_, read_key]| read_key.atom() == Some(key)).map(|[atom, _]| atom).collect()
 }
