@@ -75,6 +75,7 @@ fn misuse_is_named(t: &Fixture) -> Result<()> {
     Session::new(t, &format!("(define d (Number 1)) {doubling}"))?.check_refused(&[
         ("(Minus (Number 10) (Number 3) (Number 2))", "MinusLink takes one or two operands"),
         ("(Pow (Number 2))", "PowLink takes two"),
+        ("(GreaterThan (Number 2))", "GreaterThanLink takes two"),
         ("(Floor)", "FloorLink takes one"),
         ("(Plus (Number 1) :oak)", "oak"),
         ("(Plus (Number 1) (FloatValueOf :oak @kg))", "has no value"),

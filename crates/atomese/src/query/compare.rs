@@ -139,6 +139,16 @@ impl Lowering<'_> {
     }
 }
 
+/// Refuses an order with nothing to compare, which would hold of anything.
+pub(crate) fn check_operands(link: &Expr) -> Result<()> {
+    match (link.head(), link.children()) {
+        (head @ ("GreaterThanLink" | "LessThanLink"), [] | [_]) => {
+            Err(Error::Invalid(format!("{head} takes two operands")))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Numbers are equal whatever holds them.
 pub(crate) fn are_equal(a: &Value, b: &Value) -> bool {
     a == b || numbers_of(a).is_some_and(|numbers| Some(numbers) == numbers_of(b))

@@ -8,7 +8,7 @@ mod scope;
 use atomlane_core::{Atom, Error, Result, Value};
 use atomlane_query::{Query, Rule, Term};
 
-pub(crate) use self::compare::are_equal;
+pub(crate) use self::compare::{are_equal, check_operands};
 use self::pattern::Lowering;
 pub(crate) use self::scope::{Scope, declaration_and_rest};
 use crate::expr::{Expr, Kind, is_query};

@@ -4,7 +4,7 @@ use atomlane_core::{Error, Result};
 use atomlane_query::limits::MAX_PARTS;
 use atomlane_query::{Pattern, Term};
 
-use super::{Context, Scope, unsupported};
+use super::{Context, Scope, check_operands, unsupported};
 use crate::expr::{Expr, Kind, with_stack};
 
 /// What changes the meaning of a pattern in the AtomSpace, so that matching it as data would mislead.
@@ -38,6 +38,7 @@ impl Lowering<'_> {
     }
 
     pub fn condition(&mut self, tree: &Expr) -> Result<Pattern> {
+        check_operands(tree)?;
         let parts = tree.children();
         let mut each = |lower: fn(&mut Self, &Expr) -> Result<Pattern>| {
             with_stack(|| parts.iter().map(|part| lower(self, part)).collect::<Result<Vec<_>>>())
@@ -59,9 +60,6 @@ impl Lowering<'_> {
             "FalseLink" if parts.is_empty() => Ok(Pattern::Or(Vec::new())),
             "IdenticalLink" => pairs(parts, |a, b| self.identical(a, b)),
             "EqualLink" => pairs(parts, |a, b| self.equal(a, b)),
-            "GreaterThanLink" | "LessThanLink" if parts.len() < 2 => {
-                Err(Error::Invalid(format!("{} takes two operands", tree.head())))
-            }
             "GreaterThanLink" => pairs(parts, |a, b| self.greater(a, b)),
             "LessThanLink" => pairs(parts, |a, b| self.greater(b, a)),
             head if tree.is_test() => Err(unsupported(head)),

@@ -106,7 +106,8 @@ impl<'a> Parser<'a> {
             ValueType::Float => Kind::Literal(Value::Float(self.numbers()?)),
             ValueType::DeviceVector => Kind::DeviceVector(self.numbers()?),
             ValueType::Float32 => {
-                let fits = |word: &str, number: &f32| number.is_finite() || word.contains('n');
+                let fits =
+                    |word: &str, number: &f32| number.is_finite() || word.contains(['n', 'N']);
                 let numbers = self.words("a number that fits in 32 bits", |word| {
                     parse_number(word).filter(|number| fits(word, number))
                 });

@@ -7,7 +7,7 @@ use super::evaluate::Evaluator;
 use super::item::Item;
 use crate::arithmetic::{self, Formula, Operand, is_arithmetic};
 use crate::expr::{Expr, numbers_of};
-use crate::query::{Context, are_equal};
+use crate::query::{Context, are_equal, check_operands};
 
 /// What a result is, by the operands so far. The later kinds win.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,6 +82,7 @@ impl Evaluator<'_> {
 
     /// A comparison outside a query. It holds if it does of each operand and the next.
     pub fn compare(&mut self, link: &Expr) -> Result<Item> {
+        check_operands(link)?;
         let mut values = Vec::new();
         for operand in link.children() {
             let item = match link.head() {

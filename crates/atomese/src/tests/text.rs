@@ -228,6 +228,8 @@ fn progress_reaches_the_size() {
 fn single_atoms_and_values_parse_and_print() {
     let text = r#"(LinkValue (FloatValue 0.1 -0 1e-7) (ListLink (ItemNode "a")))"#;
     assert_eq!(Atomese(&parse_value(text).unwrap()).to_string(), text);
+    let special = parse_value("(Float32Value NaN -INF)").unwrap();
+    assert_eq!(Atomese(&special).to_string(), "(Float32Value nan -inf)");
     for text in ["", "(FloatValue 1)", "(List) (List)", "(List"] {
         assert!(parse_atom(text).is_err(), "{text}");
     }
