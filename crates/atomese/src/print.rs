@@ -70,7 +70,7 @@ pub(crate) struct Float(pub f64);
 impl Float {
     /// The `f64` with the same shortest digits as `number`.
     fn shortest(number: &f32) -> Self {
-        let wide: f64 = format!("{number:e}").parse().unwrap_or((*number).into());
+        let wide = Number::shortest_of(*number).to_f64();
         Self(wide.copysign(if number.is_sign_negative() { -1.0 } else { 1.0 }))
     }
 }

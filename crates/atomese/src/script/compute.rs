@@ -1,6 +1,6 @@
 //! Executing arithmetic and comparisons.
 
-use atomlane_core::{Atom, AtomType, Error, Number, Result, Value};
+use atomlane_core::{Atom, Error, Result, Value};
 use atomlane_expr::{eval_on, sum};
 
 use super::evaluate::Evaluator;
@@ -17,11 +17,6 @@ enum Outcome {
     OnDevice,
 }
 
-pub(super) fn number_node(numbers: &[f64]) -> Result<Atom> {
-    let words: Vec<_> = numbers.iter().map(|&number| Number::Float(number).to_string()).collect();
-    Atom::node(AtomType::NUMBER, &words.join(" "))
-}
-
 impl Evaluator<'_> {
     pub fn compute(&mut self, tree: &Expr) -> Result<Item> {
         arithmetic::check_size(tree)?;
@@ -36,7 +31,7 @@ impl Evaluator<'_> {
         })?;
         let result = eval_on(self.values.table.device(), lowered.formula)?;
         Ok(match outcome {
-            Outcome::NumberNode => Item::of_atom(number_node(&result.to_vec()?)?),
+            Outcome::NumberNode => Item::of_atom(Atom::from_numbers(&result.to_vec()?)?),
             Outcome::OnHost => Item::Value(Value::Float(result.to_vec()?)),
             Outcome::OnDevice => Item::Column(result),
         })

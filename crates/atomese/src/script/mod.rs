@@ -134,17 +134,12 @@ impl Script {
     /// The table is locked meanwhile, so the input's progress callback must not use it.
     pub fn read(&mut self, input: Input) -> Result<()> {
         let folder: Arc<Path> = input.folder.as_path().into();
-        let (mut waiting, mut replaced) = (Vec::new(), Vec::new());
-        let Values { table, held, .. } = &mut self.values;
-        let defined = table.transaction(|change| {
+        let mut waiting = Vec::new();
+        let defined = self.values.load(|store| {
             read::read(input, &self.definitions, self.division, |step| {
                 let later = match step {
                     Step::Store(mut data) if waiting.is_empty() && self.waiting.is_empty() => {
-                        data.store(change, |id, key| {
-                            let address = (id, key.clone());
-                            replaced.extend(held.contains_key(&address).then_some(address));
-                        })?;
-                        return Ok(Some(data));
+                        return store(&mut data).map(|()| Some(data));
                     }
                     Step::Store(data) => Waiting::Data(data),
                     Step::Execute(tree, place) => {
@@ -155,7 +150,6 @@ impl Script {
                 Ok(None)
             })
         })?;
-        replaced.iter().for_each(|address| drop(held.remove(address)));
         self.definitions.extend(defined);
         self.waiting.extend(waiting);
         Ok(())
@@ -163,12 +157,9 @@ impl Script {
 
     /// Stores the atoms that come before the next form, and gives that form.
     pub fn next_form(&mut self) -> Result<Option<Form>> {
-        let Values { table, held, .. } = &mut self.values;
         loop {
             match self.waiting.pop_front() {
-                Some(Waiting::Data(mut data)) => table.transaction(|change| {
-                    data.store(change, |id, key| drop(held.remove(&(id, key.clone()))))
-                })?,
+                Some(Waiting::Data(mut data)) => self.values.load(|store| store(&mut data))?,
                 Some(Waiting::Form(form)) => return Ok(Some(form)),
                 None => return Ok(None),
             }

@@ -4,7 +4,6 @@ use atomlane_core::{Atom, AtomType, Error, Result, Value};
 use hashbrown::HashMap;
 
 use super::Reply;
-use super::compute::number_node;
 use super::item::{Item, random_numbers};
 use super::node::Node;
 use super::vector::Vector;
@@ -85,6 +84,6 @@ impl Streams {
 }
 
 fn connector(numbers: &[f64]) -> Result<Reply> {
-    let number = number_node(numbers)?;
+    let number = Atom::from_numbers(numbers)?;
     Ok(Reply::Value(Value::Atom(Atom::link(AtomType::link("Connector")?, [number])?)))
 }

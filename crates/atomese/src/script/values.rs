@@ -5,13 +5,14 @@ use hashbrown::HashMap;
 
 use super::item::Item;
 use super::streams::Streams;
+use crate::read::Data;
 
 /// The table's values, under those that a table cannot hold, such as device vectors.
 pub(super) struct Values {
     pub table: AtomTable,
     /// On a GPU a lookup waits for the jobs before it, so each atom is looked up only once.
     ids: HashMap<Atom, AtomId>,
-    pub held: HashMap<(AtomId, Atom), Item>,
+    held: HashMap<(AtomId, Atom), Item>,
 }
 
 impl Values {
@@ -41,6 +42,22 @@ impl Values {
             self.held.insert((id, key), item);
         }
         Ok(())
+    }
+
+    /// Runs `fill` with a function that moves data into the table. All of it is stored, or none.
+    pub fn load<T>(
+        &mut self,
+        fill: impl FnOnce(&mut dyn FnMut(&mut Data) -> Result<()>) -> Result<T>,
+    ) -> Result<T> {
+        let mut replaced = Vec::new();
+        let mut note = |id, key: &Atom| {
+            let address = (id, key.clone());
+            replaced.extend(self.held.contains_key(&address).then_some(address));
+        };
+        let outcome =
+            self.table.transaction(|change| fill(&mut |data| data.store(change, &mut note)))?;
+        replaced.iter().for_each(|address| drop(self.held.remove(address)));
+        Ok(outcome)
     }
 
     /// The atoms that have a value under a key that the table cannot hold.

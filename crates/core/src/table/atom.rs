@@ -45,6 +45,13 @@ impl Atom {
         Self::new(atom_type, canonical_name(atom_type, name)?.into(), Box::default())
     }
 
+    /// The `NumberNode` of some numbers.
+    pub fn from_numbers(numbers: &[f64]) -> Result<Self> {
+        let name = name_of_numbers(numbers);
+        limits::check_name(name.len())?;
+        Self::new(AtomType::NUMBER, name.into(), Box::default())
+    }
+
     /// A link. The children of an unordered link are sorted.
     pub fn link(atom_type: AtomType, children: impl IntoIterator<Item = Self>) -> Result<Self> {
         check_kind(atom_type, true)?;
@@ -122,8 +129,12 @@ pub(super) fn canonical_name(atom_type: AtomType, name: &str) -> Result<Cow<'_, 
 
 fn canonical_numbers(name: &str) -> Result<String> {
     let words = name.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty());
-    let numbers = words.map(|word| Ok(Number::Float(word.parse::<Number>()?.to_f64()).to_string()));
-    Ok(numbers.collect::<Result<Vec<_>>>()?.join(" "))
+    let numbers = words.map(|word| word.parse().map(Number::to_f64));
+    Ok(name_of_numbers(&numbers.collect::<Result<Vec<_>>>()?))
+}
+
+fn name_of_numbers(numbers: &[f64]) -> String {
+    numbers.iter().map(|&number| Number::Float(number).to_string()).collect::<Vec<_>>().join(" ")
 }
 
 /// What an atom can hold under a key.
@@ -151,6 +162,7 @@ mod tests {
     fn spellings_of_one_atom_are_equal() {
         let node = |atom_type, name| Atom::node(atom_type, name).unwrap();
         assert_eq!(node(AtomType::NUMBER, "1.0, 2.50").name(), Some("1 2.5"));
+        assert_eq!(Atom::from_numbers(&[1.0, 2.5]).unwrap(), node(AtomType::NUMBER, "1 2.5"));
         assert_eq!(node(AtomType::TYPE, "Concept"), node(AtomType::TYPE, "ConceptNode"));
         let (a, b) = (node(AtomType::CONCEPT, "a"), node(AtomType::CONCEPT, "b"));
         let both_orders = |link| {

@@ -21,8 +21,9 @@ use crate::{
 
 /// A set of atoms in device memory, in which equal atoms are one atom with one id.
 ///
-/// Ids count up from 0, and none is given twice. Every call that fails leaves the table as it was. Each call has a fixed
-/// cost on a GPU, so prefer the forms that take many atoms. Clones share the table.
+/// Ids count up from 0, and none is given twice. Every call that fails leaves the table as it was.
+/// Each call has a fixed cost on a GPU, so prefer the forms that take many atoms. Clones share the
+/// table.
 #[derive(Clone)]
 pub struct AtomTable {
     state: Arc<Mutex<State>>,

@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, pod_collect_to_vec};
 
 use super::ops::Ops;
 use crate::table::backend::{Column, Comparison, NONE, Precision};
-use crate::{Atom, AtomType, Number, Result, Value};
+use crate::{Atom, Result, Value};
 
 /// The kinds of value that are vectors of numbers.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,11 +69,7 @@ impl Shape {
         Ok(match self.form {
             Form::Floats(Precision::Double) => Value::Float(pod_collect_to_vec(words)),
             Form::Floats(Precision::Single) => Value::Float32(pod_collect_to_vec(words)),
-            Form::NumberNode => {
-                let row = pod_collect_to_vec(words).into_iter();
-                let names: Vec<_> = row.map(|number| Number::Float(number).to_string()).collect();
-                Value::Atom(Atom::node(AtomType::NUMBER, &names.join(" "))?)
-            }
+            Form::NumberNode => Value::Atom(Atom::from_numbers(&pod_collect_to_vec(words))?),
         })
     }
 }
