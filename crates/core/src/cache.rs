@@ -49,9 +49,9 @@ struct Listed {
 }
 
 impl Key {
-    /// A key in memory, which no source has.
+    /// A key that a caller picks, which is used only in memory.
     pub fn named(name: &[u8]) -> Self {
-        Self(blake3::keyed_hash(&[1; blake3::KEY_LEN], name))
+        Self(blake3::hash(name))
     }
 
     pub fn new(device: &DeviceInfo, source: &Source, identity: &[u8]) -> Self {

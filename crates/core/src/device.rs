@@ -90,12 +90,15 @@ impl Device {
 
     /// Builds the source that `generate` gives, unless one was built lately under the same `key`,
     /// which must stand for all that the source depends on.
+    ///
+    /// Keys of different types differ. So no other code can put a program under a key of a private
+    /// type, which matters to a caller that goes on to vouch for that program.
     pub fn build_once(
         &self,
-        key: &[u8],
+        key: &(impl AsRef<[u8]> + Any),
         generate: impl FnOnce() -> Result<Source>,
     ) -> Result<Program> {
-        Program::build_once(self, key, generate)
+        Program::build_once(self, (Any::type_id(key), key.as_ref()), generate)
     }
 
     /// A buffer that holds a copy of `data`.

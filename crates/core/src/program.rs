@@ -1,5 +1,6 @@
 //! Building a program, through the caches.
 
+use std::any::TypeId;
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -43,7 +44,10 @@ struct ProgramCode {
 
 /// The builds that a device keeps in memory, the most recently used last.
 #[derive(Default)]
-pub(crate) struct ProgramMemory(Mutex<VecDeque<(Key, Arc<ProgramCode>)>>);
+pub(crate) struct ProgramMemory(Mutex<VecDeque<(MemoryKey, Arc<ProgramCode>)>>);
+
+/// A key, and the type that it was given as.
+type MemoryKey = (TypeId, Key);
 
 impl Program {
     /// Wraps a program that the device's backend made without source, such as from a closure.
@@ -65,10 +69,10 @@ impl Program {
 
     pub(crate) fn build_once(
         device: &Device,
-        key: &[u8],
+        (key_type, key): (TypeId, &[u8]),
         generate: impl FnOnce() -> Result<Source>,
     ) -> Result<Self> {
-        let (key, memory) = (Key::named(key), &device.0.programs);
+        let (key, memory) = ((key_type, Key::named(key)), &device.0.programs);
         if let Some(code) = memory.get(key) {
             return Ok(Self { code, origin: Origin::Memory, device: device.clone() });
         }
@@ -79,8 +83,9 @@ impl Program {
         let (backend, memory) = (&*device.0.backend, &device.0.programs);
         let prepared = backend.prepare(source)?;
         let key = Key::new(device.info(), source, &prepared.identity);
+        let memory_key = (TypeId::of::<Key>(), key);
         if source.reused
-            && let Some(code) = memory.get(key)
+            && let Some(code) = memory.get(memory_key)
         {
             return Ok(Self { code, origin: Origin::Memory, device: device.clone() });
         }
@@ -102,7 +107,7 @@ impl Program {
             compiled,
         );
         if source.reused {
-            memory.insert(key, code.clone());
+            memory.insert(memory_key, code.clone());
         }
         Ok(Self { code, origin, device: device.clone() })
     }
@@ -240,7 +245,7 @@ impl ProgramCode {
 impl ProgramMemory {
     const CAPACITY: usize = 256;
 
-    fn get(&self, key: Key) -> Option<Arc<ProgramCode>> {
+    fn get(&self, key: MemoryKey) -> Option<Arc<ProgramCode>> {
         let mut programs = self.0.lock();
         let position = programs.iter().rposition(|(known, _)| *known == key)?;
         let (_, code) = programs.remove(position)?;
@@ -248,7 +253,7 @@ impl ProgramMemory {
         Some(code)
     }
 
-    fn insert(&self, key: Key, code: Arc<ProgramCode>) {
+    fn insert(&self, key: MemoryKey, code: Arc<ProgramCode>) {
         let mut programs = self.0.lock();
         if programs.len() == Self::CAPACITY {
             programs.pop_front();

@@ -126,7 +126,7 @@ impl Shape<'_> {
         }
     }
 
-    pub fn key(&self) -> Vec<u8> {
+    pub fn key(&self) -> ShapeKey {
         let steps = self.steps.iter().flat_map(|&step| match step {
             Step::Element(input) => [0, 0, input, 0],
             Step::First(input) => [1, 0, input, 0],
@@ -134,8 +134,16 @@ impl Shape<'_> {
             Step::Unary(function, a) => [3, function as u8, a, 0],
             Step::Binary(function, a, b) => [4, function as u8, a, b],
         });
-        let head = b"atomlane-expr".iter().copied();
-        head.chain([self.is_f64.into(), self.ending as u8]).chain(steps).collect()
+        ShapeKey([self.is_f64.into(), self.ending as u8].into_iter().chain(steps).collect())
+    }
+}
+
+/// It has a type of its own, so that no other crate can put a kernel under it.
+pub struct ShapeKey(Vec<u8>);
+
+impl AsRef<[u8]> for ShapeKey {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
     }
 }
 

@@ -294,5 +294,8 @@ fn a_key_spares_generating_the_source(t: &Fixture) -> Result<()> {
     assert_eq!(device.build_once(b"empty", || Ok(source))?.origin(), Origin::Compiler);
     let again = device.build_once(b"empty", || panic!("the source was generated again"))?;
     assert_eq!(again.origin(), Origin::Memory);
+    let other = Source::text("other.cl", "kernel void other() {}").generated();
+    let of_another_type = device.build_once(&b"empty".to_vec(), || Ok(other))?;
+    assert_eq!(of_another_type.signatures()[0].name, "other");
     Ok(())
 }
