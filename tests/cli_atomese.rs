@@ -154,6 +154,23 @@ fn rules_run_together_to_a_fixpoint() {
 }
 
 #[test]
+fn a_fixpoint_sees_values_that_were_set_after_its_rules() {
+    for (test, value) in [
+        ("(GreaterThan (ValueOf x key) (Number 1))", "(FloatValue 2)"),
+        ("(GreaterThan (ValueOf x key) (Number 1))", "(OpenclFloatValue 2)"),
+        ("(Equal (ValueOf x key) key)", "key"),
+    ] {
+        let script = format!(
+            r#"(define x (Variable "x")) (define key (Item "k")) (List (Item "a"))
+            (cog-execute! (Query (And (List x) {test}) (Set x))) (cog-execute! (Meet (Set x)))
+            (cog-set-value! (Item "a") key {value}) (cog-execute! (Meet (Set x)))"#
+        );
+        let ran = Folder::with(&[]).feed(&["run", "-", "--count", "--fixpoint"], &script);
+        assert_eq!(ran.out, "0\n0\n1\n", "{test} {value}: {ran:?}");
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_an_endless_answer() {
     let data: String = (0..5000).map(|n| format!("(List (Number {n}))")).collect();
     let product = r#"(cog-execute! (Meet (And

@@ -43,7 +43,7 @@ enum FormatName {
 /// The rules of `--fixpoint`. They wait for the next form of another kind, or for the end.
 #[derive(Default)]
 struct Rules {
-    all: Vec<(Rule, Place)>,
+    all: Vec<(Rule, Form)>,
     shown: usize,
     /// The size of the table when they last had nothing to add.
     settled_at: Option<usize>,
@@ -56,14 +56,14 @@ impl Run {
             if self.fixpoint
                 && let Some(rule) = script.rule(form)?
             {
-                rules.all.push((rule, form.place().clone()));
+                rules.all.push((rule, form.clone()));
                 rules.settled_at = None;
                 return Ok(());
             }
-            self.settle(&mut rules, script.table())?;
+            self.settle(&mut rules, script)?;
             self.execute(script, form)
         })?;
-        self.settle(&mut rules, script.table())?;
+        self.settle(&mut rules, &mut script)?;
         script.finish()
     }
 
@@ -79,21 +79,26 @@ impl Run {
         }
     }
 
-    fn settle(&self, rules: &mut Rules, table: &AtomTable) -> Result<()> {
-        let Some((_, place)) = rules.all.last() else { return Ok(()) };
+    fn settle(&self, rules: &mut Rules, script: &mut Script) -> Result<()> {
+        // Values may have changed since these rules were made or last run.
+        for (rule, form) in rules.all.iter_mut().filter(|(_, form)| form.reads_values()) {
+            *rule = script.rule(form)?.expect("this form gave a rule before");
+            rules.settled_at = None;
+        }
+        let (table, Some((_, last))) = (script.table(), rules.all.last()) else { return Ok(()) };
         if rules.settled_at == Some(table.len()) {
             return Ok(());
         }
         let start = Instant::now();
         let done = fixpoint(table, rules.all.iter().map(|(rule, _)| rule));
-        let done = done.map_err(|error| error.at(place.clone()))?;
+        let done = done.map_err(|error| error.at(last.place().clone()))?;
         self.files.report("fixpoint", start.elapsed());
         if self.explain {
             output::note(format_args!("{} rounds added {} atoms", done.rounds, done.added));
         }
-        for (rule, place) in &rules.all[rules.shown..] {
+        for (rule, form) in &rules.all[rules.shown..] {
             let start = Instant::now();
-            self.show(Answer::of_rule(table, rule.clone())?, table, start, place)?;
+            self.show(Answer::of_rule(table, rule.clone())?, table, start, form.place())?;
         }
         (rules.shown, rules.settled_at) = (rules.all.len(), Some(table.len()));
         Ok(())

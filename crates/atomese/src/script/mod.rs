@@ -82,6 +82,12 @@ impl Form {
     pub fn place(&self) -> &Place {
         &self.place
     }
+
+    /// Whether it reads any atom's value, so that its result can change while no atom is added.
+    pub fn reads_values(&self) -> bool {
+        let reads = |part: &Expr| part.is_value_of() || matches!(part.kind(), Kind::GetValue);
+        self.tree.descendants().any(reads)
+    }
 }
 
 impl Script {
