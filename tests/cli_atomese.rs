@@ -70,6 +70,16 @@ fn dump_keeps_what_forms_set_and_can_replace_its_input() {
 }
 
 #[test]
+fn a_dump_is_gzipped_or_printed_as_its_name_says() {
+    let folder = Folder::with(&[("t.scm", TREES)]);
+    let dumped = folder.print(&["dump", "t.scm"]);
+    assert_eq!(folder.print(&["dump", "t.scm", "--out", "-"]), dumped);
+    folder.print(&["dump", "t.scm", "--out", "t.scm.gz"]);
+    let file = std::fs::File::open(folder.0.path().join("t.scm.gz")).unwrap();
+    assert_eq!(std::io::read_to_string(flate2::read::GzDecoder::new(file)).unwrap(), dumped);
+}
+
+#[test]
 fn failures_name_the_file_and_print_no_results() {
     let late = "(cog-value (Item \"a\") (Item \"k\"))\n  (display 1)";
     let folder = Folder::with(&[("late.scm", late)]);

@@ -42,8 +42,8 @@ fn a_dump_that_is_cut_short_keeps_the_old_file() {
 
     let full = run(&folder, &full_at(10_000), &dump);
     assert!(full.status == Some(1) && full.err.contains("out.scm: File too large"), "{full:?}");
-    assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 2);
     assert_eq!(run(&folder, &killed_at(10_000), &dump).status, None);
+    assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 2, "nothing is left beside it");
     assert_eq!(folder.read("out.scm"), "old");
 
     folder.print(&dump);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use atomlane::atomese::{Form, Input, Script};
-use atomlane::{Error, Registry, Result};
+use atomlane::{Registry, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 #[derive(clap::Args)]
@@ -79,12 +79,4 @@ fn with_progress(input: Input<'static>, path: &Path) -> Input<'static> {
             bar.set_position(bytes);
         }
     })
-}
-
-/// For [`crate::output`], which names the place that a write went to.
-pub fn to_io(error: Error) -> io::Error {
-    match error {
-        Error::Io { cause, .. } => io::Error::new(cause.kind(), cause),
-        other => io::Error::other(other),
-    }
 }

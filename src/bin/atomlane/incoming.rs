@@ -3,8 +3,8 @@
 use atomlane::atomese::{Atomese, Script, write_atoms};
 use atomlane::{AtomId, Registry, Result};
 
-use crate::atomese_files::{AtomeseFiles, to_io};
-use crate::output;
+use crate::atomese_files::AtomeseFiles;
+use crate::output::{self, to_io};
 
 /// Print the links that hold every given atom
 #[derive(clap::Args)]

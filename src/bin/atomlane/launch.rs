@@ -7,6 +7,7 @@ use atomlane::{Direction, Error, Grid, HostVector, Number, Registry, Result, Sca
 
 use crate::kernel_file::KernelFile;
 use crate::launch_arg::LaunchArg;
+use crate::save::save;
 use crate::{npy, output};
 
 /// Run one kernel, and print each writable buffer as `name = 1 2 3`
@@ -61,7 +62,7 @@ impl Launch {
 
         for (array, path) in saved {
             let vector = array.buffer.download()?;
-            output::save(path, |out| npy::write(out, &vector, &array.shape))?;
+            save(path, |out| npy::write(out, &vector, &array.shape))?;
         }
         for (param, array) in buffers().filter(|(param, _)| param.direction() == Direction::Output)
         {

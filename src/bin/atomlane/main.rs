@@ -12,6 +12,7 @@ mod launch_arg;
 mod npy;
 mod output;
 mod run;
+mod save;
 mod stats;
 
 use std::process::ExitCode;
@@ -95,7 +96,7 @@ impl Cli {
         }
         self.dispatch(&registry)?;
         for device in profiled.try_iter() {
-            eprintln!("{device}\n{}", device.take_profile()?);
+            output::note(format_args!("{device}\n{}", device.take_profile()?));
         }
         Ok(())
     }
@@ -104,7 +105,7 @@ impl Cli {
 fn main() -> ExitCode {
     match Cli::parse_from(std::env::args_os().map(launch_arg::shield_negative_numbers)).run() {
         Err(error) if !output::is_closed_pipe(&error) => {
-            eprintln!("atomlane: {error}");
+            output::note(format_args!("atomlane: {error}"));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

@@ -7,33 +7,28 @@ use atomlane::{Error, Result};
 
 /// Writes to standard output.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    write(&mut out).and_then(|()| out.flush()).map_err(|cause| Error::io("standard output", cause))
+    buffered(io::stdout().lock(), write).map_err(|cause| blame("standard output", cause))
 }
 
-/// Writes a file by atomic rename, so that a failure keeps the old one.
-pub fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let save = || {
-        // Through a symbolic link, it is the target that is replaced.
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let existing = path.metadata().ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            // A pipe or a device must be written to, not replaced.
-            let mut out = BufWriter::new(std::fs::File::create(&path)?);
-            return write(&mut out).and_then(|()| out.flush());
-        }
-        let create = |path: &Path| std::fs::File::create_new(path);
-        let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-        if let Some(existing) = existing {
-            file.as_file().set_permissions(existing.permissions())?;
-        }
-        let mut out = BufWriter::new(file.as_file_mut());
-        write(&mut out)?;
-        out.into_inner()?.sync_all()?;
-        file.persist(&path)?;
-        Ok(())
-    };
-    save().map_err(|cause| Error::io(path, cause))
+pub fn buffered(
+    out: impl Write,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::new(out);
+    write(&mut out).and_then(|()| out.flush())
+}
+
+/// Carries the library's error through a write, to [`blame`].
+pub fn to_io(error: Error) -> io::Error {
+    match error {
+        Error::Io { cause, .. } => io::Error::new(cause.kind(), cause),
+        other => io::Error::other(other),
+    }
+}
+
+/// Names the place that a write went to, unless it is the device that failed.
+pub fn blame(place: impl AsRef<Path>, cause: io::Error) -> Error {
+    cause.downcast().unwrap_or_else(|cause| Error::io(place, cause))
 }
 
 /// Whether the reader has gone, as `head` does, which is no failure.

@@ -1,5 +1,6 @@
 //! `atomlane run`.
 
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use atomlane::atomese::{Answer, Form, Format, Output, RowWriter, Script};
@@ -7,7 +8,7 @@ use atomlane::query::{Rule, fixpoint};
 use atomlane::{AtomTable, Error, Place, Registry, Result};
 
 use crate::atomese_files::AtomeseFiles;
-use crate::output;
+use crate::output::{self, to_io};
 
 /// Store the atoms of Atomese files, execute their forms, and print the results
 #[derive(clap::Args)]
@@ -74,7 +75,7 @@ impl Run {
             Output::Rows(answer) => self.show(answer, script.table(), start, form.place()),
             replies => {
                 self.files.report("execute", start.elapsed());
-                print(|out| replies.write_as(self.format(), out))
+                output::print(|out| replies.write_as(self.format(), out).map_err(to_io))
             }
         }
     }
@@ -126,7 +127,7 @@ impl Run {
     /// Prints each chunk as it is computed, and gives the time that the printing took.
     fn list(&self, answer: &Answer, table: &AtomTable) -> Result<Duration> {
         let mut printing = Duration::ZERO;
-        print(|out| {
+        let mut write = |out: &mut dyn Write| {
             let mut writer = RowWriter::new(answer, self.format(), out)?;
             for chunk in answer.chunks() {
                 let chunk = chunk?;
@@ -136,7 +137,8 @@ impl Run {
                 printing += start.elapsed();
             }
             Ok(())
-        })?;
+        };
+        output::print(|out| write(out).map_err(to_io))?;
         Ok(printing)
     }
 
@@ -147,17 +149,4 @@ impl Run {
             FormatName::Jsonl => Format::JsonLines,
         }
     }
-}
-
-/// As [`output::print`], but a failure of the device is not blamed on standard output.
-fn print(write: impl FnOnce(&mut dyn std::io::Write) -> Result<()>) -> Result<()> {
-    let mut outcome = Ok(());
-    output::print(|out| match write(out) {
-        Err(error @ Error::Io { .. }) => Err(crate::atomese_files::to_io(error)),
-        other => {
-            outcome = other;
-            Ok(())
-        }
-    })?;
-    outcome
 }
