@@ -10,16 +10,21 @@ pub const MAX_ARITHMETIC_PARTS: usize = 100_000;
 
 pub(crate) type Formula = atomlane_expr::Expr<f64>;
 
-/// A formula, and whether it is known to be one number.
+/// A formula, and the length of the vector that it gives.
 pub(crate) struct Operand {
     pub formula: Formula,
-    pub is_single: bool,
+    /// `None` for a number that stands at every position.
+    pub len: Option<usize>,
 }
 
 impl Operand {
     /// A number for each row. Each is a vector of its own, so no rule of lengths applies to it.
     pub fn per_row(formula: impl Into<Formula>) -> Self {
-        Self { formula: formula.into(), is_single: true }
+        Self { formula: formula.into(), len: None }
+    }
+
+    fn is_single(&self) -> bool {
+        self.len.is_none_or(|len| len == 1)
     }
 }
 
@@ -30,6 +35,19 @@ enum Function {
     /// Of two operands, with what stands in for a first that is left out.
     Paired(Binary, Option<f64>),
     Accumulate,
+}
+
+impl Function {
+    fn result_len(&self, operands: &[Operand]) -> Option<usize> {
+        let lens = || operands.iter().filter_map(|operand| operand.len);
+        let vectors = lens().filter(|&len| len != 1);
+        match self {
+            Self::Accumulate => lens().next().and(Some(1)),
+            Self::Folded(Binary::Min | Binary::Max, _) => lens().min(),
+            Self::Paired(Binary::Pow, _) => vectors.min().or(lens().next()),
+            _ => vectors.max().or(lens().next()),
+        }
+    }
 }
 
 fn function(tree: &Expr) -> Option<Function> {
@@ -77,10 +95,10 @@ pub(crate) fn lower(
     let function = function(tree).expect("all but arithmetic links are supplied");
     let operands = tree.children().iter().map(|child| lower(child, supply));
     let mut operands = with_stack(|| operands.collect::<Result<Vec<_>>>())?;
-    let is_single = operands.iter().all(|operand| operand.is_single);
-    if operands.len() > 2 && operands.iter().filter(|operand| !operand.is_single).count() > 1 {
+    let len = function.result_len(&operands);
+    if operands.len() > 2 && operands.iter().filter(|operand| !operand.is_single()).count() > 1 {
         // One number is broadcast over the longest vector, and not over one that is padded later.
-        operands.sort_by_key(|operand| operand.is_single);
+        operands.sort_by_key(Operand::is_single);
     }
     let formulas: Vec<_> = operands.into_iter().map(|operand| operand.formula).collect();
     let misuse = |wanted: &str| {
@@ -88,10 +106,8 @@ pub(crate) fn lower(
     };
     let formula = match (function, &formulas[..]) {
         (Function::Unary(function), [only]) => only.clone().map(function),
-        (Function::Accumulate, [only]) if is_single => only.clone(),
-        (Function::Accumulate, [only]) => {
-            return Ok(Operand { formula: only.clone().sum(), is_single: true });
-        }
+        (Function::Accumulate, [only]) if len.is_none() => only.clone(),
+        (Function::Accumulate, [only]) => only.clone().sum(),
         (Function::Unary(_) | Function::Accumulate, _) => return misuse("one operand"),
         (Function::Folded(function, _), [first, rest @ ..]) => {
             rest.iter().fold(first.clone(), |so_far, next| so_far.zip(function, next))
@@ -103,5 +119,5 @@ pub(crate) fn lower(
         (Function::Paired(_, Some(_)), _) => return misuse("one or two operands"),
         (Function::Paired(_, None), _) => return misuse("two operands"),
     };
-    Ok(Operand { formula, is_single })
+    Ok(Operand { formula, len })
 }

@@ -56,13 +56,13 @@ impl Evaluator<'_> {
                 match self.host_numbers(item)?[..] {
                     // This sum is a vector of one number, with nothing to upload.
                     [number] => {
-                        return Ok((Operand { formula: sum(number), is_single: true }, outcome));
+                        return Ok((Operand { formula: sum(number), len: Some(1) }, outcome));
                     }
                     ref numbers => (device.upload(numbers)?, outcome),
                 }
             }
         };
-        Ok((Operand { is_single: buffer.len() == 1, formula: Formula::from(buffer) }, outcome))
+        Ok((Operand { len: Some(buffer.len()), formula: Formula::from(buffer) }, outcome))
     }
 
     pub fn host_numbers(&mut self, item: Item) -> Result<Vec<f64>> {
