@@ -98,6 +98,7 @@ fn other_bodies_go_row_by_row(t: &Fixture) -> Result<()> {
         "(cog-set-value! :a @v (FloatValue 1 2)) (cog-set-value! :b @v (OpenclFloatValue 3 4 5))
         (cog-set-value! :bag @size (FloatValue 0))";
     let boxed = "(Meet (Member $x :box))";
+    let unbound = "(Meet (And (Member $x :bag) (Absent (Set $x $y))))";
     let add_up = "(SetValue $y @size (Plus (ValueOf $y @size) (ValueOf (Member $x $y) @n)))";
     let mut session = Session::new(t, &format!("{BOXES} {vectors}"))?;
     session.execute(&filter(&format!("(Member $x $y) {add_up}"), "members"))?;
@@ -109,6 +110,8 @@ fn other_bodies_go_row_by_row(t: &Fixture) -> Result<()> {
         (&filter("$y (Accumulate (FloatColumn (Filter (Rule $x (FloatValue 1)) (Meet $x (Member $x $y)))))", "(Meet (Member :a $y))"), "(FloatValue 2)"),
         (&total("$x (SetValue $x @v (FloatValue 9))", boxed), "(FloatValue 18)"),
         ("(ValueOf :b @v)", "(FloatValue 9)"),
+        (&total("(List $a $b) (SetValue (List $a $b) @v (FloatValue 7))", unbound), "(FloatValue 7)"),
+        ("(ValueOf (List :c $y) @v)", "(FloatValue 7)"),
     ])
 }
 

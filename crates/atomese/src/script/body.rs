@@ -1,7 +1,7 @@
 //! A `Rule`'s body for all rows at once, on the device.
 //!
 //! That is possible where each value is one number, and no row reads what another writes. Anything
-//! else gives `None` before it has changed anything, and is then evaluated row by row.
+//! else gives `None` before it has set any value, and is then evaluated row by row.
 
 use atomlane_core::{Atom, AtomId, Buffer, Error, Gathered, Result, Value};
 use atomlane_expr::eval_on;
@@ -48,9 +48,14 @@ impl<'a> Body<'a> {
             return Ok(None);
         }
         let Some(numbers) = self.numbers(script, value)? else { return Ok(None) };
-        let Some(targets) = self.atoms(script, target, true)? else { return Ok(None) };
-        script.values.table.scatter(key, &targets, &numbers)?;
-        Ok(Some(numbers))
+        let stored = self.atoms(script, target, true).and_then(|targets| {
+            targets.map(|targets| script.values.table.scatter(key, &targets, &numbers)).transpose()
+        });
+        match stored {
+            // An unbound variable stands for itself, and that atom has no id yet.
+            Err(Error::UnknownAtom { .. }) => Ok(None),
+            stored => Ok(stored?.map(|()| numbers)),
+        }
     }
 
     fn numbers(&mut self, script: &mut Evaluator, tree: &Expr) -> Result<Option<Buffer<f64>>> {
