@@ -4,11 +4,8 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use atomlane_core::{Error, Result};
+use atomlane_core::{Error, Result, unzipped};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
-use flate2::read::MultiGzDecoder;
-
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 pub(crate) type Bytes<'a> = Box<dyn Read + Send + 'a>;
 
@@ -54,12 +51,8 @@ impl<'a> Input<'a> {
     }
 
     /// Its text as UTF-8, which has yet to be validated.
-    pub(crate) fn decode(mut self) -> io::Result<Bytes<'a>> {
-        let start = read_up_to(GZIP_MAGIC.len(), &mut self.bytes)?;
-        let is_gzipped = start == GZIP_MAGIC;
-        let stored = Cursor::new(start).chain(self.bytes);
-        let mut plain: Bytes =
-            if is_gzipped { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) };
+    pub(crate) fn decode(self) -> io::Result<Bytes<'a>> {
+        let mut plain = unzipped(self.bytes)?;
         let mut start = read_up_to('\u{feff}'.len_utf8(), &mut plain)?;
         let (encoding, mark) = Encoding::for_bom(&start).unwrap_or((UTF_8, 0));
         let bytes = Box::new(Cursor::new(start.split_off(mark)).chain(plain));

@@ -20,6 +20,7 @@ mod choice;
 mod device;
 mod error;
 mod grid;
+mod gzip;
 mod host;
 mod host_vector;
 mod idl;
@@ -45,6 +46,8 @@ pub use choice::Choice;
 pub use device::Device;
 pub use error::{Error, Place, Result};
 pub use grid::Grid;
+#[doc(hidden)]
+pub use gzip::unzipped;
 pub use host_vector::HostVector;
 pub use idl::{AddressSpace, Direction, Element, Param, ParamKind, Signature};
 pub use info::{DeviceInfo, DeviceKind, PlatformInfo};

@@ -5,10 +5,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use flate2::read::MultiGzDecoder;
 use serde::Serialize;
 
-use crate::{Error, Result};
+use crate::{Error, Result, unzipped};
 
 /// The language of a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -31,7 +30,8 @@ pub enum Language {
 impl Language {
     /// The language that a file's extension names. Any other extension means OpenCL C.
     pub fn of_path(path: &Path) -> Self {
-        let path = if is_gzipped(path) { &path.with_extension("") } else { path };
+        let is_gzipped = path.extension().is_some_and(|last| last.eq_ignore_ascii_case("gz"));
+        let path = if is_gzipped { &path.with_extension("") } else { path };
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         match extension.to_str() {
             Some("clcpp") => Self::OpenClCpp,
@@ -68,29 +68,28 @@ pub struct SourcePart {
     pub bytes: Vec<u8>,
 }
 
-fn is_gzipped(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
-}
-
 impl SourcePart {
     /// The largest file that is read.
     pub const MAX_BYTES: usize = 256 << 20;
 
-    /// Reads a file, and unpacks it if its name ends in `.gz`.
+    /// Reads a file, and unpacks it if it is gzipped.
     pub fn read(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
-        let file: Box<dyn Read> =
-            if is_gzipped(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
         let part = Self::read_from(&path.display().to_string(), file)?;
         Ok(Self { folder: path.parent().map(Path::to_owned), ..part })
     }
 
-    fn read_from(name: &str, reader: impl Read) -> Result<Self> {
-        let mut bytes = Vec::new();
-        let read = reader.take(Self::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
-        if read.map_err(|cause| Error::io(name, cause))? > Self::MAX_BYTES {
-            return Err(Error::limit(format!("the size in bytes of {name}"), Self::MAX_BYTES));
-        }
+    fn read_from(name: &str, mut reader: impl Read) -> Result<Self> {
+        let read_all = |reader: &mut dyn Read| {
+            let mut bytes = Vec::new();
+            let read = reader.take(Self::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
+            if read.map_err(|cause| Error::io(name, cause))? > Self::MAX_BYTES {
+                return Err(Error::limit(format!("the size in bytes of {name}"), Self::MAX_BYTES));
+            }
+            Ok(bytes)
+        };
+        let stored = read_all(&mut reader)?;
+        let bytes = read_all(&mut unzipped(&stored[..]).map_err(|cause| Error::io(name, cause))?)?;
         Ok(Self { name: name.to_owned(), folder: None, bytes })
     }
 
@@ -230,6 +229,14 @@ impl Source {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn gzip_is_known_by_its_bytes_and_not_by_its_name() {
+        let zipped = flate2::read::GzEncoder::new(&b"int a;"[..], Default::default());
+        for source in [Source::reader("a.cl", zipped), Source::reader("a.cl.gz", &b"int a;"[..])] {
+            assert_eq!(source.unwrap().parts[0].text(), "int a;");
+        }
+    }
 
     #[test]
     fn defines_and_includes_are_picked_out_of_options() {
