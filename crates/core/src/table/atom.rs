@@ -1,6 +1,7 @@
 //! Atoms and values as trees on the host.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
@@ -134,7 +135,13 @@ fn canonical_numbers(name: &str) -> Result<String> {
 }
 
 fn name_of_numbers(numbers: &[f64]) -> String {
-    numbers.iter().map(|&number| Number::Float(number).to_string()).collect::<Vec<_>>().join(" ")
+    let mut name = String::new();
+    for &number in numbers {
+        let space = if name.is_empty() { "" } else { " " };
+        // Writing to a string cannot fail.
+        let _ = write!(name, "{space}{}", Number::Float(number));
+    }
+    name
 }
 
 /// What an atom can hold under a key.
