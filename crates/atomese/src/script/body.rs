@@ -126,7 +126,7 @@ impl<'a> Body<'a> {
             Ok(Gathered { present, missing: 1.., .. }) => {
                 // Trying that row now reports a missing value before any row is stored.
                 let row = present.to_vec()?.iter().position(|&flag| flag == 0).unwrap_or(0);
-                let atoms = script.bound_atoms(self.scope, self.bindings, row..row + 1)?;
+                let atoms = script.bound_atoms(self.bindings, row..row + 1)?;
                 script.resolve(&substituted(tree, self.scope, &atoms, 0)?).map(|_| None)
             }
             // The vectors are longer, or differ in length.

@@ -33,7 +33,7 @@ impl Evaluator<'_> {
         };
         let patterns = row_patterns(pattern, answer.names().len())?;
         let ids = Ids::of(&self.values.table)?;
-        let bindings = ids.unpack(&scope, patterns, &answer.rows()?)?;
+        let bindings = ids.unpack(&scope, patterns, &answer)?;
         if bindings.len == 0 {
             return self.values.table.device().allocate(0).map(Item::NumberRows);
         }
@@ -55,20 +55,19 @@ impl Evaluator<'_> {
                 MAX_HOST_ROWS,
             ));
         }
-        let atoms = self.bound_atoms(scope, bindings, 0..bindings.len)?;
+        let atoms = self.bound_atoms(bindings, 0..bindings.len)?;
         (0..bindings.len).map(|row| self.resolve(&substituted(body, scope, &atoms, row)?)).collect()
     }
 
     /// Some rows of each variable that is bound.
     pub fn bound_atoms(
         &self,
-        scope: &Scope,
         bindings: &Bindings,
         rows: std::ops::Range<usize>,
     ) -> Result<Vec<Option<Vec<Atom>>>> {
-        let columns = bindings.columns.iter().zip(scope.variables()).map(|(column, variable)| {
+        let columns = bindings.columns.iter().zip(&bindings.sources).map(|(column, source)| {
             let ids = column.as_ref().map(|ids| ids.slice(rows.clone())?.to_vec());
-            ids.map(|ids| atoms_of(&self.values.table, &ids?, variable.name())).transpose()
+            ids.map(|ids| atoms_of(&self.values.table, &ids?, source)).transpose()
         });
         columns.collect()
     }

@@ -6,7 +6,7 @@ use atomlane_core::table_backend::{Column, ColumnOps, Comparison, Lists, NONE, O
 use atomlane_core::{AtomId, AtomTable, Buffer, Result};
 use atomlane_query::{Pattern, Query, Term, Variable};
 
-use crate::Chunk;
+use crate::Answer;
 use crate::expr::Expr;
 use crate::query::{Scope, matched_term};
 
@@ -14,6 +14,8 @@ use crate::query::{Scope, matched_term};
 pub(super) struct Bindings {
     pub len: usize,
     pub columns: Vec<Option<Buffer<AtomId>>>,
+    /// The query's variable behind each column, which stands for itself where it is unbound.
+    pub sources: Vec<String>,
 }
 
 /// A table, and the operations on its columns of ids.
@@ -57,11 +59,13 @@ impl Ids {
         Ok(!self.ops.select(&self.is_found(&positions)?)?.is_empty())
     }
 
-    /// Matches each column of `rows` with the pattern in the same place.
-    pub fn unpack(&self, scope: &Scope, patterns: &[Expr], rows: &Chunk) -> Result<Bindings> {
+    /// Matches each column of an answer with the pattern in the same place.
+    pub fn unpack(&self, scope: &Scope, patterns: &[Expr], answer: &Answer) -> Result<Bindings> {
+        let rows = answer.rows()?;
+        let mut sources = vec![String::new(); scope.variables().len()];
         let mut columns: Vec<Option<Column>> = vec![None; scope.variables().len()];
         let mut conditions = Vec::new();
-        for (pattern, ids) in patterns.iter().zip(&rows.columns) {
+        for ((pattern, ids), name) in patterns.iter().zip(&rows.columns).zip(answer.names()) {
             let mut used: Vec<_> =
                 pattern.descendants().filter_map(|part| scope.position(part)).collect();
             used.sort_unstable();
@@ -77,6 +81,7 @@ impl Ids {
                 }
             };
             for (position, column) in used.into_iter().zip(found) {
+                sources[position].clone_from(name);
                 if let Some(earlier) = columns[position].replace(column.clone()) {
                     conditions.push(self.ops.compare(
                         &earlier,
@@ -100,6 +105,7 @@ impl Ids {
                 .into_iter()
                 .map(|column| column.map(thinned).transpose())
                 .collect::<Result<_>>()?,
+            sources,
         })
     }
 
