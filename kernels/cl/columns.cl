@@ -9,6 +9,15 @@ KERNEL count_up(global uint *positions, uint n) {
     if (i < n) positions[i] = i;
 }
 
+KERNEL draw_positions(global uint *positions, uint end, uint n) {
+    uint i = get_global_id(0), hash = i + 1;
+    for (uint k = 0; k < 3; k++) {
+        hash *= 0x9e3779b1u;
+        hash ^= hash >> 15;
+    }
+    if (i < n) positions[i] = hash % end;
+}
+
 KERNEL compare(global uint *flags, global const uint *a, global const uint *b, uint fixed, uint is_fixed, uint how, uint n) {
     uint i = get_global_id(0);
     if (i >= n) return;

@@ -10,6 +10,21 @@ fn count_up(item: Item) {
     if i < args.n { positions[i] = i; }
 }
 
+// == draw_positions
+@group(0) @binding(0) var<storage, read_write> positions: array<u32>;
+struct Args { end: u32, n: u32 }
+
+@compute @workgroup_size(GROUP)
+fn draw_positions(item: Item) {
+    let i = item.id.x;
+    var hash = i + 1u;
+    for (var k = 0u; k < 3u; k++) {
+        hash *= 0x9e3779b1u;
+        hash ^= hash >> 15u;
+    }
+    if i < args.n { positions[i] = hash % args.end; }
+}
+
 // == compare
 @group(0) @binding(0) var<storage, read_write> flags: array<u32>;
 @group(0) @binding(1) var<storage> a: array<u32>;

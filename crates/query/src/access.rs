@@ -38,7 +38,9 @@ impl Planner<'_, '_> {
         if clause.vars().count_ones() > 1 {
             let (shape, fillers) = Shape::of(clause, &self.terms);
             let index = self.indexes.of(&mut self.table, &self.ops, shape)?;
-            if let Some(sizes) = index.sample(&mut self.table, &self.ops)?.sizes(&fillers) {
+            if let Some(sizes) =
+                index.sample(&mut self.table, &self.ops)?.sizes(&self.ops, &fillers)?
+            {
                 return Ok(Source { sizes, origin: Origin::Clause(clause.clone(), None) });
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use atomlane_core::table_backend::{Column, Comparison, Inspector, NONE, Operand};
+use atomlane_core::table_backend::{Column, Inspector, NONE};
 use atomlane_core::{Atom, Batch, Result};
 
 use crate::Variable;
@@ -191,14 +191,8 @@ impl<'t, 'q> Planner<'t, 'q> {
     pub fn recent_source(&mut self, clause: &Clause, from: u32) -> Result<Source> {
         let (shape, fillers) = Shape::of(clause, &self.terms);
         let atoms = shape.candidates(&mut self.table, &self.ops, from)?;
-        let mut columns = shape.rows(&mut self.table, &self.ops, &atoms)?;
-        for (column, filler) in fillers.iter().enumerate() {
-            if let Some(id) = filler.constant().map(Operand::Constant)
-                && let Some(kept) = self.ops.filter(&columns[column], Comparison::Equal, id)?
-            {
-                columns = self.ops.pick_all(&columns, &kept)?;
-            }
-        }
+        let columns = shape.rows(&mut self.table, &self.ops, &atoms)?;
+        let columns = self.ops.rows_with(columns, fillers.iter().map(Filler::constant))?;
         let of_variable = |(filler, column): (Filler, _)| Some((filler.variable()?, column));
         let (vars, columns): (Vec<_>, Vec<_>) =
             fillers.into_iter().zip(columns).filter_map(of_variable).unzip();

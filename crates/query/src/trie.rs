@@ -61,6 +61,22 @@ impl Ops {
         columns.iter().map(|column| self.pick(column, rows)).collect()
     }
 
+    /// The rows that have a constant in each column for which one is given.
+    pub fn rows_with(
+        &self,
+        mut columns: Vec<Column>,
+        constants: impl Iterator<Item = Option<u32>>,
+    ) -> Result<Vec<Column>> {
+        for (column, constant) in constants.enumerate() {
+            if let Some(wanted) = constant.map(Operand::Constant)
+                && let Some(kept) = self.filter(&columns[column], Comparison::Equal, wanted)?
+            {
+                columns = self.pick_all(&columns, &kept)?;
+            }
+        }
+        Ok(columns)
+    }
+
     pub fn is_found(&self, positions: &Column) -> Result<Column> {
         self.compare(positions, Comparison::Different, Operand::Constant(NONE))
     }

@@ -9,6 +9,7 @@ use atomlane_core::Result;
 use atomlane_core::table_backend::{Column, Comparison, Inspector, Operand};
 
 use crate::index::Index;
+use crate::sample::SIZE;
 use crate::shape::Filler;
 use crate::trie::Ops;
 
@@ -101,12 +102,16 @@ impl Index {
             return Ok(true);
         }
         let sample = self.sample(table, ops)?;
-        let (candidates, is_rare) = (sample.candidates, sample.sizes(fillers).is_none());
+        let candidates = sample.candidates;
+        if candidates < SIZE.max(end as usize / 4) {
+            return Ok(false);
+        }
+        let is_rare = sample.sizes(ops, fillers)?.is_none();
         let is_selective = |anchor: &Anchor| match &anchor.atoms {
             AnchorAtoms::Constant(_) => is_rare,
             AnchorAtoms::Among(_, part) => part.len() <= candidates / SCAN,
         };
-        Ok(candidates >= end as usize / 4 && anchors.iter().any(is_selective))
+        Ok(anchors.iter().any(is_selective))
     }
 
     /// The atoms and path of the anchor that the fewest links hold, and the number of those.

@@ -1,5 +1,6 @@
 //! The operations of queries, as kernels.
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 
 use atomlane_core::table_backend::{
@@ -71,6 +72,13 @@ impl ColumnOps for Primitives {
             self.each("gather", n, (&gathered, values, positions, values.len() / width, width, n))
         }?;
         Ok(gathered)
+    }
+
+    fn draw(&self, count: usize, end: NonZeroU32) -> Result<Column> {
+        let positions = self.words(count)?;
+        // SAFETY: the count is the buffer's own.
+        unsafe { self.each("draw_positions", count, (&positions, end.get(), count)) }?;
+        Ok(positions)
     }
 
     fn select(&self, flags: &Column) -> Result<Column> {

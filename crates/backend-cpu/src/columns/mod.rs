@@ -5,6 +5,7 @@ mod lists;
 mod selection;
 mod sort;
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 
 use atomlane_core::table_backend::{
@@ -127,6 +128,18 @@ impl ColumnOps for NativeColumns {
                 ),
             }
         })
+    }
+
+    fn draw(&self, count: usize, end: NonZeroU32) -> Result<Column> {
+        let mix = |hash: u32| {
+            let hash = hash.wrapping_mul(0x9e37_79b1);
+            hash ^ hash >> 15
+        };
+        let ([positions], ()) = produce(&self.0, &[], [count], |_, [positions]| {
+            write(positions, (1..).map(|nth| mix(mix(mix(nth))) % end));
+            Ok(())
+        })?;
+        Ok(positions)
     }
 
     fn select(&self, flags: &Column) -> Result<Column> {

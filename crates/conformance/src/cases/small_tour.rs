@@ -39,6 +39,14 @@ fn every_table_kernel_runs_on_exactly_sized_buffers(t: &Fixture) -> Result<()> {
         .to_vecs()?;
     assert!(!rows.is_empty() && rows.iter().all(|row| row[0] != row[1]));
 
+    // SAFETY: no other thread has these columns.
+    let ops = table.transaction(|change| Ok(unsafe { change.inspect().ops() }))?;
+    assert_eq!(
+        ops.draw(3, 1000.try_into().unwrap())?.to_vec()?,
+        [711, 741, 982],
+        "plans are alike on all backends"
+    );
+
     let (key, ones) = (concept("key"), device.upload(&[1f32; 8000])?);
     table.scatter(&key, columns[0], &ones)?;
     table.scatter_add(&key, columns[0], &ones)?;

@@ -3,6 +3,7 @@
 //! They know nothing of a table, so a query that has its relations runs without the table's lock.
 //! Each checks its own bounds: a position outside its column, such as [`NONE`], finds nothing.
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 
 use crate::{Buffer, Result};
@@ -17,6 +18,9 @@ pub const NONE: u32 = u32::MAX;
 pub trait ColumnOps: Send + Sync {
     /// The rows of `values`, each of `width` words, at `positions`. One not there is all [`NONE`].
     fn gather(&self, values: &Column, width: usize, positions: &Column) -> Result<Column>;
+
+    /// So many positions below `end`, which look random but are the same on every call and backend.
+    fn draw(&self, count: usize, end: NonZeroU32) -> Result<Column>;
 
     /// The positions of the flags that are not 0, in order.
     fn select(&self, flags: &Column) -> Result<Column>;
