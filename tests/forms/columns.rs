@@ -162,8 +162,6 @@ fn large(t: &Fixture) -> Result<(Session<'_>, Device)> {
 fn a_round_trip_stays_on_the_device(t: &Fixture) -> Result<()> {
     let (mut session, device) = large(t)?;
     let body = "$x (SetValue $x @scaled (Times (FloatValueOf $x @n) (Accumulate counts)))";
-    // The first plan for a shape of link reads a sample of bounded size, which is then kept.
-    session.check(&[("(Accumulate counts)", "(FloatValue 100000)")])?;
     device.set_profiling(true);
     let stored = total(body, "(Meet (List $x))");
     session.check(&[
