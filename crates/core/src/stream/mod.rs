@@ -142,6 +142,9 @@ impl Stream {
 
     /// The next result, or `None` once the stream is closed and all are read. It works with any
     /// executor, and dropping the future loses nothing.
+    ///
+    /// The waker is called on the thread that delivers results or closes the stream. It must
+    /// schedule its task and not run it there, or a write could wait for itself.
     pub async fn read_async(&self) -> Option<Result<Job>> {
         std::future::poll_fn(|context| self.0.outbox.poll(context.waker())).await
     }
