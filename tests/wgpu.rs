@@ -54,6 +54,8 @@ fn other_spirv_is_refused(t: &Fixture) -> Result<()> {
     let for_opencl = Source::text("cl.spv", include_bytes!("../examples/kernels/scale.spv"));
     assert_error(t.device.build(&for_opencl), &["cl.spv", "Vulkan's dialect"]);
     assert_error(t.device.build(&Source::text("cut.spv", &scale_spirv()[..101])), &["cut.spv"]);
+    let defined = Source::text("scale.spv", scale_spirv()).define("N", 1);
+    assert_error(t.device.build(&defined), &["scale.spv", "no macros"]);
     Ok(())
 }
 

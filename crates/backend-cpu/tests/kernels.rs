@@ -142,6 +142,17 @@ fn the_specification_holds_where_drivers_stray() -> Result<()> {
     Ok(())
 }
 
+/// The specification leaves these open, or not every driver takes them.
+#[test]
+fn corners_of_c_give_what_pocl_gives() -> Result<()> {
+    let source = Source::text("corners.cl", include_str!("../../../tests/kernels/corners.cl"));
+    let (kernel, mut out) = (cpu().build(&source)?.kernel("corners")?, [-1; 8]);
+    // SAFETY: one item writes the eight elements.
+    unsafe { kernel.launch(1, (&mut out, 0)) }?;
+    assert_eq!(out, [0, 0, 31, 1, 4, 32, 14, 3]);
+    Ok(())
+}
+
 #[test]
 fn options_reach_the_compiler_as_plain_words() {
     let source =

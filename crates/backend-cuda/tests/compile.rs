@@ -42,12 +42,16 @@ fn the_built_in_kernels_compile_without_warnings_for_old_and_new_gpus() {
 #[ignore = "needs NVRTC"]
 fn the_kernels_of_the_device_tests_compile() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    for folder in ["crates/conformance/kernels", "tests/kernels"] {
-        let files = root.join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
-        let files =
-            files.filter(|path| path.extension().is_some_and(|it| it == "cl" || it == "cu"));
-        let kernels = files.flat_map(|path| signatures(&Source::file(path).unwrap()));
-        assert_ne!(kernels.count(), 0, "{folder}");
+    let kernels = root.join("crates/conformance/kernels");
+    let macros = Source::file(kernels.join("opencl-c/check.h")).unwrap();
+    for folder in [kernels.join("opencl-c"), kernels, root.join("tests/kernels")] {
+        let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let kernels = files.flat_map(|path| match path.extension().and_then(|end| end.to_str()) {
+            Some("cl") => signatures(&macros.clone().and(Source::file(path).unwrap())),
+            Some("cu") => signatures(&Source::file(path).unwrap()),
+            _ => Vec::new(),
+        });
+        assert_ne!(kernels.count(), 0, "{}", folder.display());
     }
 }
 

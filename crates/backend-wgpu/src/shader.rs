@@ -53,6 +53,9 @@ impl Shader {
                 "wgpu has no build option `{option}`; its only one is `{UNCHECKED}`"
             )));
         }
+        if source.language == Language::SpirV && !source.defines.is_empty() {
+            return Err(Error::Invalid(format!("{name} is SPIR-V, which takes no macros")));
+        }
         let (module, info) = with_deep_stack(&name, bytes, || read_module(source, capabilities))?;
         let interfaces = (0..module.entry_points.len())
             .map(|entry| Interface::of(&module, &info, entry))

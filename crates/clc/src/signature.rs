@@ -16,7 +16,7 @@ pub(crate) fn read(parser: Parser) -> Result<Vec<Signature>> {
         let start = reader.parser.next;
         match reader.declaration() {
             Ok(()) => {}
-            Err(error) if is_limit(&error) => return Err(error),
+            Err(error) if matches!(error.unplaced(), Error::Limit { .. }) => return Err(error),
             Err(error) => {
                 reader.parser.next = start;
                 if reader.skip_declaration()? {
@@ -26,10 +26,6 @@ pub(crate) fn read(parser: Parser) -> Result<Vec<Signature>> {
         }
     }
     Ok(reader.kernels)
-}
-
-fn is_limit(error: &Error) -> bool {
-    matches!(error, Error::At { cause, .. } if matches!(**cause, Error::Limit { .. }))
 }
 
 struct Reader<'a> {

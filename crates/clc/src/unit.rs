@@ -15,6 +15,7 @@ const PARSER_STACK_BYTES: usize = 32 << 20;
 /// A program with its includes inlined and its conditionals resolved.
 #[derive(Clone, Debug)]
 pub struct Unit {
+    name: String,
     text: String,
     settings: Settings,
 }
@@ -27,7 +28,7 @@ pub struct Unit {
 /// for the compiler, which has the toolkit's headers.
 pub fn preprocess(source: &Source, target: &Target) -> Result<Unit> {
     let settings = Settings::new(source, target)?;
-    Ok(Unit { text: resolve(source, &settings)?, settings })
+    Ok(Unit { name: source.name(), text: resolve(source, &settings)?, settings })
 }
 
 impl Unit {
@@ -62,10 +63,17 @@ impl Unit {
 
     /// The program as C++. [`Dialect`] says how to compile it and launch its kernels.
     ///
-    /// Preprocess it for [`Target::translated`]. A mistake in the program, or anything in it that
-    /// cannot be translated faithfully, is an error with its name and place.
+    /// Preprocess it for [`Target::translated`]. A mistake in the program is an [`Error::Build`], as
+    /// a driver's would be. What cannot be translated faithfully is refused with its name and place.
     pub fn translate(&self, dialect: Dialect) -> Result<String> {
-        self.parse(|parser| translate::program(parser, dialect))
+        self.parse(|parser| translate::program(parser, dialect)).map_err(|error| {
+            match error.unplaced() {
+                Error::Syntax(_) => {
+                    Error::Build { program: self.name.clone(), log: error.to_string() }
+                }
+                _ => error,
+            }
+        })
     }
 
     /// What a cache should know it by: its text, and a hash of this crate's own source, on which

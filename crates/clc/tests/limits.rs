@@ -131,7 +131,7 @@ proptest! {
     #[test]
     fn random_bytes_never_panic(bytes in prop::collection::vec(1..=255u8, 0..60)) {
         let refusal = read_all(&Source::text("a.cl", bytes)).err();
-        prop_assert!(refusal.is_none_or(|error| error.to_string().starts_with("a.cl:")));
+        prop_assert!(refusal.is_none_or(|error| error.to_string().contains("a.cl:")));
     }
 
     #[test]

@@ -1,11 +1,17 @@
 //! What the translation refuses. What it gives is run by the conformance suite.
 
 use atomlane_clc::{Dialect, Target, preprocess};
-use atomlane_core::Source;
+use atomlane_core::{Error, Source};
 
 fn error(dialect: Dialect, text: &str) -> String {
     let unit = preprocess(&Source::text("a.cl", text), &Target::translated()).unwrap();
-    unit.translate(dialect).expect_err(text).to_string()
+    match unit.translate(dialect).expect_err(text) {
+        Error::Build { log, .. } => log,
+        refusal => {
+            assert!(matches!(refusal.unplaced(), Error::Unsupported(_)), "{refusal}");
+            refusal.to_string()
+        }
+    }
 }
 
 #[track_caller]

@@ -100,13 +100,7 @@ impl Compiler {
 
     /// The shared library, and what the compiler said.
     pub fn build(&self, source: &Source, unit: &Unit) -> Result<(Vec<u8>, String)> {
-        let failure = |log| Error::Build { program: source.name(), log };
-        let text = unit.translate(Dialect::Host).map_err(|error| match &error {
-            Error::At { cause, .. } if matches!(**cause, Error::Syntax(_)) => {
-                failure(error.to_string())
-            }
-            _ => error,
-        })?;
+        let text = unit.translate(Dialect::Host)?;
         let folder = scratch_folder()?;
         let (input, output) = (folder.path().join("kernels.cpp"), folder.path().join("kernels.so"));
         fs::write(&input, text).map_err(|cause| Error::io(&input, cause))?;
@@ -126,11 +120,8 @@ impl Compiler {
             .map_err(|cause| Error::io(&self.program, cause))?;
         let log = String::from_utf8_lossy(&finished.stderr).into_owned();
         if !finished.status.success() {
-            return Err(failure(format!(
-                "{log}{} ended with {}",
-                self.program.display(),
-                finished.status
-            )));
+            let log = format!("{log}{} ended with {}", self.program.display(), finished.status);
+            return Err(Error::Build { program: source.name(), log });
         }
         Ok((fs::read(&output).map_err(|cause| Error::io(&output, cause))?, log))
     }

@@ -111,7 +111,6 @@ pub unsafe fn run(
     let fiber = |(index, stack)| {
         let (group_id, local_id) = (&raw const group_id, position(index, size));
         let stack = Staggered { stack, skipped: index * 320 % PAGE };
-
         Coroutine::<(), u32, (), _>::with_stack(stack, move |yielder, ()| {
             loop {
                 // SAFETY: the cell outlives the fibers, and the caller vouches for the call.

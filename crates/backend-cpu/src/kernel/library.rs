@@ -135,7 +135,6 @@ impl Kernel {
         let entry = match self.entry {
             Entry::Item(entry) => {
                 // SAFETY: as the caller promises.
-
                 return unsafe { fibers::run(entry, call, private_bytes, groups.flatten()) };
             }
             Entry::Groups(entry) => entry,

@@ -78,7 +78,7 @@ impl Compiler {
         if source.language == Language::Cuda {
             return cpp::compile(self.nvrtc, &name, unit, options);
         }
-        let (signatures, text) = (unit.signatures()?, unit.translate(Dialect::Cuda)?);
+        let (text, signatures) = (unit.translate(Dialect::Cuda)?, unit.signatures()?);
         let request = Request { name: &name, text: &text, options: &options, ..Request::default() };
         let output = self.nvrtc.compile(request)?;
         let symbols = signatures.iter().map(|kernel| entry_symbol(&kernel.name)).collect();

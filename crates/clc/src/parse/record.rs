@@ -15,6 +15,8 @@ pub(crate) struct Record<'a> {
     /// Its tag, or else the first typedef of it.
     pub name: Option<&'a str>,
     pub is_union: bool,
+    /// Whether any field has less alignment than its type.
+    pub is_packed: bool,
     /// Each with the alignment that it has here.
     pub fields: Vec<(Declared<'a>, usize)>,
     /// The index of the field that each name is, or is inside if that field is anonymous.
@@ -136,6 +138,8 @@ impl<'a> Parser<'a> {
             let offset = if is_union { 0 } else { whole.size.checked_next_multiple_of(align)? };
             whole.size = whole.size.max(offset.checked_add(own.size)?);
             whole.align = whole.align.max(align);
+            let plain = self.layout(&member.of.innermost().shape.into())?;
+            self.records[index].is_packed |= align < plain.align;
             match (member.name, member.of.shape) {
                 ("", Shape::Record(inner)) => {
                     names
@@ -167,7 +171,6 @@ impl<'a> Parser<'a> {
             if self.eat("=") {
                 value = self.integer_constant()?;
             }
-
             self.symbols.insert(name.text, Symbol::Constant(holding(value, value, 4), value));
             (least, most, value) = (least.min(value), most.max(value), value + 1);
             if !self.sees("}") {
@@ -175,7 +178,12 @@ impl<'a> Parser<'a> {
             }
         }
         self.attributes(&mut attributes)?;
-        let mut named = Type::from(holding(least, most, if attributes.packed { 1 } else { 4 }));
+        let mut scalar = holding(least, most, if attributes.packed { 1 } else { 4 });
+        // Drivers compute with it as unsigned, but a signature takes the `int` that hosts pass.
+        if least == 0 && self.out.dialect.is_some() {
+            scalar = integer(scalar.size(), false);
+        }
+        let mut named = Type::from(scalar);
         named.align = attributes.align;
         if let Some(tag) = tag {
             self.tags.insert(tag, named);

@@ -37,6 +37,8 @@ pub(crate) struct Qualifiers {
     pub constant: bool,
     pub volatile: bool,
     pub restrict: bool,
+    /// Whether it lies in a packed struct, and so may not be aligned.
+    pub packed: bool,
     /// `None` for private and generic memory.
     pub space: Option<AddressSpace>,
 }
@@ -58,6 +60,7 @@ impl Qualifiers {
             constant: self.constant || other.constant,
             volatile: self.volatile || other.volatile,
             restrict: self.restrict || other.restrict,
+            packed: self.packed || other.packed,
             space: self.space.or(other.space),
         }
     }

@@ -1,4 +1,4 @@
-// The integer functions, and operators that C++ defines otherwise.
+// The integer functions, and what C++ defines otherwise or not at all.
 namespace clc {
 
 // In OpenCL C, a division by zero or one that overflows gives some value and no exception.
@@ -10,8 +10,6 @@ template <class T> CLC_INLINE constexpr T harmless(T a, Divisor<T> b) {
 }
 template <class A, class T> CLC_INLINE constexpr T operator/(A a, Divisor<T> b) { return T(a) / harmless(T(a), b); }
 template <class A, class T> CLC_INLINE constexpr T operator%(A a, Divisor<T> b) { return T(a) % harmless(T(a), b); }
-template <class A, class T> CLC_INLINE auto operator/=(A& a, Divisor<T> b) { return a = +a / b; }
-template <class A, class T> CLC_INLINE auto operator%=(A& a, Divisor<T> b) { return a = +a % b; }
 
 // A factor whose product is rounded before anything is added to it.
 template <class T> struct Unfused {
@@ -20,7 +18,12 @@ template <class T> struct Unfused {
 template <class A, class T> CLC_INLINE constexpr T operator*(A a, Unfused<T> b) {
     return __builtin_is_constant_evaluated() ? T(a) * b.value : unfused_product(T(a), b.value);
 }
-template <class A, class T> CLC_INLINE auto operator*=(A& a, Unfused<T> b) { return a = +a * b; }
+
+// A constant needs none of this, since its storage starts as zeros.
+template <class T> CLC_INLINE constexpr void zero_past(T* object, ulong start) {
+    if (!__builtin_is_constant_evaluated())
+        for (ulong at = start; at < sizeof(T); at++) ((uchar*)object)[at] = 0;
+}
 
 #define CLC_GENERIC template <class T> CLC_INLINE
 

@@ -241,7 +241,6 @@ impl<'a> Resolver<'a> {
         {
             return Ok(Fate::Blanked);
         }
-
         if path.metadata().is_ok_and(|file| file.len() > TEXT_BYTES as u64) {
             self.read_bytes(word.at, usize::MAX)?;
         }

@@ -24,9 +24,13 @@ impl<'a> Value<'a> {
     }
 
     /// C++ cannot copy a volatile struct, so only numbers and pointers are made volatile.
-    fn with_volatility(mut self) -> Self {
+    pub(super) fn is_volatile(&self) -> bool {
         let is_simple = self.of.scalar().is_some() || self.of.target().is_some();
-        if self.of.qualifiers.volatile && is_simple && matches!(self.kind, Category::Object(_)) {
+        self.of.qualifiers.volatile && is_simple && matches!(self.kind, Category::Object(_))
+    }
+
+    fn with_volatility(mut self) -> Self {
+        if self.is_volatile() {
             self.code = format!("(*({} volatile*)&{})", spell(&self.of), self.code);
         }
         self
@@ -93,7 +97,10 @@ impl<'a> Parser<'a> {
         }
         loop {
             let (index, inner, of) = self.field(&value.of, name)?;
-            let of = self.qualified(of, value.of.qualifiers);
+            let mut qualifiers = value.of.qualifiers;
+            qualifiers.packed |=
+                matches!(value.of.shape, Shape::Record(record) if self.records[record].is_packed);
+            let of = self.qualified(of, qualifiers);
             value = value.part(of, &format!(".{}", field_name(index, inner)));
             if !inner.is_empty() {
                 return Ok(value);

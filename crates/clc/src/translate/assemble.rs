@@ -78,10 +78,7 @@ impl Parser<'_> {
             let record = &self.records[index];
             let Some(layout) = record.layout else { continue };
             // Packing lets `aligned` lower a field's alignment as well as raise it.
-            let plain = |of: &Type| self.layout(&of.innermost().shape.into()).map(|own| own.align);
-            let is_packed =
-                record.fields.iter().any(|(field, align)| plain(&field.of) > Some(*align));
-            let packed = if is_packed { "packed, " } else { "" };
+            let packed = if record.is_packed { "packed, " } else { "" };
             let align = layout.align;
             _ = write!(
                 text,
@@ -95,10 +92,14 @@ impl Parser<'_> {
                 let (of, name) = (spell(&field.of), field_name(at, field.name));
                 _ = write!(text, " {of} {name} __attribute__((aligned({align})));");
                 if record.is_union {
+                    // Drivers make `= {0}` zero the bytes past a short field too.
+                    let is_short = self.layout(&field.of).is_some_and(|own| own.size < layout.size);
+                    let rest = if is_short { "zero_past(this, sizeof given);" } else { "" };
                     _ = write!(
                         text,
-                        " CLC_MEMBER constexpr Record{index}(Field<{at}>, {of} given) : {name}(given) {{}}"
+                        " CLC_MEMBER constexpr Record{index}(Field<{at}>, {of} given)"
                     );
+                    _ = write!(text, " : {name}(given) {{ {rest} }}");
                 }
             }
             _ = writeln!(text, " }};\nstatic_assert(sizeof(Record{index}) == {});", layout.size);

@@ -6,7 +6,7 @@ use super::call::Call;
 use super::operator::mask;
 use super::value::{Value, spell, spell_scalar};
 use super::vector::{codes, lane};
-use crate::parse::constant::{common, integer, is_signed};
+use crate::parse::constant::{common, integer, is_signed, promoted};
 use crate::parse::{Parser, Shape, Type};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -135,7 +135,14 @@ impl<'a> Parser<'a> {
     where
         'a: 'v,
     {
-        let each: Option<Vec<_>> = args.into_iter().map(|arg| arg.of.numbers()).collect();
+        // No function takes a `bool`, and these two take nothing narrower than an `int`.
+        let promotes = matches!(call.name.text, "mul24" | "mad24");
+        let numbers = |arg: &Value| match arg.of.shape {
+            Shape::Bool => Some((Scalar::I32, 1)),
+            Shape::Numbers(scalar, 1) if promotes => Some((promoted(scalar), 1)),
+            _ => arg.of.numbers(),
+        };
+        let each: Option<Vec<_>> = args.into_iter().map(numbers).collect();
         let agreed = each.into_iter().flatten().reduce(|first, second| match (first.1, second.1) {
             (1, 1) if first != second => (common(first.0, second.0), 1),
             (1, _) => second,

@@ -7,6 +7,7 @@
 
 mod access;
 mod assemble;
+mod assignment;
 mod builtin;
 mod call;
 mod declaration;

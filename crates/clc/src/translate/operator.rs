@@ -2,7 +2,7 @@
 
 use atomlane_core::{Error, Number, Result, Scalar};
 
-use super::value::{Category, Value, spell, spell_scalar};
+use super::value::{Value, spell_scalar};
 use crate::parse::constant::{common, fold, integer, is_true, promoted};
 use crate::parse::{Parser, Shape, Type};
 
@@ -20,7 +20,12 @@ pub(super) fn mask<'a>(scalar: Scalar, width: u8) -> Type<'a> {
 }
 
 /// `left` with an operator and its right operand appended, so that a long chain costs no copies.
-fn joined<'a>(mut left: Value<'a>, of: Type<'a>, operator: &str, right: &str) -> Value<'a> {
+pub(super) fn joined<'a>(
+    mut left: Value<'a>,
+    of: Type<'a>,
+    operator: &str,
+    right: &str,
+) -> Value<'a> {
     left.code.extend([" ", operator, " ", right]);
     Value::new(of, left.code, left.at)
 }
@@ -208,96 +213,37 @@ impl<'a> Parser<'a> {
         let code = format!("({} ? {} : {})", condition.code, yes.code, no.code);
         Ok(Value::new(of, code, condition.at).known(number))
     }
+}
 
-    /// `target operator= value`, where the operator may be empty.
-    pub fn assign(
-        &mut self,
-        target: Value<'a>,
-        operator: &str,
-        value: Value<'a>,
-    ) -> Result<Value<'a>> {
-        self.note_write(&target)?;
-        let of = Type::from(target.of.shape);
-        let is_swizzle = matches!(target.kind, Category::Lanes(..));
-        if is_swizzle || of.is_vector() && !operator.is_empty() {
-            return self.assign_lanes(target, operator, value, false);
-        }
-        let right = if operator.is_empty() {
-            self.convert(value, of)?.code
-        } else {
-            let value = self.read(value)?.parenthesised();
-            let stand_in = Value::new(value.of, "a1", value.at);
-            let result = self.binary(Value::new(of, "a0", target.at), operator, stand_in)?;
-            let within = result.of.scalar();
-            let result = self.convert(result, of)?;
-            match within {
-                // The float that this gives must be truncated as a cast is.
-                Some(within) if of.is_integer() && !within.is_integer() => {
-                    let volatile = if target.of.qualifiers.volatile { " volatile" } else { "" };
-                    let params = [
-                        format!("{}{volatile}& a0", spell(&of)),
-                        format!("{} a1", spell(&value.of)),
-                    ];
-                    let helper =
-                        self.helper(&of, "", &params, &format!("return a0 = {};", result.code));
-                    return Ok(Value::new(
-                        of,
-                        format!("{helper}({}, {})", target.code, value.code),
-                        target.at,
-                    ));
-                }
-                Some(within) => {
-                    guarded(operator, &value.code, value.number, within, self.out.unfused)
-                }
-                None => value.code,
-            }
-        };
-        Ok(joined(target, of, &format!("{operator}="), &right))
-    }
-
-    /// `++` or `--`, before or `after` its operand.
-    pub fn increment(
-        &mut self,
-        target: Value<'a>,
-        operator: &str,
-        after: bool,
-    ) -> Result<Value<'a>> {
-        self.note_write(&target)?;
-        let (of, at) = (Type::from(target.of.shape), target.at);
-        let one = Value::integer(1, Scalar::I32, at);
-        if of.is_vector() {
-            return self.assign_lanes(target, &operator[1..], one, after);
-        }
-        self.binary(Value::new(of, "", at), &operator[1..], one)?;
-        let code = match (of.shape, after) {
-            (Shape::Bool, _) => {
-                let old = if after { "old" } else { "a0" };
-                let body = format!("bool old = a0; a0 = old {} 1; return {old};", &operator[1..]);
-                format!("{}({})", self.helper(&of, "", &[spell(&of) + "& a0"], &body), target.code)
-            }
-            (_, true) => format!("({}{operator})", target.code),
-            (_, false) => format!("({operator}{})", target.code),
-        };
-        Ok(Value::new(of, code, at))
+/// The prelude's type that the right operand is wrapped in, where C++'s operator will not do.
+pub(super) fn wrapper(
+    operator: &str,
+    known: Option<Number>,
+    within: Scalar,
+    unfused: bool,
+) -> Option<&'static str> {
+    let is_safe_divisor = matches!(known, Some(Number::Integer(1..)));
+    match operator {
+        "/" | "%" if within.is_integer() && !is_safe_divisor => Some("Divisor"),
+        "*" if unfused && !within.is_integer() => Some("Unfused"),
+        _ => None,
     }
 }
 
 /// The right operand of an operator, changed where C++ would give another answer than OpenCL C.
-fn guarded(
+pub(super) fn guarded(
     operator: &str,
     code: &str,
     known: Option<Number>,
     within: Scalar,
     unfused: bool,
 ) -> String {
-    let is_safe_divisor = matches!(known, Some(Number::Integer(1..)));
     let name = spell_scalar(within);
-    match operator {
-        "<<" | ">>" => format!("(({code}) & {})", 8 * within.size() - 1),
-        "/" | "%" if within.is_integer() && !is_safe_divisor => {
-            format!("Divisor<{name}>{{({name})({code})}}")
+    match wrapper(operator, known, within, unfused) {
+        Some(wrapper) => format!("{wrapper}<{name}>{{({name})({code})}}"),
+        None if matches!(operator, "<<" | ">>") => {
+            format!("(({code}) & {})", 8 * within.size() - 1)
         }
-        "*" if unfused && !within.is_integer() => format!("Unfused<{name}>{{({name})({code})}}"),
-        _ => code.to_owned(),
+        None => code.to_owned(),
     }
 }

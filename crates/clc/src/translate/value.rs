@@ -150,7 +150,7 @@ impl<'a> Parser<'a> {
                 let pointer = self.pointer_to(*element);
                 Ok(Value::new(pointer, format!("(({}){}.e)", spell(&pointer), value.code), at))
             }
-            (_, Category::Lanes(vector, lanes)) => self.gather(*vector, &lanes, of),
+            (_, Category::Lanes(vector, lanes)) => Ok(self.gather(*vector, &lanes, of)),
             _ => {
                 let mut plain = of;
                 plain.qualifiers = Qualifiers::default();

@@ -139,47 +139,8 @@ impl<'a> Parser<'a> {
         Ok(Value { kind: Category::Lanes(Box::new(vector), lanes), ..Value::new(of, "", at) })
     }
 
-    pub(super) fn gather(
-        &mut self,
-        vector: Value<'a>,
-        lanes: &[u8],
-        of: Type<'a>,
-    ) -> Result<Value<'a>> {
+    pub(super) fn gather(&mut self, vector: Value<'a>, lanes: &[u8], of: Type<'a>) -> Value<'a> {
         let pick = |_: &[String], at: u8| format!("a0.e[{}]", lanes[usize::from(at)]);
-        Ok(self.lanewise(of.shape.into(), &[vector], pick))
-    }
-
-    /// `target operator= value` for a vector or some of its lanes, which are evaluated once.
-    pub(super) fn assign_lanes(
-        &mut self,
-        target: Value<'a>,
-        operator: &str,
-        value: Value<'a>,
-        gives_old: bool,
-    ) -> Result<Value<'a>> {
-        let (of, at) = (Type::from(target.of.shape), target.at);
-        let (vector, lanes) = match target.kind {
-            Category::Lanes(vector, lanes) => (*vector, lanes),
-            _ => (target, (0..of.numbers().map_or(0, |(_, width)| width)).collect()),
-        };
-        if (1..lanes.len()).any(|count| lanes[..count].contains(&lanes[count])) {
-            return Err(at.error("cannot assign to a swizzle that repeats a component"));
-        }
-        let value = self.read(value)?;
-        let old = self.gather(Value::new(vector.of, "a0", at), &lanes, of)?;
-        let given = Value::new(value.of, "a1", value.at);
-        let new = match operator {
-            "" => given,
-            _ => self.binary(Value::new(of, "old", at), operator, given)?,
-        };
-        let mut body =
-            format!("auto old = {}; auto now = {}; ", old.code, self.convert(new, of)?.code);
-        for (from, to) in lanes.iter().enumerate() {
-            body += &format!("a0.e[{to}] = now.e[{from}]; ");
-        }
-        body += if gives_old { "return old;" } else { "return now;" };
-        let params = [format!("{}& a0", spell(&vector.of)), format!("{} a1", spell(&value.of))];
-        let name = self.helper(&of, "", &params, &body);
-        Ok(Value::new(of, format!("{name}({}, {})", vector.code, value.code), at))
+        self.lanewise(of.shape.into(), &[vector], pick)
     }
 }

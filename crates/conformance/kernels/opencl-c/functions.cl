@@ -12,6 +12,8 @@ kernel void integers(REPORT) {
     CHECK(rotate((char)I(-128), (char)1) == 1 && rotate(I(1), -1) == INT_MIN);
     CHECK(mul_hi(I(-2), 3) == -1 && mul_hi(I(UINT_MAX), UINT_MAX) == UINT_MAX - 1 && mul_hi(I(1UL << 63), 6UL) == 3);
     CHECK(mad_hi(I(1 << 30), 8, 5) == 7 && mul24(I(-3), 4) == -12 && mad24(I(3u), 4u, 5u) == 17);
+    short side = I(300);
+    CHECK(mul24(side, side) == 90000 && mad24(side, side, side) == 90300);
     CHECK(mad_sat(I(1 << 30), 2, -5) == INT_MAX - 4 && mad_sat(I(1 << 30), -4, 5) == INT_MIN);
     CHECK(mad_sat(I(1UL << 63), 2UL, 0UL) == ULONG_MAX && mad_sat((char)I(-3), (char)4, (char)5) == -7);
     CHECK(upsample((char)I(-1), (uchar)2) == -254 && upsample(I(1u), 2u) == 0x100000002);

@@ -109,6 +109,9 @@ kernel void constants(REPORT) {
 kernel void layout(REPORT) {
     packed_t tight[2] = { { 1, 2, 3 }, { 4, I(0x01020304), 6 } };
     CHECK(sizeof tight == 14 && ((uchar *)tight)[I(8)] == 4 && tight[I(1)].more == 6);
+    tight[1].value /= I(0x100);
+    tight[1].more *= F(0.5f);
+    CHECK(tight[I(1)].value == 0x010203 && tight[I(1)].more == 3);
     spread_t spread;
     CHECK(sizeof spread == 32 && (char *)&spread.value - (char *)&spread == 16);
     word w = { .number = F(-2.0f) };
