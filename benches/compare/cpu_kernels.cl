@@ -86,10 +86,15 @@ kernel void reduction_in_helper(PARAMS) {
     if (get_local_id(0) == 0) out[get_group_id(0)] = sum;
 }
 
-// A call that may be skipped cannot be cut into steps, so this one runs on fibers.
+// A function with a label cannot be cut into steps, so this one runs on fibers.
+float labelled_group_sum(local float *part) {
+here:
+    return group_sum(part);
+}
+
 kernel void reduction_on_fibers(PARAMS) {
     local float part[256];
     part[get_local_id(0)] = x[get_global_id(0)];
-    float sum = side > 0 ? group_sum(part) : 0;
+    float sum = labelled_group_sum(part);
     if (get_local_id(0) == 0) out[get_group_id(0)] = sum;
 }

@@ -1,4 +1,4 @@
-//! What the translation refuses. What it gives is run by the conformance suite.
+//! What the translation refuses, and when it needs fibers. What it gives is run by the conformance suite.
 
 use atomlane_clc::{Dialect, Target, preprocess};
 use atomlane_core::{Error, Source};
@@ -63,4 +63,30 @@ fn mistakes_point_at_the_users_text() {
     check("void f(void) { f(); }\nkernel void k() { f(); }", "1:16: `f` is recursive");
     check("void f(void);\nkernel void k() { f(); }", "2:19: `f` is called but never defined");
     check("void f(void) { local int a; }", "1:26: only a kernel can declare a `local` variable");
+}
+
+#[test]
+fn only_the_documented_kernels_need_fibers() {
+    let needs_fibers = |statements: &str| {
+        let text = format!(
+            "int f(int); int labelled(void) {{ here: return f(1); }}
+             kernel void k(global int *p, int flags) {{ event_t copied; {statements}; }}
+             int f(int x) {{ barrier(CLK_LOCAL_MEM_FENCE); return x; }}"
+        );
+        let unit = preprocess(&Source::text("a.cl", text), &Target::translated()).unwrap();
+        unit.translate(Dialect::Host).unwrap().contains("\nCLC_ITEM_ENTRY(")
+    };
+    for statements in [
+        "barrier(flags); wait_group_events(1, &copied)",
+        "*p = *p ? f(1) : p[1] && f(2), f(3)",
+        "if (f(1)) f(2); else if (f(3)) switch (f(4))",
+        "while (f(1)) do for (f(2); f(3); f(4)); while (f(5))",
+        "int all[] = { f(1), ({ f(2); }), sizeof f(3) }",
+        &"f(1);".repeat(31),
+    ] {
+        assert!(!needs_fibers(statements), "{statements}");
+    }
+    for statements in ["labelled()", &"f(1);".repeat(32), "int large[5000]; f(1)"] {
+        assert!(needs_fibers(statements), "{statements}");
+    }
 }

@@ -40,19 +40,24 @@ impl<'a> Parser<'a> {
 
     /// Reads the operand of `sizeof` or its kin, which is a type or an expression.
     pub(super) fn type_of_operand(&mut self) -> Result<Type<'a>> {
+        // It is not evaluated, so any statements that it needs are dropped.
         if !(self.sees("(") && self.sees_type(1)) {
-            return Ok(self.nested(Self::unary)?.of);
+            return Ok(self.apart(|parser| parser.nested(Self::unary))?.1.of);
         }
         self.take();
         let of = self.type_name()?;
         self.expect(")")?;
-        if self.sees("{") { Ok(self.compound_literal(of)?.of) } else { Ok(of) }
+        if self.sees("{") {
+            Ok(self.apart(|parser| parser.compound_literal(of))?.1.of)
+        } else {
+            Ok(of)
+        }
     }
 
     pub fn expression(&mut self) -> Result<Value<'a>> {
         let mut value = self.assignment()?;
         while self.eat(",") {
-            let next = self.assignment()?;
+            let next = self.apart(Self::assignment)?;
             value = self.comma(value, next)?;
         }
         Ok(value)
@@ -88,9 +93,9 @@ impl<'a> Parser<'a> {
         if !self.eat("?") {
             return Ok(condition);
         }
-        let yes = self.expression()?;
+        let yes = self.apart(Self::expression)?;
         self.expect(":")?;
-        let no = self.nested(Self::conditional)?;
+        let no = self.apart(|parser| parser.nested(Self::conditional))?;
         self.choose(condition, yes, no)
     }
 
@@ -99,8 +104,8 @@ impl<'a> Parser<'a> {
         let mut left = self.unary()?;
         while let Some(level) = precedence(self.peek().text).filter(|&level| level >= least) {
             let operator = self.take().text;
-            let right = self.nested(|parser| parser.operators(level + 1))?;
-            left = self.binary(left, operator, right)?;
+            let right = self.apart(|parser| parser.nested(|parser| parser.operators(level + 1)))?;
+            left = self.infix(left, operator, right)?;
         }
         Ok(left)
     }

@@ -74,6 +74,12 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// The same tokens from their start, with nothing declared.
+    pub fn rewound(self) -> Self {
+        let fresh = Self::new(Vec::new(), self.settings, self.arena);
+        Self { tokens: self.tokens, pragmas: self.pragmas, packing: self.packing, ..fresh }
+    }
+
     /// Reads all the tokens as the condition of an `#if`.
     pub fn directive_condition(mut self) -> Result<bool> {
         self.in_directive = true;
@@ -90,10 +96,6 @@ impl<'a> Parser<'a> {
 
     pub fn ahead(&self, by: usize) -> Token<'a> {
         self.tokens[(self.next + by).min(self.tokens.len() - 1)]
-    }
-
-    pub fn tokens_from(&self, start: usize) -> &[Token<'a>] {
-        &self.tokens[start..]
     }
 
     pub fn is_done(&self) -> bool {

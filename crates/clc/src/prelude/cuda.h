@@ -29,7 +29,9 @@ CLC_INLINE bool is_in_grid(const Item& item) {
     return (global_id(item, 0) < size[0]) & (global_id(item, 1) < size[1]) & (global_id(item, 2) < size[2]);
 }
 
-CLC_INLINE void barrier(const Item&, uint, uint) { __syncthreads(); }
+CLC_INLINE void barrier(const Item&, uint) { __syncthreads(); }
+CLC_INLINE void work_group_barrier(const Item&, uint) { __syncthreads(); }
+CLC_INLINE void wait_group_events(const Item&, uint, void*) { __syncthreads(); }
 CLC_INLINE void mem_fence(const Item&, uint flags) { flags & 2 ? __threadfence() : __threadfence_block(); }
 
 template <class To, class From> CLC_INLINE To as(From from) {

@@ -41,7 +41,7 @@ CLC_INLINE ulong local_size(const Item& item, uint axis) { return item.grid.grou
 CLC_INLINE ulong group_id(const Item& item, uint axis) { return item.group_id[axis]; }
 CLC_INLINE ulong global_id(const Item& item, uint axis) { return item.global_id[axis]; }
 
-CLC_INLINE void barrier(const Item& item, uint, uint line) { item.fiber->wait(item.fiber->context, line); }
+CLC_INLINE void barrier(const Item& item, uint line) { item.fiber->wait(item.fiber->context, line); }
 // A group runs on one thread, so only a fence on global memory has anything to order.
 CLC_INLINE void mem_fence(const Item&, uint flags) { if (flags & 2) __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 

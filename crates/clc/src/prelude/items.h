@@ -24,7 +24,6 @@ CLC_INLINE ulong get_local_linear_id(const Item& item) {
     return (local_id(item, 2) * local_size(item, 1) + local_id(item, 1)) * local_size(item, 0) + local_id(item, 0);
 }
 
-CLC_INLINE void work_group_barrier(const Item& item, uint flags, uint line) { barrier(item, flags, line); }
 CLC_INLINE void read_mem_fence(const Item& item, uint flags) { mem_fence(item, flags); }
 CLC_INLINE void write_mem_fence(const Item& item, uint flags) { mem_fence(item, flags); }
 CLC_INLINE void prefetch(const Item&, void*, ulong) {}
@@ -40,7 +39,6 @@ CLC_INLINE uint async_work_group_strided_copy(const Item& item, T* to, T* from, 
 template <class T> CLC_INLINE uint async_work_group_copy(const Item& item, T* to, T* from, ulong count, uint event, bool to_local) {
     return async_work_group_strided_copy(item, to, from, count, 1, event, to_local);
 }
-CLC_INLINE void wait_group_events(const Item& item, uint, void*, uint line) { barrier(item, 3, line); }
 
 template <class T> CLC_INLINE T atomic_sub(T* at, T operand) { return atomic_add<T>(at, 0 - Unsigned<T>(operand)); }
 template <class T> CLC_INLINE T atomic_inc(T* at) { return atomic_add<T>(at, 1); }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use atomlane_core::{AddressSpace, Result};
+use atomlane_core::AddressSpace;
 
 use super::access::field_name;
 use super::function::{Body, Function, Private};
@@ -41,8 +41,8 @@ fn param_type(of: &Type) -> String {
 }
 
 impl Parser<'_> {
-    pub(super) fn assemble(mut self, dialect: Dialect) -> Result<String> {
-        let order = self.call_order()?;
+    /// `order` is what [`call_order`](Self::call_order) gave.
+    pub(super) fn assemble(&self, dialect: Dialect, order: &[usize]) -> String {
         let own = if dialect == Dialect::Cuda { CUDA } else { HOST };
         let mut text = String::from("#line 1 \"<prelude>\"\n");
         text.extend([TYPES, own].into_iter().chain(BUILT_INS));
@@ -55,18 +55,18 @@ impl Parser<'_> {
         text += "#line 1 \"<generated>\"\n";
         self.write_records(&mut text);
         text.extend([&*self.out.helpers, &self.out.constants]);
-        for index in order {
+        for &index in order {
             let function = &self.out.functions[index];
             let Some(body) = &function.body else { continue };
             write_function(&mut text, function, body);
             if function.is_kernel {
-                let in_steps = dialect == Dialect::Host && body.waits();
+                let in_steps = dialect == Dialect::Host && function.waits();
                 let steps_end =
                     in_steps.then(|| steps::write(&mut text, &self.out.functions, index)).flatten();
                 write_entry(&mut text, function, body, dialect, steps_end);
             }
         }
-        Ok(text + "}\n")
+        text + "}\n"
     }
 
     fn write_records(&self, text: &mut String) {
@@ -161,7 +161,7 @@ fn write_entry(
         let run = if steps_end.is_some() {
             format!("CLC_RUN_STEPS({code}_steps{args})")
         } else {
-            needs_fibers = body.waits();
+            needs_fibers = needs.waits;
             format!("CLC_RUN_{}({code}(item{args}))", if needs_fibers { "ITEM" } else { "GROUPS" })
         };
         _ = writeln!(

@@ -2,12 +2,12 @@
 
 use atomlane_core::{Error, Result};
 
-use super::function::Body;
-use super::steps::Action;
+use super::hoist::Action;
 use super::value::Value;
 use super::vector::codes;
 use super::{refusal, unknown};
-use crate::parse::{Parser, Shape, Symbol, Type};
+use crate::Dialect;
+use crate::parse::{Parser, Symbol, Type};
 use crate::token::Token;
 
 /// A call of a built-in function, with arguments that have been read.
@@ -59,26 +59,20 @@ impl<'a> Parser<'a> {
     fn call_own(&mut self, index: usize, call: Call<'a>) -> Result<Value<'a>> {
         let function = &self.out.functions[index];
         let (code, result, at) = (function.code, function.result, call.name.at);
-        let waits = function.body.as_ref().is_some_and(Body::waits);
+        let waits = function.waits() || self.out.waiting.get(index) == Some(&true);
+        self.out.called_early.extend(function.body.is_none().then_some(index));
         let types: Vec<_> = function.params.iter().map(|param| param.of).collect();
         let args = self.arguments(&call, &types)?;
         self.out.body.calls.push((index, at));
+        self.out.body.needs.waits |= waits;
         let comma = if args.is_empty() { "" } else { ", " };
         let call = format!("{code}(item{comma}{})", codes(&args));
-        self.out.body.needs.calls_barrier |= waits;
-        if !(waits && self.can_hoist_call()) {
+        if !waits || self.out.dialect != Some(Dialect::Host) {
             return Ok(Value::new(result, call, at));
         }
-        let held = match result.shape {
-            Shape::Void => None,
-            _ => Some(self.private_variable("", result.shape.into(), None, at)?.value(at).code),
-        };
-        let statement =
-            held.as_ref().map_or(format!("{call};"), |held| format!("{held} = {call};"));
-        let value = Value::new(result, held.as_deref().unwrap_or("((void)0)"), at);
-        self.write(at, "");
-        self.mark(&statement, Action::Call { callee: index, args, result: held });
-        Ok(value)
+        let held = self.stand_in(result, at)?;
+        self.mark(at, &held.set_to(&call), Action::Call { callee: index, args, result: held.name });
+        Ok(held.value)
     }
 
     /// The call's arguments, converted to `types`.

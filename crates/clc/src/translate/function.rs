@@ -2,7 +2,7 @@
 
 use atomlane_core::{Result, Scalar};
 
-use super::steps::Mark;
+use super::hoist::Mark;
 use crate::limits::OVERLOADS;
 use crate::parse::{Declared, Layout, Parser, Shape, Specifiers, Symbol, Type};
 use crate::token::Position;
@@ -33,14 +33,10 @@ pub(crate) struct Body<'a> {
     /// The file that the last line marker in the text named.
     pub(super) file: &'a str,
     pub(super) calls: Vec<(usize, Position<'a>)>,
-    /// How many barriers it calls itself.
-    pub(super) barriers: usize,
     pub(super) marks: Vec<Mark<'a>>,
-    /// How many of the marks are barriers or calls.
-    pub(super) waits_marked: usize,
+    /// How many barriers, and calls that lead to one, have been made statements.
+    pub(super) hoisted: usize,
     pub(super) has_labels: bool,
-    /// If the statement that is being read holds no other: its first token, and whether it declares.
-    pub(super) simple_statement: Option<(usize, bool)>,
     pub(super) needs: Needs,
     /// The type that the innermost `switch` compares.
     pub(super) switched: Option<Scalar>,
@@ -48,6 +44,12 @@ pub(crate) struct Body<'a> {
     pub(super) in_expression: bool,
     /// Whether the initialiser of a `constant` variable is being read.
     pub(super) in_constant: bool,
+}
+
+impl Function<'_> {
+    pub fn waits(&self) -> bool {
+        self.body.as_ref().is_some_and(|body| body.needs.waits)
+    }
 }
 
 pub(super) struct Private<'a> {
@@ -58,13 +60,6 @@ pub(super) struct Private<'a> {
     pub assigned: bool,
 }
 
-impl Body<'_> {
-    /// Whether it has a barrier, or calls a function that is known to lead to one.
-    pub(super) fn waits(&self) -> bool {
-        self.barriers > 0 || self.needs.calls_barrier
-    }
-}
-
 #[derive(Clone, Copy, Default)]
 pub(super) struct Needs {
     pub local_bytes: usize,
@@ -72,8 +67,8 @@ pub(super) struct Needs {
     pub local_end: usize,
     pub private_bytes: usize,
     pub sees_groups: bool,
-    /// Whether a function that it calls has a barrier.
-    pub calls_barrier: bool,
+    /// Whether it has a barrier, or calls a function that is known to lead to one.
+    pub waits: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -205,7 +200,7 @@ impl<'a> Parser<'a> {
                 needs.local_bytes = needs.local_bytes.saturating_add(callee.needs.local_bytes);
                 needs.local_end = needs.local_end.max(callee.needs.local_end);
                 needs.sees_groups |= callee.needs.sees_groups;
-                needs.calls_barrier |= callee.waits();
+                needs.waits |= callee.needs.waits;
             }
             functions[index].body.iter_mut().for_each(|body| body.needs = needs);
             visits[index] = Visit::Done;

@@ -4,8 +4,10 @@ use atomlane_core::{AddressSpace, Result, Scalar};
 
 use super::builtin::rounding;
 use super::call::Call;
+use super::hoist::Action;
 use super::value::{Value, spell};
 use super::vector::{codes, lane, params};
+use crate::Dialect;
 use crate::parse::{Parser, Shape, Type, width_named};
 
 impl<'a> Parser<'a> {
@@ -33,14 +35,20 @@ impl<'a> Parser<'a> {
             "async_work_group_strided_copy" => (uint, &[pointer, pointer, size, size, uint], true),
             _ => return self.memory_access(call),
         };
-        let mut code = format!("{name}(item");
-        for arg in self.arguments(call, types)? {
+        let (args, mut code) = (self.arguments(call, types)?, format!("{name}(item"));
+        for arg in &args {
             code.extend([", ", &arg.code]);
         }
         self.out.body.needs.sees_groups |= sees_groups;
         if name.ends_with("barrier") || name == "wait_group_events" {
-            self.out.body.barriers += 1;
-            code += &format!(", {}", at.line.max(1));
+            self.out.body.needs.waits = true;
+            if self.out.dialect == Some(Dialect::Host) {
+                // A group runs on one thread, so the arguments matter only for their effects.
+                let line = at.line.max(1);
+                self.write(at, &format!("(void)({});", codes(&args)));
+                self.mark(at, &format!("barrier(item, {line});"), Action::Barrier(line));
+                return Ok(Some(self.stand_in(void, at)?.value));
+            }
         } else if name.starts_with("async") {
             let target = pointer.target().ok_or_else(|| self.no_overload(call))?;
             code += if target.qualifiers.space == Some(AddressSpace::Local) {

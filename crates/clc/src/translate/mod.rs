@@ -12,6 +12,7 @@ mod builtin;
 mod call;
 mod declaration;
 mod function;
+mod hoist;
 mod initialiser;
 mod memory;
 mod operator;
@@ -39,6 +40,10 @@ pub(crate) struct Output<'a> {
     /// The function that is being read.
     pub body: Body<'a>,
     functions: Vec<Function<'a>>,
+    /// The functions that were called before they were defined.
+    called_early: Vec<usize>,
+    /// Whether each function leads to a barrier, if the program is being read a second time.
+    waiting: Vec<bool>,
     /// The definitions of generated helpers, and the name of each by its text.
     helpers: String,
     helper_names: HashMap<String, String>,
@@ -57,15 +62,27 @@ pub(crate) fn program(mut parser: Parser, dialect: Dialect) -> Result<String> {
     } else if parser.settings.pointer_bytes != 8 {
         return Err(refusal("a program for 32-bit pointers", parser.peek().at));
     }
-    parser.out.dialect = Some(dialect);
-    parser.out.unfused = parser.pragmas.iter().any(|(_, p)| p.text.ends_with("FP_CONTRACT OFF"));
+    let mut order = read_program(&mut parser, dialect, Vec::new())?;
+    let waiting: Vec<_> = parser.out.functions.iter().map(Function::waits).collect();
+    // A call is hoisted as it is read, so it must be known by then to lead to a barrier.
+    if dialect == Dialect::Host && parser.out.called_early.iter().any(|&callee| waiting[callee]) {
+        parser = parser.rewound();
+        order = read_program(&mut parser, dialect, waiting)?;
+    }
+    Ok(parser.assemble(dialect, &order))
+}
+
+/// Gives the functions that kernels reach, each after all that it calls.
+fn read_program(parser: &mut Parser, dialect: Dialect, waiting: Vec<bool>) -> Result<Vec<usize>> {
+    let unfused = parser.pragmas.iter().any(|(_, pragma)| pragma.text.ends_with("FP_CONTRACT OFF"));
+    parser.out = Output { dialect: Some(dialect), unfused, waiting, ..Output::default() };
     parser.symbols.insert("event_t", Symbol::Typedef(Scalar::U32.into()));
     while !parser.is_done() {
         if !parser.eat(";") {
             parser.declaration()?;
         }
     }
-    parser.assemble(dialect)
+    parser.call_order()
 }
 
 fn refusal(what: &str, at: Position) -> Error {

@@ -2,6 +2,7 @@
 
 use atomlane_core::{Error, Number, Result, Scalar};
 
+use super::hoist::{Hoisted, Statements};
 use super::value::{Value, spell_scalar};
 use crate::parse::constant::{common, fold, integer, is_true, promoted};
 use crate::parse::{Parser, Shape, Type};
@@ -31,9 +32,34 @@ pub(super) fn joined<'a>(
 }
 
 impl<'a> Parser<'a> {
-    pub fn comma(&mut self, first: Value<'a>, second: Value<'a>) -> Result<Value<'a>> {
+    pub fn comma(&mut self, first: Value<'a>, (before, second): Hoisted<'a>) -> Result<Value<'a>> {
         let (first, second) = (self.read(first)?, self.read(second)?);
-        Ok(joined(first, second.of, ",", &second.code))
+        if before.is_empty() {
+            return Ok(joined(first, second.of, ",", &second.code));
+        }
+        self.write(first.at, &format!("{};", first.code));
+        self.paste(before);
+        Ok(second)
+    }
+
+    /// `left operator right`, where `&&` and `||` may skip the statements that `right` needs.
+    pub fn infix(
+        &mut self,
+        left: Value<'a>,
+        operator: &str,
+        (before, right): Hoisted<'a>,
+    ) -> Result<Value<'a>> {
+        let is_lazy =
+            matches!(operator, "&&" | "||") && !left.of.is_vector() && !right.of.is_vector();
+        if before.is_empty() || !is_lazy {
+            self.paste(before);
+            return self.binary(left, operator, right);
+        }
+        let (left, right) = (self.truth(left)?, self.truth(right)?);
+        let right = (before, Value::new(self.int(), format!("!!({})", right.code), right.at));
+        let settled = Value::integer((operator == "||").into(), self.int(), left.at);
+        let settled = (Statements::default(), settled);
+        self.branch(left, if operator == "&&" { [right, settled] } else { [settled, right] })
     }
 
     pub fn prefix(&mut self, operator: &str, operand: Value<'a>) -> Result<Value<'a>> {
@@ -66,7 +92,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    pub fn binary(
+    pub(super) fn binary(
         &mut self,
         left: Value<'a>,
         operator: &str,
@@ -180,8 +206,8 @@ impl<'a> Parser<'a> {
     pub fn choose(
         &mut self,
         condition: Value<'a>,
-        yes: Value<'a>,
-        no: Value<'a>,
+        (before_yes, yes): Hoisted<'a>,
+        (before_no, no): Hoisted<'a>,
     ) -> Result<Value<'a>> {
         let (condition, yes, no) = (self.read(condition)?, self.read(yes)?, self.read(no)?);
         let of = match (yes.of.shape, no.of.shape) {
@@ -202,6 +228,8 @@ impl<'a> Parser<'a> {
         {
             let of = Shape::Numbers(scalar, width).into();
             let (yes, no) = (self.convert(yes, of)?, self.convert(no, of)?);
+            self.paste(before_yes);
+            self.paste(before_no);
             return self.select(no, yes, condition);
         }
         let condition = self.truth(condition)?;
@@ -209,6 +237,9 @@ impl<'a> Parser<'a> {
             Shape::Void => (self.cast(yes, of)?, self.cast(no, of)?),
             _ => (self.convert(yes, of)?, self.convert(no, of)?),
         };
+        if !before_yes.is_empty() || !before_no.is_empty() {
+            return self.branch(condition, [(before_yes, yes), (before_no, no)]);
+        }
         let number = condition.number.and_then(|c| if is_true(c) { yes.number } else { no.number });
         let code = format!("({} ? {} : {})", condition.code, yes.code, no.code);
         Ok(Value::new(of, code, condition.at).known(number))

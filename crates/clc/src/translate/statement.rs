@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use atomlane_core::Result;
 
+use super::hoist::{Action, Hoisted};
 use super::refusal;
-use super::steps::Action;
 use super::value::{Category, Value, spell};
 use crate::Dialect;
 use crate::abi::ascii;
@@ -16,6 +16,11 @@ use crate::token::{Kind, Position, quote};
 /// The directive that blames what follows on the user's line.
 pub(super) fn marker(at: Position) -> String {
     format!("\n#line {} {}\n", at.line.max(1), quote(at.file))
+}
+
+/// The statement that ends a loop whose condition is false. An empty one is true.
+fn leave_unless(condition: &str) -> String {
+    if condition.is_empty() { String::new() } else { format!("if (!({condition})) break;") }
 }
 
 impl<'a> Parser<'a> {
@@ -48,24 +53,31 @@ impl<'a> Parser<'a> {
         Ok(last)
     }
 
-    /// GNU C's `({ ... })`, after its first bracket. NVRTC lacks it, so it becomes a lambda.
+    /// GNU C's `({ ... })`, after its first bracket. NVRTC lacks it, so it becomes a lambda,
+    /// unless it holds a barrier and is hoisted.
     pub fn statement_expression(&mut self, at: Position<'a>) -> Result<Value<'a>> {
         if self.out.body.result.is_none() || self.out.body.in_constant {
             return Err(at.error("a block is not a constant"));
         }
-        let start = self.out.body.text.len();
+        let (start, hoisted) = (self.out.body.text.len(), self.out.body.hoisted);
         let outer = std::mem::replace(&mut self.out.body.in_expression, true);
         let last = self.scoped(Self::block)?;
         self.out.body.in_expression = outer;
         self.expect(")")?;
 
-        let mut block = self.out.body.text.split_off(start);
-        if let Some(last) = &last {
-            block.insert_str(block.len() - last.code.len() - ";}".len(), "return ");
+        // The last statement is written again, to hand on its value.
+        let text = &mut self.out.body.text;
+        text.truncate(text.len() - last.as_ref().map_or(0, |last| last.code.len() + 1) - 1);
+        let (of, code) =
+            last.map_or((Shape::Void.into(), String::new()), |last| (last.of, last.code));
+        if self.out.body.hoisted > hoisted {
+            let result = self.stand_in(of, at)?;
+            self.append(&(result.set_to(&code) + "}"));
+            return Ok(result.value);
         }
-        let of = last.map_or(Shape::Void.into(), |last| last.of);
+        let block = self.out.body.text.split_off(start);
         self.out.body.file = "";
-        Ok(Value::new(of, format!("([&]() -> {} {block}())", spell(&of)), at))
+        Ok(Value::new(of, format!("([&]() -> {} {block}return {code};}}())", spell(&of)), at))
     }
 
     fn statement(&mut self) -> Result<Option<Value<'a>>> {
@@ -74,20 +86,19 @@ impl<'a> Parser<'a> {
         let word = self.peek();
         let is_declaration =
             self.sees_type(0) || self.sees_attribute() || self.sees("_Static_assert");
-        let holds_others = matches!(word.text, "{" | "if" | "for" | "while" | "do" | "switch");
-        self.out.body.simple_statement = (!holds_others).then_some((self.next, is_declaration));
         let mut value = None;
         match word.text {
             "{" => _ = self.scoped(Self::block)?,
             "}" => {}
             "if" => self.if_statement()?,
-            "for" | "while" | "do" | "switch" => self.scoped(|parser| parser.looping(&unroll))?,
+            "switch" => self.scoped(Self::switch_statement)?,
+            "do" => self.scoped(|parser| parser.do_loop(&unroll))?,
+            "for" | "while" => self.scoped(|parser| parser.looping(&unroll))?,
             "break" | "continue" | "goto" | "return" | ";" => self.jump()?,
             "asm" | "__asm" | "__asm__" => self.assembly()?,
             _ if is_declaration => self.declaration()?,
             _ => value = Some(self.expression_statement()?),
         }
-        self.out.body.simple_statement = None;
         Ok(value)
     }
 
@@ -139,17 +150,10 @@ impl<'a> Parser<'a> {
 
     fn expression_statement(&mut self) -> Result<Value<'a>> {
         let first = self.peek();
-        let is_barrier = self.sees_plain_barrier();
         let value = self.expression()?;
         let value = self.read(value)?;
         self.expect(";")?;
-        self.write(first.at, "");
-        let statement = format!("{};", value.code);
-        if is_barrier {
-            self.mark(&statement, Action::Barrier(first.at.line));
-        } else {
-            self.append(&statement);
-        }
+        self.write(first.at, &format!("{};", value.code));
         Ok(value)
     }
 
@@ -161,71 +165,109 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn condition(&mut self, open: &str, close: &str) -> Result<Value<'a>> {
-        self.expect(open)?;
+    fn condition(&mut self) -> Result<Value<'a>> {
+        self.expect("(")?;
         let value = self.expression()?;
-        self.expect(close)?;
+        self.expect(")")?;
         self.truth(value)
     }
 
     /// A loop reads the chain of `else if`, so that its length is not nesting.
     fn if_statement(&mut self) -> Result<()> {
+        let mut closing = String::new();
         loop {
             let at = self.take().at;
-            let condition = self.condition("(", ")")?;
+            let (before, condition) = self.apart(Self::condition)?;
+            if !before.is_empty() {
+                self.append("{");
+                self.paste(before);
+                closing.push('}');
+            }
             self.write(at, &format!("if ({})", condition.code));
             self.controlled()?;
             if !self.eat("else") {
-                return Ok(());
+                break;
             }
             self.append(" else ");
             if !self.sees("if") {
-                return self.controlled();
+                self.controlled()?;
+                break;
             }
         }
+        self.append(&closing);
+        Ok(())
     }
 
+    fn switch_statement(&mut self) -> Result<()> {
+        let at = self.take().at;
+        let value = self.condition()?;
+        let scalar = value.of.scalar().filter(|scalar| scalar.is_integer()).map(promoted);
+        let scalar = scalar.ok_or_else(|| value.at.error("`switch` takes an integer"))?;
+        let value = self.cast(value, scalar.into())?;
+        self.write(at, &format!("switch ({})", value.code));
+        let outer = self.out.body.switched.replace(scalar);
+        self.controlled()?;
+        self.out.body.switched = outer;
+        Ok(())
+    }
+
+    fn do_loop(&mut self, unroll: &str) -> Result<()> {
+        let start = self.take().at;
+        let (body, ()) = self.apart(Self::controlled)?;
+        let at = self.expect("while")?.at;
+        let (before, condition) = self.apart(Self::condition)?;
+        if before.is_empty() {
+            self.write(start, &format!("{unroll}do"));
+            self.paste(body);
+            self.write(at, &format!("while ({});", condition.code));
+        } else {
+            self.open_loop(at, (before, leave_unless(&condition.code)))?;
+            self.paste(body);
+            self.append("}");
+        }
+        self.expect(";").map(drop)
+    }
+
+    /// `for` or `while`.
     fn looping(&mut self, unroll: &str) -> Result<()> {
         let word = self.take();
-        match word.text {
-            "do" => {
-                self.write(word.at, &format!("{unroll}do"));
-                self.controlled()?;
-                let at = self.expect("while")?.at;
-                let condition = self.condition("(", ")")?;
-                self.write(at, &format!("while ({});", condition.code));
-                self.expect(";").map(drop)
-            }
-            "for" => {
-                self.expect("(")?;
-                self.nested(Self::statement)?;
-                let mut condition = String::new();
-                if !self.sees(";") {
-                    let value = self.expression()?;
-                    condition = self.truth(value)?.code;
-                }
-                self.expect(";")?;
-                let step = self.optional_expression(")")?.map(|step| step.code).unwrap_or_default();
-                self.write(word.at, &format!("{unroll}for (; {condition}; {step})"));
-                self.controlled()
-            }
-            "while" => {
-                let condition = self.condition("(", ")")?;
-                self.write(word.at, &format!("{unroll}while ({})", condition.code));
-                self.controlled()
-            }
-            _ => {
-                let value = self.condition("(", ")")?;
-                let scalar = value.of.scalar().filter(|scalar| scalar.is_integer()).map(promoted);
-                let scalar = scalar.ok_or_else(|| value.at.error("`switch` takes an integer"))?;
-                let value = self.cast(value, scalar.into())?;
-                self.write(word.at, &format!("switch ({})", value.code));
-                let outer = self.out.body.switched.replace(scalar);
-                self.controlled()?;
-                self.out.body.switched = outer;
-                Ok(())
-            }
+        let is_for = word.text == "for";
+        self.expect("(")?;
+        if is_for {
+            self.nested(Self::statement)?;
+        } else if self.sees(")") {
+            return Err(self.peek().unexpected("a condition"));
         }
+        let (before_test, test) =
+            self.apart(|parser| parser.optional_expression(if is_for { ";" } else { ")" }))?;
+        let (before_step, step) =
+            self.apart(|parser| if is_for { parser.optional_expression(")") } else { Ok(None) })?;
+        let test = test.map(|test| self.truth(test)).transpose()?;
+        let [test, step] = [test, step].map(|part| part.map(|part| part.code).unwrap_or_default());
+        if before_test.is_empty() && before_step.is_empty() {
+            self.write(word.at, &format!("{unroll}for (; {test}; {step})"));
+            return self.controlled();
+        }
+        self.open_loop(word.at, (before_step, step + ";"))?;
+        self.paste(before_test);
+        self.write(word.at, &leave_unless(&test));
+        self.controlled()?;
+        self.append("}");
+        Ok(())
+    }
+
+    /// Opens an endless loop that runs some statements between its rounds, also after `continue`.
+    fn open_loop(
+        &mut self,
+        at: Position<'a>,
+        (before, between): Hoisted<'a, String>,
+    ) -> Result<()> {
+        // The flag is set just before it is read, so it need not be in scope at any barrier.
+        let flag = self.scoped(|parser| parser.stand_in(Shape::Bool.into(), at))?.value.code;
+        self.write(at, &format!("for ({flag} = false;; {flag} = true) {{ if ({flag}) {{"));
+        self.paste(before);
+        self.write(at, &(between + "}"));
+        Ok(())
     }
 
     fn optional_expression(&mut self, close: &str) -> Result<Option<Value<'a>>> {
@@ -255,12 +297,11 @@ impl<'a> Parser<'a> {
             _ => String::new(),
         };
         let statement = format!("{} {operand};", word.text);
-        self.write(word.at, "");
         if word.text == "return" {
-            self.mark(&statement, Action::Return(operand));
+            self.mark(word.at, &statement, Action::Return(operand));
             return Ok(());
         }
-        self.append(&statement);
+        self.write(word.at, &statement);
         self.expect(";").map(drop)
     }
 

@@ -3,23 +3,18 @@
 //! The kernel becomes a function that takes one work-item from one barrier to the next, and is
 //! called for each item in turn. Functions with barriers are written out where they are called, and
 //! what an item must remember is kept in arrays in the group's memory. That is tens of times faster
-//! than switching stacks. It needs each barrier, and each call that leads to one, to be a statement
-//! of its own, because nothing can jump into an expression.
+//! than switching stacks. It works on the statements that [`hoist`](super::hoist) has marked.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use std::ops::Range;
 
 use super::assemble::declared;
-use super::function::{Body, Function, Private};
+use super::function::{Function, Private};
+use super::hoist::{Action, MOST_BARRIERS, Mark};
 use super::statement::marker;
-use super::value::{Value, spell};
-use crate::parse::{Parser, Shape};
-use crate::token::Kind;
-use crate::{Dialect, Grid};
-
-/// Each barrier is a bit in a `uint`, and one bit is for the kernel's end.
-const MOST_BARRIERS: usize = 31;
+use super::value::spell;
+use crate::Grid;
+use crate::parse::Shape;
 
 const MOST_CALL_DEPTH: usize = 8;
 
@@ -31,82 +26,6 @@ const SLOTS: usize = Grid::HOST_GROUP_ITEMS + 16;
 
 /// The alignment of group memory.
 const ALIGN: usize = 128;
-
-/// A statement that is written anew when its function runs in steps.
-pub(super) struct Mark<'a> {
-    /// Where it is in the function's text.
-    statement: Range<usize>,
-    action: Action<'a>,
-    in_scope: Vec<usize>,
-}
-
-pub(super) enum Action<'a> {
-    /// A barrier on this line.
-    Barrier(u32),
-    /// A call of a function with barriers, and the variable that gets its result.
-    Call {
-        callee: usize,
-        args: Vec<Value<'a>>,
-        result: Option<String>,
-    },
-    Return(String),
-}
-
-impl<'a> Parser<'a> {
-    /// Appends a statement, and notes what it does.
-    pub(super) fn mark(&mut self, statement: &str, action: Action<'a>) {
-        let body = &mut self.out.body;
-        let start = body.text.len();
-        body.text += statement;
-        let statement = start..body.text.len();
-        if let Action::Return(_) = action {
-            body.marks.push(Mark { statement, action, in_scope: Vec::new() });
-        } else if body.waits_marked < MOST_BARRIERS && !body.in_expression {
-            body.waits_marked += 1;
-            body.marks.push(Mark { statement, action, in_scope: body.in_scope.clone() });
-        }
-    }
-
-    /// Whether the next statement is a barrier, with only literal flags in it.
-    pub(super) fn sees_plain_barrier(&self) -> bool {
-        let is_flag =
-            |by: &usize| self.ahead(*by).kind == Kind::Number || self.ahead(*by).text == "|";
-        let end = 2 + (2..).take_while(is_flag).count();
-        self.sees("barrier")
-            && self.symbols.get("barrier").is_none()
-            && [1, end, end + 1].map(|by| self.ahead(by).text) == ["(", ")", ";"]
-    }
-
-    /// Whether a call in the statement that is being read can be made just before it instead:
-    /// nothing in the statement could skip the call or put something ahead of it.
-    pub(super) fn can_hoist_call(&mut self) -> bool {
-        let body = &mut self.out.body;
-        let wanted = self.out.dialect == Some(Dialect::Host) && body.waits_marked < MOST_BARRIERS;
-        // It is put back only on success, so that a long statement is not searched again and again.
-        let Some((start, is_declaration)) = body.simple_statement.take().filter(|_| wanted) else {
-            return false;
-        };
-        // For each open bracket, whether a comma in it only separates.
-        let mut separates = vec![is_declaration];
-        let mut after_name = false;
-        for token in self.tokens_from(start).iter().take_while(|token| token.text != ";") {
-            match token.text {
-                "(" | "[" => separates.push(after_name && token.text == "("),
-                ")" | "]" => _ = separates.pop(),
-                "," if separates.last() == Some(&true) => {}
-                "," | "&&" | "||" | "?" | "{" | "sizeof" | "vec_step" | "_Alignof" => return false,
-                name if name.starts_with("__alignof") || name.starts_with("__typeof") => {
-                    return false;
-                }
-                _ => {}
-            }
-            after_name =
-                token.kind == Kind::Name && !matches!(token.text, "return" | "__extension__");
-        }
-        self.out.body.simple_statement = Some((start, is_declaration));
-        true
-    }
-}
 
 /// Whether a variable always lives in its array, and is not just saved there at barriers.
 fn stays(variable: &Private) -> bool {
@@ -144,11 +63,9 @@ impl<'f, 'a> Steps<'f, 'a> {
     ) -> Option<()> {
         let Function { body, params, .. } = &self.functions[function];
         let body = body.as_ref()?;
-        let waits = |callee: usize| self.functions[callee].body.as_ref().is_some_and(Body::waits);
-        let waiting_calls = body.calls.iter().filter(|(callee, _)| waits(*callee)).count();
         let depth = caller.map_or(0, |caller| caller.depth);
         let can_repeat = !body.has_labels && body.locals.is_empty() && depth <= MOST_CALL_DEPTH;
-        if body.waits_marked != body.barriers + waiting_calls || caller.is_some() && !can_repeat {
+        if body.hoisted > MOST_BARRIERS || caller.is_some() && !can_repeat {
             return None;
         }
         self.used.insert(function);
@@ -194,7 +111,7 @@ impl<'f, 'a> Steps<'f, 'a> {
     }
 
     fn pause(&mut self, line: u32, alive: &[&'f Private<'a>]) -> Option<()> {
-        self.lines.push(line.max(1));
+        self.lines.push(line);
         let number = self.lines.len();
         _ = write!(self.resumptions, "if (from == {number}) {{ ");
         for variable @ Private { code, .. } in alive {

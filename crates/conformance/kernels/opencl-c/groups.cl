@@ -94,6 +94,58 @@ kernel void helpers_with_barriers_as_statements(REPORT, SCRATCH) {
     CHECK(pair == 100 * ((me() + 2) % ITEMS) + (me() + 1 + group()) % ITEMS);
 }
 
+int defined_later(local int *scratch, int *calls);
+
+kernel void barriers_in_conditional_operands(REPORT, SCRATCH) {
+    int odd = group() % 2, calls = 0, order = 0;
+    int chosen = odd ? defined_later(scratch, &calls) : -1;
+    CHECK(chosen == (odd ? ITEMS : -1) && calls == odd);
+    CHECK((odd && defined_later(scratch, &calls)) == odd && calls == 2 * odd);
+    CHECK((odd || !defined_later(scratch, &calls)) == odd && calls == 1 + odd);
+    chosen = (order = 5, group_sum(scratch, order)) + (int)sizeof defined_later(scratch, &calls);
+    CHECK(chosen == 5 * ITEMS + 4 && calls == 1 + odd);
+    chosen = ({ int twice = 2 * me(); group_sum(scratch, twice) + twice; });
+    CHECK(chosen == 2 * (276 + me()));
+}
+
+kernel void barriers_in_conditions(REPORT, SCRATCH) {
+    int calls = 0, rounds = 0, arm;
+    if (group() % 2) arm = 1;
+    else if (defined_later(scratch, &calls) != ITEMS) arm = 2;
+    else arm = 3;
+    CHECK(arm == 3 - 2 * (group() % 2) && calls == 1 - group() % 2);
+    while (group_sum(scratch, me() + rounds < 3 + zero)) rounds++;
+    CHECK(rounds == 3);
+    for (rounds = calls = 0; group_sum(scratch, rounds) < I(4 * ITEMS); rounds += group_mean(scratch, 1)) {
+        if (rounds == 1) continue;
+        calls += 10 + rounds;
+    }
+    CHECK(rounds == 4 && calls == 35);
+    do {
+        if (++rounds == 5) continue;
+        calls++;
+    } while (group_sum(scratch, rounds < I(7)));
+    CHECK(rounds == 7 && calls == 37);
+}
+
+int defined_later(local int *scratch, int *calls) {
+    ++*calls;
+    return group_sum(scratch, 1);
+}
+
+// A label in a function with barriers makes the CPU use fibers.
+int sum_past_a_label(local int *scratch, int value) {
+    if (value >= 0) goto add;
+    value = 0;
+add:
+    return group_sum(scratch, value);
+}
+
+kernel void barriers_past_a_label(REPORT, SCRATCH) {
+    int mine = me();
+    CHECK(sum_past_a_label(scratch, mine - 20) + sum_past_a_label(scratch, mine) + mine == 282 + me());
+}
+
 kernel void atomics(REPORT, SCRATCH) {
     local int sum, low, high, swapped, winners;
     local uint bits[3], unsigned_high;
