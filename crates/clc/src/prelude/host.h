@@ -59,18 +59,19 @@ CLC_INLINE Item item_on(const Grid& grid, uchar* memory, const Fiber* fiber) {
 }
 
 // Calls `run` with each item of a group and its index there. `X` is the type that counts along x.
-template <class X, class Run> CLC_INLINE void each_item(const Grid& grid, uchar* memory, const ulong* group, Run run) {
+// A test such as `id < n` leaves the loop only if that counts the same id, which is `local` or global.
+template <class X, bool local, class Run> CLC_INLINE void each_item(const Grid& grid, uchar* memory, const ulong* group, Run run) {
     auto start = [&](int axis) { return group[axis] * grid.group_size[axis]; };
     auto extent = [&](int axis) {
         ulong left = grid.global_size[axis] - start(axis);
         return left < grid.group_size[axis] ? left : grid.group_size[axis];
     };
-    const X x0 = start(0) & highest<X>, width = extent(0) & highest<X>;
+    const X x0 = start(0) & highest<X>, width = extent(0) & highest<X>, first = local ? 0 : x0;
     const ulong y0 = start(1), z0 = start(2), height = extent(1), depth = extent(2);
     for (ulong z = 0, row = 0; z < depth; z++)
         for (ulong y = 0; y < height; y++, row += width)
-            for (X x = x0; x < x0 + width; x++)
-                run(Item{grid, memory, nullptr, {group[0], group[1], group[2]}, {ulong(x - x0), y, z}, {ulong(x), y0 + y, z0 + z}}, row + (x - x0));
+            for (X x = first; x < first + width; x++)
+                run(Item{grid, memory, nullptr, {group[0], group[1], group[2]}, {ulong(x - first), y, z}, {ulong(local ? x0 + x : x), y0 + y, z0 + z}}, row + (x - first));
 }
 
 // Calls `run` with the ids of `count` groups from `first`, until it gives something other than 0.
@@ -99,21 +100,32 @@ template <class Run> CLC_INLINE uint run_groups(const Grid& shared, uchar* memor
     return with_x_type(shared, [=, &shared](auto x) {
         const Grid grid = shared;
         return each_group(grid, first, count, [&](const ulong* group) {
-            each_item<decltype(x)>(grid, memory, group, [&](const Item& item, ulong) { run(item); });
+            each_item<decltype(x), false>(grid, memory, group, [&](const Item& item, ulong) { run(item); });
             return 0u;
         });
     });
 }
 
+// A loop's counter, kept once for a group. Items that disagree on it are in different rounds.
+template <class T> struct Counter {
+    T value, ones, zeros;
+    void save(T own) { ones |= own, zeros |= ~own; }
+    bool settle() {
+        const bool agreed = (ones & zeros) == 0;
+        *this = {ones, 0, 0};
+        return agreed;
+    }
+};
+
 // Takes each item from barrier `from` to its next one. Gives a bit for each that any item reached.
 template <class Steps, class X, uint candidate = 0, class... Args>
-CLC_INLINE uint sweep(uint from, const Grid& grid, uchar* memory, const ulong* group, Args... args) {
+CLC_INLINE uint sweep(uint from, const Grid& grid, uchar* memory, const ulong* group, typename Steps::Counters& counters, Args... args) {
     if constexpr (candidate < Steps::pauses)
-        if (from != candidate) return sweep<Steps, X, candidate + 1>(from, grid, memory, group, args...);
+        if (from != candidate) return sweep<Steps, X, candidate + 1>(from, grid, memory, group, counters, args...);
     uint all = 0;
-    each_item<X>(grid, memory, group, [&](const Item& item, ulong slot) {
+    each_item<X, true>(grid, memory, group, [&](const Item& item, ulong slot) {
         uint reached = 1;
-        Steps::template step<candidate>(item, (typename Steps::Kept*)(memory + Steps::offset), slot, reached, args...);
+        Steps::template step<candidate>(item, (typename Steps::Kept*)(memory + Steps::offset), slot, counters, reached, args...);
         all |= reached;
     });
     return all;
@@ -124,11 +136,12 @@ CLC_INLINE uint run_steps(const Grid& shared, uchar* memory, ulong first, ulong 
     return with_x_type(shared, [=, &shared](auto x) {
         const Grid grid = shared;
         return each_group(grid, first, count, [&](const ulong* group) {
+            typename Steps::Counters counters{};
             uint from = 0;
             do {
-                uint reached = sweep<Steps, decltype(x)>(from, grid, memory, group, args...);
+                uint reached = sweep<Steps, decltype(x)>(from, grid, memory, group, counters, args...);
                 from = 31 - __builtin_clz(reached);
-                if (reached & (reached - 1)) return Steps::lines[from];
+                if (reached & (reached - 1) || !counters.settle()) return Steps::lines[from];
             } while (from != 0);
             return 0u;
         });

@@ -2,6 +2,7 @@
 
 use atomlane_core::{Result, Scalar};
 
+use super::formula::Formula;
 use super::value::{Category, Value, spell};
 use super::{refusal, unknown};
 use crate::abi::ascii;
@@ -20,7 +21,7 @@ impl<'a> Value<'a> {
         if let Category::Text(_) = self.kind {
             self.kind = Category::Object(None);
         }
-        Self { of, number: None, ..self }.with_volatility()
+        Self { of, number: None, formula: None, ..self }.with_volatility()
     }
 
     /// C++ cannot copy a volatile struct, so only numbers and pointers are made volatile.
@@ -41,7 +42,15 @@ impl<'a> Parser<'a> {
     pub fn variable(&mut self, name: Token<'a>) -> Result<Value<'a>> {
         match self.symbols.get(name.text) {
             Some(Symbol::Constant(scalar, value)) => Ok(Value::integer(value, scalar, name.at)),
-            Some(Symbol::Variable(variable)) => Ok(variable.value(name.at).with_volatility()),
+            Some(Symbol::Variable(variable)) => {
+                let value = variable.value(name.at).with_volatility();
+                Ok(match (&value.kind, value.of.shape) {
+                    (&Category::Object(Some(index)), _) => value.made_by(Formula::variable(index)),
+                    // A `local` or `constant` array stays in one place.
+                    (_, Shape::Array(..)) => Value { formula: Some(Formula::default()), ..value },
+                    _ => value,
+                })
+            }
             Some(Symbol::Function(_)) => Err(refusal("a pointer to a function", name.at)),
             Some(Symbol::Typedef(_)) => Err(name.unexpected("an expression")),
             None if matches!(name.text, "true" | "false") => {
@@ -143,7 +152,7 @@ impl<'a> Parser<'a> {
             Category::Lanes(vector, _) => self.note_write(vector),
             Category::Object(variable) if !matches!(target.of.shape, Shape::Array(..)) => {
                 if let Some(index) = *variable {
-                    self.out.body.variables[index].assigned = true;
+                    self.out.body.variables[index].writes += 1;
                 }
                 Ok(())
             }

@@ -2,6 +2,7 @@
 
 use atomlane_core::{Result, Scalar};
 
+use super::formula::Formula;
 use super::operator::{guarded, joined, wrapper};
 use super::value::{Category, Value, spell};
 use crate::parse::{Parser, Shape, Type};
@@ -9,6 +10,15 @@ use crate::parse::{Parser, Shape, Type};
 /// Only GNU's C++ has arithmetic on such a pointer.
 fn points_at_void(of: &Type) -> bool {
     of.target().is_some_and(|target| matches!(target.shape, Shape::Void))
+}
+
+/// The category of an assignment to `target` that is made by `formula`.
+fn category<'a>(target: &Value, formula: Option<Formula>) -> Category<'a> {
+    // Only a whole variable has a formula, and a part of one has none.
+    match (&target.kind, target.formula.and(formula)) {
+        (&Category::Object(Some(index)), Some(formula)) => Category::Update(index, formula),
+        _ => Category::Temporary,
+    }
 }
 
 impl<'a> Parser<'a> {
@@ -26,7 +36,8 @@ impl<'a> Parser<'a> {
             return self.assign_lanes(target, operator, value, false);
         } else if operator.is_empty() {
             let value = self.convert(value, of)?;
-            return Ok(joined(target, of, "=", &value.code));
+            let kind = category(&target, value.formula);
+            return Ok(Value { kind, ..joined(target, of, "=", &value.code) });
         }
         let value = self.read(value)?.parenthesised();
         let stand_in = Value::new(value.of, "a1", value.at);
@@ -41,9 +52,13 @@ impl<'a> Parser<'a> {
         if needs_helper {
             return Ok(self.update(target, value, of, &format!("return a0 = {};", result.code)));
         }
+        let kind = category(&target, value.formula);
         let right =
             within.map(|within| guarded(operator, &value.code, value.number, within, unfused));
-        Ok(joined(target, of, &format!("{operator}="), &right.unwrap_or(value.code)))
+        Ok(Value {
+            kind,
+            ..joined(target, of, &format!("{operator}="), &right.unwrap_or(value.code))
+        })
     }
 
     /// `++` or `--`, before or `after` its operand.
@@ -65,10 +80,10 @@ impl<'a> Parser<'a> {
             let body = format!("auto old = a0; a0 = {new}; return {result};");
             return Ok(self.update(target, one, of, &body));
         }
-        let code = target.code;
+        let (kind, code) = (category(&target, one.formula), target.code);
         let code =
             if after { format!("({code}{operator})") } else { format!("({operator}{code})") };
-        Ok(Value::new(of, code, at))
+        Ok(Value { kind, ..Value::new(of, code, at) })
     }
 
     /// `target operator= value` for a vector or some of its lanes.

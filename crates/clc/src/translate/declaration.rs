@@ -130,6 +130,9 @@ impl<'a> Parser<'a> {
             self.symbols.insert(name, Symbol::Variable(variable));
         }
         self.write(at, &format!("{} = {};", variable.code, value.code));
+        if let Some(index) = variable.private.filter(|_| value.formula.is_some()) {
+            self.out.body.variables[index].start = Some(value);
+        }
         Ok(())
     }
 
@@ -160,7 +163,8 @@ impl<'a> Parser<'a> {
         let (layout, code) = (self.storage_for(&of, align, at)?, self.unique(name));
         let body = &mut self.out.body;
         let index = body.variables.len();
-        body.variables.push(Private { of, code, layout, addressed: false, assigned: false });
+        let (addressed, start, writes, step) = (false, None, 0, None);
+        body.variables.push(Private { of, code, layout, addressed, start, writes, step });
         body.in_scope.push(index);
         body.needs.private_bytes += layout.size;
         Ok(Variable { of, code, number: None, private: Some(index) })

@@ -2,7 +2,9 @@
 
 use atomlane_core::{Result, Scalar};
 
+use super::formula::Formula;
 use super::hoist::Mark;
+use super::value::Value;
 use crate::limits::OVERLOADS;
 use crate::parse::{Declared, Layout, Parser, Shape, Specifiers, Symbol, Type};
 use crate::token::Position;
@@ -57,7 +59,12 @@ pub(super) struct Private<'a> {
     pub code: &'a str,
     pub layout: Layout,
     pub addressed: bool,
-    pub assigned: bool,
+    /// Its initialiser, if that has a formula.
+    pub start: Option<Value<'a>>,
+    /// How many assignments to it there are.
+    pub writes: usize,
+    /// The formula of the assignment that is a step of the `for` which declares it.
+    pub step: Option<Formula>,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -4,6 +4,7 @@ use atomlane_core::{AddressSpace, Result, Scalar};
 
 use super::builtin::rounding;
 use super::call::Call;
+use super::formula::Formula;
 use super::hoist::Action;
 use super::value::{Value, spell};
 use super::vector::{codes, lane, params};
@@ -57,7 +58,13 @@ impl<'a> Parser<'a> {
                 ", false"
             };
         }
-        Ok(Some(Value::new(result, code + ")", at)))
+        let asked = match name {
+            "get_global_id" | "get_local_id" => Some(Formula::ITEM),
+            _ if name.ends_with("linear_id") => Some(Formula::ITEM),
+            _ => name.starts_with("get_").then(Formula::default),
+        };
+        let formula = args.iter().map(|arg| arg.formula).fold(asked, Formula::both);
+        Ok(Some(Value::new(result, code + ")", at).made_by(formula)))
     }
 
     fn memory_access(&mut self, call: &Call<'a>) -> Result<Option<Value<'a>>> {

@@ -2,6 +2,7 @@
 
 use atomlane_core::{Error, Number, Result, Scalar};
 
+use super::formula::Formula;
 use super::hoist::{Hoisted, Statements};
 use super::value::{Value, spell_scalar};
 use crate::parse::constant::{common, fold, integer, is_true, promoted};
@@ -119,8 +120,11 @@ impl<'a> Parser<'a> {
             _ => left.number.zip(right.number).and_then(|(a, b)| fold(operator, a, b, within)),
         };
         let of = if gives_truth(operator) { self.int() } else { within };
+        // A division by an unknown number costs more than loading its result.
+        let is_cheap = wrapper(operator, right.number, within, false).is_none();
+        let formula = Formula::both(left.formula, right.formula).filter(|_| is_cheap);
         let right = guarded(operator, &right.code, right.number, within, self.out.unfused);
-        Ok(joined(left, of.into(), operator, &right).known(number))
+        Ok(joined(left, of.into(), operator, &right).made_by(formula).known(number))
     }
 
     fn vector_binary(
@@ -194,7 +198,8 @@ impl<'a> Parser<'a> {
             });
             return self.cast(joined(left?, of, operator, &right?.code), of);
         }
-        Ok(joined(left, of, operator, &right.code))
+        let formula = Formula::both(left.formula, right.formula);
+        Ok(joined(left, of, operator, &right.code).made_by(formula))
     }
 
     fn mismatch(&self, left: &Value, operator: &str, right: &Value) -> Error {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use atomlane_core::Result;
 
-use super::hoist::{Action, Hoisted};
+use super::hoist::Action;
 use super::refusal;
 use super::value::{Category, Value, spell};
 use crate::Dialect;
@@ -18,11 +18,6 @@ pub(super) fn marker(at: Position) -> String {
     format!("\n#line {} {}\n", at.line.max(1), quote(at.file))
 }
 
-/// The statement that ends a loop whose condition is false. An empty one is true.
-fn leave_unless(condition: &str) -> String {
-    if condition.is_empty() { String::new() } else { format!("if (!({condition})) break;") }
-}
-
 impl<'a> Parser<'a> {
     /// Appends code that stands for the source at `at` to the function.
     pub(super) fn write(&mut self, at: Position<'a>, code: &str) {
@@ -34,7 +29,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn append(&mut self, code: &str) {
+    pub(super) fn append(&mut self, code: &str) {
         self.out.body.text += code;
     }
 
@@ -80,7 +75,7 @@ impl<'a> Parser<'a> {
         Ok(Value::new(of, format!("([&]() -> {} {block}return {code};}}())", spell(&of)), at))
     }
 
-    fn statement(&mut self) -> Result<Option<Value<'a>>> {
+    pub(super) fn statement(&mut self) -> Result<Option<Value<'a>>> {
         let unroll = self.unroll_hint();
         self.labels()?;
         let word = self.peek();
@@ -93,7 +88,8 @@ impl<'a> Parser<'a> {
             "if" => self.if_statement()?,
             "switch" => self.scoped(Self::switch_statement)?,
             "do" => self.scoped(|parser| parser.do_loop(&unroll))?,
-            "for" | "while" => self.scoped(|parser| parser.looping(&unroll))?,
+            "for" => self.scoped(|parser| parser.for_loop(&unroll))?,
+            "while" => self.scoped(|parser| parser.while_loop(&unroll))?,
             "break" | "continue" | "goto" | "return" | ";" => self.jump()?,
             "asm" | "__asm" | "__asm__" => self.assembly()?,
             _ if is_declaration => self.declaration()?,
@@ -158,14 +154,14 @@ impl<'a> Parser<'a> {
     }
 
     /// The statement that an `if` or a loop controls.
-    fn controlled(&mut self) -> Result<()> {
+    pub(super) fn controlled(&mut self) -> Result<()> {
         self.append("{");
         self.scoped(|parser| parser.nested(Self::statement))?;
         self.append("}");
         Ok(())
     }
 
-    fn condition(&mut self) -> Result<Value<'a>> {
+    pub(super) fn condition(&mut self) -> Result<Value<'a>> {
         self.expect("(")?;
         let value = self.expression()?;
         self.expect(")")?;
@@ -211,66 +207,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn do_loop(&mut self, unroll: &str) -> Result<()> {
-        let start = self.take().at;
-        let (body, ()) = self.apart(Self::controlled)?;
-        let at = self.expect("while")?.at;
-        let (before, condition) = self.apart(Self::condition)?;
-        if before.is_empty() {
-            self.write(start, &format!("{unroll}do"));
-            self.paste(body);
-            self.write(at, &format!("while ({});", condition.code));
-        } else {
-            self.open_loop(at, (before, leave_unless(&condition.code)))?;
-            self.paste(body);
-            self.append("}");
-        }
-        self.expect(";").map(drop)
-    }
-
-    /// `for` or `while`.
-    fn looping(&mut self, unroll: &str) -> Result<()> {
-        let word = self.take();
-        let is_for = word.text == "for";
-        self.expect("(")?;
-        if is_for {
-            self.nested(Self::statement)?;
-        } else if self.sees(")") {
-            return Err(self.peek().unexpected("a condition"));
-        }
-        let (before_test, test) =
-            self.apart(|parser| parser.optional_expression(if is_for { ";" } else { ")" }))?;
-        let (before_step, step) =
-            self.apart(|parser| if is_for { parser.optional_expression(")") } else { Ok(None) })?;
-        let test = test.map(|test| self.truth(test)).transpose()?;
-        let [test, step] = [test, step].map(|part| part.map(|part| part.code).unwrap_or_default());
-        if before_test.is_empty() && before_step.is_empty() {
-            self.write(word.at, &format!("{unroll}for (; {test}; {step})"));
-            return self.controlled();
-        }
-        self.open_loop(word.at, (before_step, step + ";"))?;
-        self.paste(before_test);
-        self.write(word.at, &leave_unless(&test));
-        self.controlled()?;
-        self.append("}");
-        Ok(())
-    }
-
-    /// Opens an endless loop that runs some statements between its rounds, also after `continue`.
-    fn open_loop(
-        &mut self,
-        at: Position<'a>,
-        (before, between): Hoisted<'a, String>,
-    ) -> Result<()> {
-        // The flag is set just before it is read, so it need not be in scope at any barrier.
-        let flag = self.scoped(|parser| parser.stand_in(Shape::Bool.into(), at))?.value.code;
-        self.write(at, &format!("for ({flag} = false;; {flag} = true) {{ if ({flag}) {{"));
-        self.paste(before);
-        self.write(at, &(between + "}"));
-        Ok(())
-    }
-
-    fn optional_expression(&mut self, close: &str) -> Result<Option<Value<'a>>> {
+    pub(super) fn optional_expression(&mut self, close: &str) -> Result<Option<Value<'a>>> {
         if self.eat(close) {
             return Ok(None);
         }

@@ -2,13 +2,15 @@
 //!
 //! The kernel becomes a function that takes one work-item from one barrier to the next, and is
 //! called for each item in turn. Functions with barriers are written out where they are called, and
-//! what an item must remember is kept in arrays in the group's memory. That is tens of times faster
-//! than switching stacks. It works on the statements that [`hoist`](super::hoist) has marked.
+//! what an item must remember is kept in arrays in the group's memory, unless it has a
+//! [`formula`](super::formula). That is tens of times faster than switching stacks. It works on the
+//! statements that [`hoist`](super::hoist) has marked.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use super::assemble::declared;
+use super::formula::Keeping;
 use super::function::{Function, Private};
 use super::hoist::{Action, MOST_BARRIERS, Mark};
 use super::statement::marker;
@@ -32,12 +34,16 @@ fn stays(variable: &Private) -> bool {
     variable.addressed || matches!(variable.of.shape, Shape::Array(..) | Shape::Record(_))
 }
 
+/// A variable that is in scope at a barrier.
+type Alive<'f, 'a> = (&'f Private<'a>, Keeping<'f>);
+
 struct Steps<'f, 'a> {
     functions: &'f [Function<'a>],
     /// The kernel and the functions that are written out in it.
     used: BTreeSet<usize>,
-    /// The variables that outlive a barrier, by name.
+    /// The variables that are saved for each item, and those that are kept once, by name.
     kept: BTreeMap<&'a str, &'f Private<'a>>,
+    counters: BTreeMap<&'a str, &'f Private<'a>>,
     /// The line of each barrier.
     lines: Vec<u32>,
     /// The jumps to just past each barrier.
@@ -55,30 +61,26 @@ struct Caller<'r> {
 
 impl<'f, 'a> Steps<'f, 'a> {
     /// Writes out a function's body, while its callers' variables in `outer` are alive.
+    /// `params` says how its parameters are kept if it does not change them.
     fn expand(
         &mut self,
         function: usize,
-        outer: &[&'f Private<'a>],
+        params: &[Keeping<'f>],
+        outer: &[Alive<'f, 'a>],
         caller: Option<&Caller>,
     ) -> Option<()> {
-        let Function { body, params, .. } = &self.functions[function];
-        let body = body.as_ref()?;
+        let body = self.functions[function].body.as_ref()?;
         let depth = caller.map_or(0, |caller| caller.depth);
         let can_repeat = !body.has_labels && body.locals.is_empty() && depth <= MOST_CALL_DEPTH;
         if body.hoisted > MOST_BARRIERS || caller.is_some() && !can_repeat {
             return None;
         }
         self.used.insert(function);
-        let mut done = 0;
+        let (keepings, mut done) = (Keeping::of_all(&body.variables, params), 0);
         for Mark { statement, action, in_scope } in &body.marks {
             self.text += &body.text[done..statement.start];
             done = statement.end;
-            // A kernel's own arguments are passed to every step.
-            let own = in_scope.iter().filter_map(|&index| {
-                let variable = &body.variables[index];
-                let is_passed = caller.is_none() && index < params.len();
-                (!is_passed || variable.assigned || variable.addressed).then_some(variable)
-            });
+            let own = in_scope.iter().map(|&index| (&body.variables[index], keepings[index]));
             let alive: Vec<_> = outer.iter().copied().chain(own).collect();
             match (action, caller) {
                 (Action::Barrier(line), _) => self.pause(*line, &alive)?,
@@ -91,7 +93,9 @@ impl<'f, 'a> Steps<'f, 'a> {
                     self.calls += 1;
                     let inner =
                         Caller { result: result.as_deref(), label: self.calls, depth: depth + 1 };
-                    self.expand(*callee, &alive, Some(&inner))?;
+                    let params: Vec<_> =
+                        args.iter().map(|arg| Keeping::of(arg, &keepings)).collect();
+                    self.expand(*callee, &params, &alive, Some(&inner))?;
                     _ = write!(self.text, " returned{}:;", inner.label);
                 }
                 (Action::Return(value), Some(Caller { result, label, .. })) => {
@@ -110,16 +114,29 @@ impl<'f, 'a> Steps<'f, 'a> {
         Some(())
     }
 
-    fn pause(&mut self, line: u32, alive: &[&'f Private<'a>]) -> Option<()> {
+    fn pause(&mut self, line: u32, alive: &[Alive<'f, 'a>]) -> Option<()> {
         self.lines.push(line);
         let number = self.lines.len();
         _ = write!(self.resumptions, "if (from == {number}) {{ ");
-        for variable @ Private { code, .. } in alive {
-            self.kept.insert(code, variable);
-            if !stays(variable) {
-                _ = write!(self.text, "kept->{code}[slot].value = {code}; ");
-                _ = write!(self.resumptions, "{code} = kept->{code}[slot].value; ");
-            }
+        for &(variable @ Private { code: name, .. }, keeping) in alive {
+            let restored = match keeping {
+                Keeping::Passed => continue,
+                Keeping::Recomputed { code, .. } => code.to_owned(),
+                Keeping::Counted => {
+                    self.counters.insert(name, variable);
+                    _ = write!(self.text, "counters.{name}.save({name}); ");
+                    format!("counters.{name}.value")
+                }
+                Keeping::Saved => {
+                    self.kept.insert(name, variable);
+                    if stays(variable) {
+                        continue;
+                    }
+                    _ = write!(self.text, "kept->{name}[slot].value = {name}; ");
+                    format!("kept->{name}[slot].value")
+                }
+            };
+            _ = write!(self.resumptions, "{name} = {restored}; ");
         }
         _ = writeln!(self.resumptions, "goto resume{number}; }}");
         _ = write!(self.text, "reached = 1u << {number}; return; resume{number}:;");
@@ -135,12 +152,13 @@ pub(super) fn write(text: &mut String, functions: &[Function], index: usize) -> 
         functions,
         used: BTreeSet::new(),
         kept: BTreeMap::new(),
+        counters: BTreeMap::new(),
         lines: Vec::new(),
         resumptions: String::new(),
         text: String::new(),
         calls: 0,
     };
-    steps.expand(index, &[], None)?;
+    steps.expand(index, &vec![Keeping::Passed; kernel.params.len()], &[], None)?;
     let layouts = || steps.kept.values().map(|variable| variable.layout);
     if layouts().map(|own| own.size).sum::<usize>() > MOST_KEPT_BYTES
         || layouts().any(|own| own.align > ALIGN)
@@ -156,6 +174,12 @@ pub(super) fn write(text: &mut String, functions: &[Function], index: usize) -> 
         _ = writeln!(text, "struct alignas({align}) {{ {} value; }} {code}[{SLOTS}];", spell(of));
         end = end.next_multiple_of(align) + SLOTS * layout.size.next_multiple_of(align);
     }
+    *text += "};\nstruct Counters {\n";
+    for Private { of, code, .. } in steps.counters.values() {
+        _ = writeln!(text, "Counter<{}> {code};", spell(of));
+    }
+    let settled: String = steps.counters.keys().map(|code| format!(" & {code}.settle()")).collect();
+    _ = writeln!(text, "bool settle() {{ return true{settled}; }}");
     let lines: String = steps.lines.iter().map(|line| format!(", {line}")).collect();
     _ = writeln!(text, "}};\nstatic constexpr ulong offset = {start};");
     _ = writeln!(
@@ -167,7 +191,7 @@ pub(super) fn write(text: &mut String, functions: &[Function], index: usize) -> 
     let params = &body.variables[..kernel.params.len()];
     *text += &marker(kernel.declared.at);
     *text += "template <uint from> static void step(const Item& item, Kept* __restrict__ kept, ";
-    *text += "ulong slot, uint& reached";
+    *text += "ulong slot, Counters& counters, uint& reached";
     for (index, param) in params.iter().enumerate() {
         _ = write!(text, ", {} a{index}", spell(&param.of));
     }

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use atomlane_core::{Error, Number, Result, Scalar};
 
+use super::formula::Formula;
 use super::refusal;
 use crate::abi::ascii;
 use crate::parse::constant::{convert, is_true};
@@ -19,6 +20,7 @@ pub(crate) struct Value<'a> {
     pub at: Position<'a>,
     /// Its value, if that is known and getting it has no effect.
     pub number: Option<Number>,
+    pub formula: Option<Formula>,
     pub kind: Category<'a>,
 }
 
@@ -31,11 +33,14 @@ pub(crate) enum Category<'a> {
     Lanes(Box<Value<'a>>, Vec<u8>),
     /// A string literal, with its closing zero.
     Text(&'a [u8]),
+    /// The result of changing the whole of the variable with this index, by way of this formula.
+    Update(usize, Formula),
 }
 
 impl<'a> Value<'a> {
     pub fn new(of: impl Into<Type<'a>>, code: impl Into<String>, at: Position<'a>) -> Self {
-        Self { of: of.into(), code: code.into(), at, number: None, kind: Category::Temporary }
+        let (of, code) = (of.into(), code.into());
+        Self { of, code, at, number: None, formula: None, kind: Category::Temporary }
     }
 
     pub fn integer(value: i128, scalar: Scalar, at: Position<'a>) -> Self {
@@ -43,7 +48,8 @@ impl<'a> Value<'a> {
             Scalar::I32 if value >= 0 => value.to_string(),
             _ => format!("(({}){}ull)", spell_scalar(scalar), value as u64),
         };
-        Self { number: Some(Number::Integer(value)), ..Self::new(scalar, code, at) }
+        let (number, formula) = (Some(Number::Integer(value)), Some(Formula::default()));
+        Self { number, formula, ..Self::new(scalar, code, at) }
     }
 
     /// This value, now known to be `number`. Its code becomes a literal, which needs no variable.
@@ -65,6 +71,11 @@ impl<'a> Value<'a> {
             }
             _ => Self { number, ..self },
         }
+    }
+
+    /// This value, now known to be made by `formula`.
+    pub(super) fn made_by(self, formula: Option<Formula>) -> Self {
+        Self { formula: formula.filter(|_| Formula::suits(&self.of)), ..self }
     }
 
     pub fn parenthesised(self) -> Self {
@@ -142,19 +153,20 @@ impl<'a> Parser<'a> {
 
     /// What an expression gives when it is read: no array, no qualifiers, and no lanes to gather.
     pub(super) fn read(&mut self, value: Value<'a>) -> Result<Value<'a>> {
-        let Value { of, at, .. } = value;
+        let Value { of, at, formula, .. } = value;
         match (of.shape, value.kind) {
             (Shape::Numbers(Scalar::F16, _), _) => Err(refusal("arithmetic on `half`", at)),
             (Shape::Array(element, _), kind) => {
                 self.note_address(&kind);
                 let pointer = self.pointer_to(*element);
-                Ok(Value::new(pointer, format!("(({}){}.e)", spell(&pointer), value.code), at))
+                let code = format!("(({}){}.e)", spell(&pointer), value.code);
+                Ok(Value::new(pointer, code, at).made_by(formula))
             }
             (_, Category::Lanes(vector, lanes)) => Ok(self.gather(*vector, &lanes, of)),
             _ => {
                 let mut plain = of;
                 plain.qualifiers = Qualifiers::default();
-                Ok(Value::new(plain, value.code, at).known(value.number))
+                Ok(Value::new(plain, value.code, at).made_by(formula).known(value.number))
             }
         }
     }
@@ -217,7 +229,8 @@ impl<'a> Parser<'a> {
         let code =
             if truncates { format!("before_truncation(({}))", value.code) } else { value.code };
         // Even between like types: a comparison is `int` here, but `bool` in C++.
-        Ok(Value::new(to, format!("(({})({code}))", spell(&to)), value.at).known(number))
+        let cast = Value::new(to, format!("(({})({code}))", spell(&to)), value.at);
+        Ok(cast.made_by(value.formula).known(number))
     }
 
     fn inconvertible(&self, value: &Value, to: &Type) -> Error {

@@ -50,6 +50,27 @@ kernel void private_variables_outlive_barriers(REPORT, SCRATCH) {
     CHECK(held.pair.x == me() * (group() % 2 ? 8 : 1) && atomic_inc(shared + group() * ITEMS) == 0);
 }
 
+int after_a_barrier(int same, int changed) {
+    changed += 100;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return same + changed;
+}
+
+// The CPU keeps some variables once for a group, and works others out again after each barrier.
+kernel void indexes_and_counters_outlive_barriers(REPORT, SCRATCH) {
+    int x = get_local_id(0), moving = x, copy = moving, first = zero, sum = 0;
+    local int *mine = scratch + x;
+    moving += 7;
+    zero++;
+    for (int round = 2, start = round, own = x, leap = 1; round < 5; round++, own += 2, leap += x) {
+        int place = 10 * round + x;
+        for (int gap = round; gap > 0; gap >>= 1) sum += after_a_barrier(gap + x, place) - place;
+        CHECK(start == 2 && own == x + 2 * (round - 2) && leap == 1 + x * (round - 2));
+        CHECK(place == 10 * round + x && mine == scratch + x);
+    }
+    CHECK(copy == x && moving == x + 7 && first == 0 && zero == 1 && sum == 714 + 7 * x);
+}
+
 int group_sum(local int *scratch, int value) {
     barrier(CLK_LOCAL_MEM_FENCE);
     scratch[me()] = value;
