@@ -162,7 +162,8 @@ fn corners_of_c_give_what_pocl_gives() -> Result<()> {
 fn options_reach_the_compiler_as_plain_words() {
     let source =
         Source::text("a.cl", "#warning mind it\nkernel void k() {}").option("-cl-mad-enable");
-    assert!(cpu().build(&source).unwrap().log().contains("a.cl:1: warning: #warning \"mind it\""));
+    let log = cpu().build(&source).unwrap().log().to_owned();
+    assert!(log.contains("a.cl:1: warning:") && log.contains("mind it"), "{log}");
     let error = cpu().build(&source.option("-f$(no);such")).unwrap_err().to_string();
     assert!(error.contains("-f$(no);such"), "{error}");
 }

@@ -10,9 +10,9 @@
 //!
 //! [`Unit::translate`] lets CUDA and the host's compiler run the same file. Much OpenCL C is also
 //! valid C++ that means something else, so the translation works out the type of every expression
-//! and writes each conversion out. It builds no tree and optimises nothing: C++ is written as the
-//! tokens are read. Vector operations are generated for just the types that a program uses, which
-//! keeps the prelude small and quick to compile.
+//! and writes each conversion out. It builds no tree: C++ is written as the tokens are read.
+//! Vector operations are generated for just the types that a program uses, which keeps the prelude
+//! small and quick to compile.
 //!
 //! ```
 //! use atomlane_clc::{Target, preprocess};

@@ -1,4 +1,4 @@
-//! The C preprocessor: [`resolve`] follows directives, and [`expand`] expands what that leaves.
+//! The C preprocessor: [`resolve()`] follows directives, and [`expand`] expands what that leaves.
 
 mod definition;
 mod lexer;
@@ -15,7 +15,7 @@ use crate::limits::NESTING;
 use crate::target::Settings;
 use crate::token::{Kind, Token};
 
-/// The tokens of a text that [`resolve`] made, with macros expanded. The last is [`Kind::End`].
+/// The tokens of a text that [`resolve()`] made, with macros expanded. The last is [`Kind::End`].
 pub(crate) fn expand<'a>(
     text: &'a str,
     settings: &'a Settings,

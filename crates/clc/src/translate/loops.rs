@@ -51,25 +51,25 @@ impl<'a> Parser<'a> {
             Some(value) => Ok(parser.truth(value)?.code),
             None => Ok(String::new()),
         })?;
-        let step = self.apart(|parser| parser.steps(first))?;
+        let step = self.apart(|parser| parser.loop_steps(first))?;
         self.loop_body(at, unroll, test, step)
     }
 
     /// Reads the last part of a `for`, whose own variables are those from `first` on.
-    fn steps(&mut self, first: usize) -> Result<String> {
+    fn loop_steps(&mut self, first: usize) -> Result<String> {
         if self.eat(")") {
             return Ok(String::new());
         }
-        let mut all = self.step(first)?;
+        let mut all = self.loop_step(first)?;
         while self.eat(",") {
-            let next = self.apart(|parser| parser.step(first))?;
+            let next = self.apart(|parser| parser.loop_step(first))?;
             all = self.comma(all, next)?;
         }
         self.expect(")")?;
         Ok(self.read(all)?.code)
     }
 
-    fn step(&mut self, first: usize) -> Result<Value<'a>> {
+    fn loop_step(&mut self, first: usize) -> Result<Value<'a>> {
         let value = self.assignment()?;
         if let Category::Update(index, formula) = value.kind
             && index >= first

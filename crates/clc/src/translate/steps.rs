@@ -72,7 +72,9 @@ impl<'f, 'a> Steps<'f, 'a> {
         let body = self.functions[function].body.as_ref()?;
         let depth = caller.map_or(0, |caller| caller.depth);
         let can_repeat = !body.has_labels && body.locals.is_empty() && depth <= MOST_CALL_DEPTH;
-        if body.hoisted > MOST_BARRIERS || caller.is_some() && !can_repeat {
+        let is_too_long =
+            body.hoisted > MOST_BARRIERS || self.calls > MOST_BARRIERS * MOST_CALL_DEPTH;
+        if is_too_long || caller.is_some() && !can_repeat {
             return None;
         }
         self.used.insert(function);
