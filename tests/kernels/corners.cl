@@ -1,11 +1,12 @@
 enum order { FIRST, SECOND };
 typedef union { uchar byte; long wide; } overlay;
+constant overlay overlays[] = { { 1 }, { 0 } };
 typedef struct __attribute__((packed)) { char tag; float4 place; int counts[2]; } particle;
 
 kernel void corners(global int *out, int zero) {
     for (int round = 0; round < 2; round++) {
         overlay fresh = { 0 };
-        out[0] = fresh.wide >> 8;
+        out[0] = (fresh.wide | overlays[round].wide) >> 8;
         fresh.wide = -1;
     }
     enum order order = zero;
@@ -13,7 +14,7 @@ kernel void corners(global int *out, int zero) {
     volatile bool truth = zero;
     truth++;
     out[2] = clz(truth);
-    out[3] = truth;
+    out[3] = (zero ? (int2)(0) : truth).y;
     global void *any = out;
     any += 3;
     out[4] = (global char *)++any - (global char *)out;

@@ -214,7 +214,13 @@ impl<'a> Parser<'a> {
         (before_yes, yes): Hoisted<'a>,
         (before_no, no): Hoisted<'a>,
     ) -> Result<Value<'a>> {
-        let (condition, yes, no) = (self.read(condition)?, self.read(yes)?, self.read(no)?);
+        let condition = self.read(condition)?;
+        // Beside a vector, `true` is 1 here, and does not set every bit as in a cast.
+        let [yes, no] = [yes, no].map(|arm| match arm.of.shape {
+            Shape::Bool => self.cast(arm, self.int().into()),
+            _ => self.read(arm),
+        });
+        let (yes, no) = (yes?, no?);
         let of = match (yes.of.shape, no.of.shape) {
             _ if let (Some(first), Some(second)) = (yes.of.scalar(), no.of.scalar()) => {
                 if first == second && condition.of.is_vector() {
