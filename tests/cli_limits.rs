@@ -111,3 +111,14 @@ fn macros_that_double() {
 fn a_file_that_includes_itself() {
     assert_refused("describe", "f.cl", "#include \"f.cl\"", INCLUDE_DEPTH);
 }
+
+#[test]
+fn a_wide_pattern_takes_no_memory_for_narrow_links() {
+    let pairs: String = (0..320_000).map(|n| format!("(List (Item \"{n}\") a)\n")).collect();
+    let wide = |first| format!("(List {first}{})", " a".repeat(1900));
+    let query = format!("(cog-execute! (Meet {}))", wide("(Variable \"$x\")"));
+    let text = format!("(define a (Item \"a\")) {pairs} {} {query}", wide("a"));
+    let folder = Folder::with(&[("f.scm", &text)]);
+    let ran = Ran::from(folder.command_after(CAPS, &["run", "f.scm"]).output().unwrap());
+    assert!(ran.status == Some(0) && ran.out == "(ItemNode \"a\")\n", "{ran:?}");
+}

@@ -4,7 +4,7 @@ use atomlane::Device;
 use atomlane::atomese::parse_query;
 
 use crate::gene_data;
-use crate::harness::{Bench, Outcome, prepared, repeated};
+use crate::harness::{Bench, Outcome, repeated};
 use crate::peer::Peer;
 
 macro_rules! queries {
@@ -71,17 +71,12 @@ pub fn queries(bench: &mut Bench, device: &Device) -> Outcome {
                 rows,
             )?;
         }
+        // The table is as its load left it: with the incoming index, and no query's.
         let forget = || {
             table.drop_indexes();
-            Ok(())
+            Ok(table.build_index()?)
         };
-        let first_runs =
-            (0..3).map(|_| prepared(1, forget, |()| listed())).collect::<Outcome<_>>()?;
-        bench.figure(
-            device,
-            format!("`{name}`, listed, first run"),
-            format!("{:.2?}", crate::harness::median_of(first_runs)),
-        );
+        bench.early_runs(device, &format!("`{name}`, listed"), forget, listed)?;
         if std::env::var_os("ATOMLANE_BENCH_PROFILE").is_some() {
             println!("{name}: {}", query.run(&table)?.explain()?);
         }

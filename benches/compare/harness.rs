@@ -71,6 +71,25 @@ impl Bench {
         self.figures.push(Figure { device: device.to_string(), what: what.into(), value });
     }
 
+    /// Records the first two runs after `forget`, which build what later runs use.
+    pub fn early_runs<T>(
+        &mut self,
+        device: &Device,
+        what: &str,
+        forget: impl Fn() -> Outcome,
+        run: impl Fn() -> Outcome<T>,
+    ) -> Outcome {
+        let (mut firsts, mut seconds) = (Vec::new(), Vec::new());
+        for _ in 0..5 {
+            forget()?;
+            firsts.push(repeated(&run)(1)?);
+            seconds.push(repeated(&run)(1)?);
+        }
+        let times = format!("{:.2?}, then {:.2?}", median_of(firsts), median_of(seconds));
+        self.figure(device, format!("{what}, first and second run"), times);
+        Ok(())
+    }
+
     pub fn work(&mut self, device: &Device, name: impl Into<String>) -> Work<'_> {
         Work { bench: self, device: device.clone(), name: name.into(), ours: Duration::ZERO }
     }

@@ -28,17 +28,17 @@ pub fn paths_and_triangles(bench: &mut Bench, device: &Device) -> Outcome {
         }
         let query = Query::new([&x, &y, &z], pattern)?;
         let count = || -> Outcome<u64> { Ok(query.run(&table)?.count()?) };
-        table.drop_indexes();
-        let (first_run, rows) = (repeated(count)(1)?, count()?);
-        bench
-            .work(device, format!("Count of {name}, {links} links"))
-            .ours(repeated(count))?
-            .program("DuckDB", peer.as_mut(), rows)?;
-        bench.figure(
-            device,
-            format!("Count of {name}, {links} links, first run"),
-            format!("{first_run:.2?} for {rows} rows"),
-        );
+        let forget = || {
+            table.drop_indexes();
+            Ok(())
+        };
+        let work = format!("Count of {name}, {links} links");
+        bench.early_runs(device, &work, forget, count)?;
+        bench.work(device, work).ours(repeated(count))?.program(
+            "DuckDB",
+            peer.as_mut(),
+            count()?,
+        )?;
     }
     Ok(())
 }

@@ -41,7 +41,8 @@ impl Memory {
         if bytes == 0 {
             return Ok(Self::EMPTY);
         }
-        if bytes < HUGE_PAGE {
+        // One fault on a huge page costs less than those on the small pages of half of it.
+        if bytes <= HUGE_PAGE / 2 {
             // SAFETY: the size is not zero.
             let start = NonNull::new(unsafe { alloc::alloc_zeroed(heap_layout(bytes)) });
             return Ok(Self {

@@ -201,11 +201,18 @@ impl<'a> Partial<'a> {
                     (None, None) => None,
                 }
             }
+            // A wide link's columns are made only for the rows that are such links.
+            Task::Match(link @ Outline::Link { head, children, .. }, links)
+                if children.len() > 2
+                    && let Some(kept) =
+                        is_found(&table.children(&links, *head, children.len() as u32, 1)?[0])? =>
+            {
+                self.open.push(Task::Match(link, links));
+                Some(kept)
+            }
             Task::Match(Outline::Link { head, is_unordered, children: outlines }, links) => {
                 let arity = outlines.len() as u32;
-                let children = (0..arity)
-                    .map(|position| table.children(&links, *head, arity, position))
-                    .collect::<Result<Vec<_>>>()?;
+                let children = table.children(&links, *head, arity, arity)?;
                 let kept = is_found(&children[0])?;
                 if *is_unordered {
                     self.open.push(Task::Arrange(outlines, children));

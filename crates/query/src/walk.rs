@@ -20,6 +20,9 @@ const EAGERNESS: usize = 256;
 /// Visiting one in so many of the table's atoms costs no more than finding those of a type.
 const SCAN: usize = 64;
 
+/// Sorting ids takes a bit for each atom of the table, which pays if one in so many is among them.
+const WORTH_SORTING: usize = 512;
+
 const MOST_VISITS: usize = 1 << 26;
 
 /// An incoming index that lacks up to so many atoms catches up cheaply.
@@ -70,12 +73,17 @@ impl Index {
         let Some((mut atoms, mut path, mut holders)) = self.rarest(table, ops, anchors)? else {
             return Ok(None);
         };
+        let mut is_shuffled = atoms.len() > 1;
         while let Some(head) = path.pop() {
             if !self.affords(table, ops, holders)? {
                 return Ok(None);
             }
             self.walks.in_this_query += holders;
             atoms = table.incoming(&atoms)?;
+            // In the order of their ids, the links and then those above them are read as streams.
+            if std::mem::take(&mut is_shuffled) && holders >= table.end() as usize / WORTH_SORTING {
+                atoms = ops.distinct(&atoms, 0..atoms.len() as u32, table.end())?;
+            }
             // The outermost links are checked when they are matched.
             if !path.is_empty() {
                 let kept =

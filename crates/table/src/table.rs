@@ -123,8 +123,14 @@ impl AtomTableBackend for DeviceTable {
         self.storage.with_heads(&self.on, heads, from as usize)
     }
 
-    fn children(&mut self, links: &Column, head: u32, arity: u32, position: u32) -> Result<Column> {
-        self.storage.children(&self.on, links, head, arity, position)
+    fn children(
+        &mut self,
+        links: &Column,
+        head: u32,
+        arity: u32,
+        places: u32,
+    ) -> Result<Vec<Column>> {
+        (0..places).map(|at| self.storage.children(&self.on, links, head, arity, at)).collect()
     }
 
     fn column_ops(&self) -> Arc<dyn ColumnOps> {

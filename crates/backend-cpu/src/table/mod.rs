@@ -262,8 +262,14 @@ impl AtomTableBackend for NativeTable {
         reading::with_heads(&self.device, &self.store, &self.census, heads, from)
     }
 
-    fn children(&mut self, links: &Column, head: u32, arity: u32, position: u32) -> Result<Column> {
-        reading::children(&self.store, links, head, arity, position)
+    fn children(
+        &mut self,
+        links: &Column,
+        head: u32,
+        arity: u32,
+        places: u32,
+    ) -> Result<Vec<Column>> {
+        reading::children(&self.store, links, head, arity, places)
     }
 
     fn column_ops(&self) -> Arc<dyn ColumnOps> {

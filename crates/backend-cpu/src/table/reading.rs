@@ -7,7 +7,9 @@ use atomlane_core::{Device, Result};
 
 use super::census::Census;
 use super::store::Store;
+use crate::buffer::produce;
 use crate::columns::{GRAIN, Selection, map};
+use crate::parallel;
 
 pub fn heads(store: &Store, ids: &Column) -> Result<Column> {
     let records = &store.records[..];
@@ -34,18 +36,38 @@ pub fn with_heads(
     }
 }
 
+/// Most links are pairs, so places are read two at a time, for one visit to each record.
 pub fn children(
     store: &Store,
     links: &Column,
     head: u32,
     arity: u32,
-    position: u32,
-) -> Result<Column> {
+    places: u32,
+) -> Result<Vec<Column>> {
     let (records, pool) = (&store.records[..], store.words(Kind::Link));
-    map(links, |id| match records.get(id as usize) {
-        Some(link) if link.head == head && link.len == arity => {
-            pool[(link.start + position) as usize]
-        }
-        _ => NONE,
-    })
+    let (n, mut columns) = (links.len(), Vec::new());
+    for place in (0..places.min(arity)).step_by(2) {
+        let is_pair = place + 1 < arity;
+        let children_of = move |id: u32| match records.get(id as usize) {
+            Some(link) if link.head == head && link.len == arity => {
+                let at = (link.start + place) as usize;
+                [pool[at], pool[at + usize::from(is_pair)]]
+            }
+            _ => [NONE; 2],
+        };
+        let (pair, ()) = produce(links.device(), &[links], [n, n], |inputs, [firsts, seconds]| {
+            let part = parallel::part_len(n, GRAIN);
+            let parts =
+                inputs[0].chunks(part).zip(firsts.chunks_mut(part).zip(seconds.chunks_mut(part)));
+            parallel::for_each_in(parts, |(links, (firsts, seconds))| {
+                for (&link, (first, second)) in links.iter().zip(firsts.iter_mut().zip(seconds)) {
+                    [*first, *second] = children_of(link);
+                }
+            });
+            Ok(())
+        })?;
+        columns.extend(pair);
+    }
+    columns.truncate(places as usize);
+    Ok(columns)
 }

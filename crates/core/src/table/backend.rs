@@ -91,9 +91,15 @@ pub trait AtomTableBackend: Send {
     /// The ids from `from` on whose head is one of `heads`, in order. `heads` is sorted.
     fn with_heads(&mut self, heads: &[u32], from: u32) -> Result<Column>;
 
-    /// The child at `position` of each link that has this head and arity, and [`NONE`] for any
-    /// other id. The position is below the arity.
-    fn children(&mut self, links: &Column, head: u32, arity: u32, position: u32) -> Result<Column>;
+    /// A column for each of the first `places` in links of this head and arity: the child there, or
+    /// [`NONE`] for an id that is no such link. There are no more places than the arity.
+    fn children(
+        &mut self,
+        links: &Column,
+        head: u32,
+        arity: u32,
+        places: u32,
+    ) -> Result<Vec<Column>>;
 
     /// The operations on columns of its device.
     fn column_ops(&self) -> Arc<dyn ColumnOps>;

@@ -74,9 +74,9 @@ impl Inspector<'_> {
         links: &Column,
         head: u32,
         arity: u32,
-        position: u32,
-    ) -> Result<Column> {
-        self.0.backend.children(links, head, arity, position)
+        places: u32,
+    ) -> Result<Vec<Column>> {
+        self.0.backend.children(links, head, arity, places)
     }
 
     /// As [`AtomTableBackend::indexed_atoms`](super::backend::AtomTableBackend::indexed_atoms).
