@@ -87,7 +87,8 @@ impl Bench {
         }
         let times = format!("{:.2?}, then {:.2?}", median_of(firsts), median_of(seconds));
         self.figure(device, format!("{what}, first and second run"), times);
-        Ok(())
+        forget()?;
+        profile_if_asked(device, run)
     }
 
     pub fn work(&mut self, device: &Device, name: impl Into<String>) -> Work<'_> {
@@ -109,12 +110,7 @@ impl Work<'_> {
     /// Times atomlane. `run` does the work so many times, and gives how long that took.
     pub fn ours(mut self, mut run: impl FnMut(u64) -> Outcome<Duration>) -> Outcome<Self> {
         self.ours = self.median("atomlane", &mut run)?;
-        if std::env::var_os("ATOMLANE_BENCH_PROFILE").is_some() {
-            self.device.set_profiling(true);
-            run(1)?;
-            self.device.set_profiling(false);
-            println!("{}", self.device.take_profile()?);
-        }
+        profile_if_asked(&self.device, || run(1))?;
         Ok(self)
     }
 
@@ -191,6 +187,16 @@ impl Work<'_> {
         // The earlier ones were the warm-up.
         Ok(median_of(each.split_off(each.len().saturating_sub(SAMPLES))))
     }
+}
+
+fn profile_if_asked<T>(device: &Device, run: impl FnOnce() -> Outcome<T>) -> Outcome {
+    if std::env::var_os("ATOMLANE_BENCH_PROFILE").is_some() {
+        device.set_profiling(true);
+        run()?;
+        device.set_profiling(false);
+        println!("{}", device.take_profile()?);
+    }
+    Ok(())
 }
 
 pub fn median_of(mut samples: Vec<Duration>) -> Duration {
