@@ -1,6 +1,9 @@
 //! From a clause to its sizes, and to its relation: from a trie that is kept, a walk, or a new trie.
 
+use std::ops::Range;
+
 use atomlane_core::Result;
+use atomlane_core::table_backend::Column;
 
 use crate::formula::{Clause, Var};
 use crate::order::Sizes;
@@ -41,7 +44,7 @@ impl Planner<'_, '_> {
             if let Some(sizes) =
                 index.sample(&mut self.table, &self.ops)?.sizes(&self.ops, &fillers)?
             {
-                return Ok(Source { sizes, origin: Origin::Clause(clause.clone(), None) });
+                return Ok(Source { sizes, origin: Origin::Clause(clause.clone()) });
             }
         }
         let resolved = self.resolve(clause, &[], &[])?;
@@ -55,14 +58,16 @@ impl Planner<'_, '_> {
         for (&var, (values, part)) in resolved.vars.iter().zip(levels).skip(1) {
             sizes.distinct.push((var, self.ops.distinct(values, part, self.table.end())?.len()));
         }
-        Ok(Source { sizes, origin: Origin::Clause(clause.clone(), Some(resolved)) })
+        Ok(Source { sizes, origin: Origin::Clause(clause.clone()) })
     }
 
     /// A source's relation with its levels in the order of `vars`, unless that needs a walk or a new trie.
     pub fn at_hand(&mut self, source: &Source, vars: &[Var]) -> Result<Option<Relation>> {
         match &source.origin {
-            Origin::Clause(_, Some(made)) if made.vars == vars => Ok(Some(made.relation.clone())),
-            Origin::Clause(clause, _) => {
+            Origin::Clause(clause) => {
+                if let Some(relation) = self.complete.get(&(clause.clone(), vars.to_vec())) {
+                    return Ok(Some(relation.clone()));
+                }
                 let Layout { shape, fillers, order } = self.layout(clause, vars);
                 let trie = self.indexes.of(&mut self.table, &self.ops, shape)?.trie(&order);
                 let constants = fillers.iter().filter_map(Filler::constant);
@@ -88,7 +93,12 @@ impl Planner<'_, '_> {
         beside: &[Resolved],
     ) -> Result<Resolved> {
         let Layout { shape, fillers, order } = self.layout(clause, first);
-        let (table, ops) = (&mut self.table, &self.ops);
+        let vars: Vec<_> = order.iter().filter_map(|&column| fillers[column].variable()).collect();
+        let key = (clause.clone(), vars.clone());
+        if let Some(relation) = self.complete.get(&key) {
+            return Ok(Resolved { relation: relation.clone(), vars });
+        }
+        let (table, ops, mut is_complete) = (&mut self.table, &self.ops, true);
         let index = self.indexes.of(table, ops, shape)?;
         let trie = match index.trie(&order) {
             Some(trie) => trie,
@@ -96,6 +106,7 @@ impl Planner<'_, '_> {
                 let anchors = anchors(&index.shape, &fillers, beside)?;
                 if let Some(atoms) = index.walk(table, ops, &fillers, anchors)? {
                     self.effort.walks += 1;
+                    is_complete = beside.is_empty();
                     let rows = index.shape.rows(table, ops, &atoms)?;
                     Trie::of_sorted(ops, &ops.sorted(in_order(rows, &order))?)?
                 } else {
@@ -104,10 +115,11 @@ impl Planner<'_, '_> {
                 }
             }
         };
-        Ok(Resolved {
-            relation: Relation::below(trie, ops, fillers.iter().filter_map(Filler::constant))?,
-            vars: order.iter().filter_map(|&column| fillers[column].variable()).collect(),
-        })
+        let relation = Relation::below(trie, ops, fillers.iter().filter_map(Filler::constant))?;
+        if is_complete {
+            self.complete.insert(key, relation.clone());
+        }
+        Ok(Resolved { relation, vars })
     }
 }
 
@@ -117,18 +129,21 @@ fn anchors(shape: &Shape, fillers: &[Filler], beside: &[Resolved]) -> Result<Vec
     for (filler, path) in shape.leaves(fillers) {
         let atoms = match filler {
             Filler::Constant(id) => Some(AnchorAtoms::Constant(id)),
-            Filler::Variable(var) => {
-                let mut levels = Vec::new();
-                for Resolved { relation, vars } in beside {
-                    if let Some(depth) = vars.iter().position(|own| *own == var) {
-                        levels.push(relation.levels()?.swap_remove(depth));
-                    }
-                }
-                let fewest = levels.into_iter().min_by_key(|(_, part)| part.len());
-                fewest.map(|(values, part)| AnchorAtoms::Among(values.clone(), part))
-            }
+            Filler::Variable(var) => fewest_values(beside, var)?
+                .map(|(values, part)| AnchorAtoms::Among(values.clone(), part)),
         };
         anchors.extend(atoms.map(|atoms| Anchor { atoms, path }));
     }
     Ok(anchors)
+}
+
+/// The shortest part of a column that has all of a variable's values in one of some relations.
+pub fn fewest_values(relations: &[Resolved], var: Var) -> Result<Option<(&Column, Range<u32>)>> {
+    let mut levels = Vec::new();
+    for Resolved { relation, vars } in relations {
+        if let Some(depth) = vars.iter().position(|own| *own == var) {
+            levels.push(relation.levels()?.swap_remove(depth));
+        }
+    }
+    Ok(levels.into_iter().min_by_key(|(_, part)| part.len()))
 }

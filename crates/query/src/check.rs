@@ -1,19 +1,25 @@
 //! Filters, decided for many joined rows at once.
 
+use std::sync::Arc;
+
 use atomlane_core::table_backend::{Column, Comparison, FirstNumbers, Operand};
 use atomlane_core::{Buffer, Error, Result};
 
 use crate::Test;
 use crate::formula::Var;
-use crate::join::Bindings;
+use crate::join::{Bindings, Plan};
+use crate::negation::search;
 use crate::trie::{Ops, Relation};
 
 /// A filter with all that it needs of the table, so that it can run without it.
+#[derive(Clone)]
 pub enum Check {
     Always(bool),
     Same(Var, Subject),
     /// The relation has a row that starts with the values of these variables.
     Starts(Relation, Vec<Var>),
+    /// The plan, which binds these variables first, has a row that starts with their values.
+    Search(Arc<Plan>, Vec<Var>),
     Defined(Vec<Number>),
     Test(Test, Vec<Number>),
     Not(Box<Check>),
@@ -22,6 +28,7 @@ pub enum Check {
 }
 
 /// An atom for each row, or `NONE`.
+#[derive(Clone)]
 pub enum Subject {
     Constant(u32),
     Variable(Var),
@@ -29,6 +36,7 @@ pub enum Subject {
     Link(Relation, Vec<Var>),
 }
 
+#[derive(Clone)]
 pub struct Number {
     pub of: Subject,
     pub among: FirstNumbers,
@@ -63,6 +71,7 @@ impl Check {
                     None => Self::Always(!relation.is_empty()).flags(ops, rows),
                 }
             }
+            Self::Search(plan, vars) => search(ops, plan, vars, rows)?.flags(ops, rows),
             Self::Not(check) => {
                 ops.compare(&check.flags(ops, rows)?, Comparison::Equal, Operand::Constant(0))
             }

@@ -1,14 +1,14 @@
 //! From the filters of a branch to [`Check`]s, which need no table.
 
+use std::collections::hash_map::Entry;
+
 use atomlane_core::table_backend::NONE;
 use atomlane_core::{Error, Result};
 
 use crate::access::Resolved;
 use crate::check::{Check, Number, Subject};
-use crate::formula::{Clause, Formula, Input, Tree, Var, Vars, members, set_of};
-use crate::join::Join;
+use crate::formula::{Clause, Formula, Input, Tree, Var, members, set_of};
 use crate::planner::Planner;
-use crate::trie::{Relation, Trie};
 
 /// Stands for the atom that a term matches, while that is looked up. No query has so many variables.
 const WHOLE: Var = crate::limits::MAX_VARIABLES;
@@ -34,7 +34,7 @@ impl Planner<'_, '_> {
             {
                 Check::Not(Box::new(self.check(negated, order, joined)?))
             }
-            Formula::Not(negated) => Check::Not(Box::new(self.exists(negated, bound)?)),
+            Formula::Not(negated) => Check::Not(Box::new(self.exists(negated, order, joined)?)),
             Formula::Defined(inputs) => Check::Defined(self.numbers(inputs, false, joined)?),
             Formula::Test(test, inputs) => {
                 Check::Test(test.clone(), self.numbers(inputs, test.refuses_vectors, joined)?)
@@ -54,29 +54,6 @@ impl Planner<'_, '_> {
                 Check::Starts(self.resolve(clause, &vars, joined)?.relation, vars)
             }
         })
-    }
-
-    /// Whether some values of its other variables make `formula` hold: a query inside the query.
-    fn exists(&mut self, formula: &Formula, bound: Vars) -> Result<Check> {
-        let mut ways = Vec::new();
-        for branch in formula.branches(bound)? {
-            let Some(plan) = self.plan(&branch, Vec::new())? else { continue };
-            let shared = branch.bound() & bound;
-            let (mut join, vars) = (
-                Join::new(&self.ops, plan, shared, u64::MAX)?,
-                members(shared).collect::<Vec<_>>(),
-            );
-            ways.push(if vars.is_empty() {
-                Check::Always(join.next_rows()?.is_some())
-            } else {
-                let columns = join.collect(&vars, |columns| self.ops.distinct_rows(columns))?;
-                Check::Starts(
-                    Relation::whole(Trie::of_sorted(&self.ops, &self.ops.sorted(columns)?)?),
-                    vars,
-                )
-            });
-        }
-        Ok(Check::Any(ways))
     }
 
     fn subject(&mut self, tree: &Tree, joined: &[Resolved]) -> Result<Subject> {
@@ -101,10 +78,14 @@ impl Planner<'_, '_> {
         joined: &[Resolved],
     ) -> Result<Vec<Number>> {
         let number = |Input { tree, key }: &Input| {
-            let among = match key {
-                Some(key) => self.table.first_numbers(key),
-                None => self.indexes.numbers(&mut self.table),
-            }?;
+            let among = match (self.numbers.entry(key.clone()), key) {
+                (Entry::Occupied(known), _) => known.into_mut(),
+                (Entry::Vacant(place), Some(key)) => place.insert(self.table.first_numbers(key)?),
+                (Entry::Vacant(place), None) => {
+                    place.insert(self.indexes.numbers(&mut self.table)?)
+                }
+            }
+            .clone();
             if refuses_vectors && among.has_vectors {
                 return Err(Error::Unsupported("this comparison works on single numbers, and some that it could read are vectors".to_owned()));
             }

@@ -1,5 +1,7 @@
 //! A pattern in the planner's terms: numbered variables, no choices inside terms, and branches.
 
+use std::sync::Arc;
+
 use atomlane_core::{Atom, AtomType, Error, Result};
 
 use crate::limits::{MAX_BRANCHES, MAX_DEPTH, MAX_PARTS, MAX_VARIABLES};
@@ -56,7 +58,8 @@ pub enum Formula {
 #[derive(Clone, Default)]
 pub struct Branch {
     pub clauses: Vec<Clause>,
-    pub filters: Vec<Formula>,
+    /// A filter that several branches have is shared by them.
+    pub filters: Vec<Arc<Formula>>,
 }
 
 /// Turns patterns and terms into formulas and trees, and numbers their variables.
@@ -325,7 +328,9 @@ impl Formula {
                 };
                 Ok(product(parts.iter().map(Self::alternatives))?.into_iter().map(join).collect())
             }
-            filter => Ok(vec![Branch { clauses: Vec::new(), filters: vec![filter.clone()] }]),
+            filter => {
+                Ok(vec![Branch { clauses: Vec::new(), filters: vec![Arc::new(filter.clone())] }])
+            }
         }
     }
 }
@@ -335,16 +340,12 @@ impl Branch {
         self.clauses.iter().fold(0, |vars, clause| vars | clause.vars())
     }
 
-    /// What holds of just the rows that it gives.
-    pub fn as_formula(&self) -> Formula {
-        Formula::And(
-            self.clauses
-                .iter()
-                .cloned()
-                .map(Formula::Clause)
-                .chain(self.filters.iter().cloned())
-                .collect(),
-        )
+    /// Which rows of `other`, a branch that binds the same variables, it gives too.
+    pub fn overlap_with(&self, other: &Self) -> Formula {
+        let clauses = self.clauses.iter().filter(|own| other.clauses.binary_search(own).is_err());
+        let is_shared = |own| other.filters.iter().any(|theirs| Arc::ptr_eq(own, theirs));
+        let filters = self.filters.iter().filter(|own| !is_shared(own)).map(|own| (**own).clone());
+        Formula::And(clauses.cloned().map(Formula::Clause).chain(filters).collect())
     }
 }
 
@@ -352,7 +353,7 @@ fn check(amount: usize, limit: usize, what: &str) -> Result<()> {
     if amount <= limit { Ok(()) } else { Err(Error::limit(format!("{what} of a query"), limit)) }
 }
 
-fn check_branches(branches: usize) -> Result<()> {
+pub fn check_branches(branches: usize) -> Result<()> {
     check(branches, MAX_BRANCHES, "the number of alternatives")
 }
 

@@ -16,7 +16,11 @@ const MOST_SHAPES: usize = 64;
 const BYTES_PER_ATOM: usize = 64;
 const FLOOR_BYTES: usize = 64 << 20;
 
+/// The most tries of one shape that outlast a query.
 const MOST_ORDERS: usize = 8;
+
+/// Only so many of the most recently used shapes keep their [`Workings`].
+const MOST_WORKINGS: usize = 8;
 
 #[derive(Default)]
 pub struct Indexes {
@@ -60,6 +64,7 @@ impl Indexes {
         for index in &mut self.shapes {
             index.workings = Workings::default();
             index.walks.end_query();
+            index.tries.drain(..index.tries.len().saturating_sub(MOST_ORDERS));
         }
         let room = FLOOR_BYTES + BYTES_PER_ATOM * table.end() as usize;
         let mut held: usize = self.shapes.iter().map(Index::allocated_bytes).sum();
@@ -86,6 +91,9 @@ impl Indexes {
                 workings: Workings::default(),
             },
         };
+        if let Some(older) = self.shapes.iter_mut().nth_back(MOST_WORKINGS - 1) {
+            older.workings = Workings::default();
+        }
         Ok(self.shapes.push_mut(index))
     }
 
@@ -158,9 +166,6 @@ impl Index {
             }
         };
         let trie = Trie::of_sorted(ops, &sorted)?;
-        if self.tries.len() == MOST_ORDERS {
-            self.tries.remove(0);
-        }
         self.tries.push((order.to_vec(), trie.clone()));
         self.workings.sorted = Some(sorted);
         Ok(trie)

@@ -11,6 +11,7 @@ use crate::formula::{Var, Vars};
 use crate::trie::{Ops, Relation};
 
 /// The join of one branch.
+#[derive(Clone)]
 pub struct Plan {
     pub relations: Vec<Relation>,
     pub steps: Vec<Step>,
@@ -19,6 +20,7 @@ pub struct Plan {
     pub variables: usize,
 }
 
+#[derive(Clone)]
 pub struct Step {
     pub var: Var,
     /// The relations that have the variable, each with its level there.
@@ -56,6 +58,10 @@ pub struct Join {
     pub tallies: Vec<Tally>,
     /// Whether to wait for the device after each window, so that the tallies' times are true.
     pub is_timed: bool,
+    /// From this step on, each row tries only its first few candidates.
+    pub hurries_from: usize,
+    /// Whether any candidate was left untried for that.
+    pub has_skipped: bool,
 }
 
 /// Rows on their way through one step.
@@ -64,6 +70,18 @@ struct Frame {
     step: usize,
     fanout: Option<Fanout>,
     next: u32,
+}
+
+impl Plan {
+    /// The same join, with its first variables held to the rows of one more relation.
+    pub fn held_to(&self, relation: Relation) -> Arc<Self> {
+        let mut plan = self.clone();
+        for (level, step) in plan.steps[..relation.width()].iter_mut().enumerate() {
+            step.sides.push((self.relations.len(), level));
+        }
+        plan.relations.push(relation);
+        Arc::new(plan)
+    }
 }
 
 impl Bindings {
@@ -121,6 +139,8 @@ impl Join {
             stack: Vec::new(),
             tallies: vec![Tally::default(); plan.steps.len()],
             is_timed: false,
+            hurries_from: plan.steps.len(),
+            has_skipped: false,
             plan,
         };
         join.push(start.filtered(ops, &join.plan.preconditions)?, 0);
@@ -149,6 +169,19 @@ impl Join {
         Ok(None)
     }
 
+    fn measure(&mut self, step: usize, sides: &[Lists], rows: usize) -> Result<Fanout> {
+        let all = self.ops.measure(sides, rows)?;
+        if step < self.hurries_from {
+            return Ok(all);
+        }
+        // Beside a short list, no row counts more candidates than that has.
+        let values = &self.ops.device.upload(&[0, 1, 2, 3])?;
+        let short = Lists::Shared { values, start: 0, end: values.len() as u32 };
+        let few = self.ops.measure(&[sides, &[short]].concat(), rows)?;
+        self.has_skipped |= few.total < all.total;
+        Ok(Fanout { shortest: all.shortest, ..few })
+    }
+
     /// Takes a frame through one window of its step.
     fn advance(&mut self, Frame { rows, step: number, fanout, next }: Frame) -> Result<()> {
         let (ops, plan) = (&self.ops.clone(), self.plan.clone());
@@ -157,7 +190,7 @@ impl Join {
             plan.relations[relation].lists(level, rows.cursors[relation].as_ref())
         };
         let sides: Vec<Lists> = step.sides.iter().map(lists).collect();
-        let fanout = fanout.map_or_else(|| ops.measure(&sides, rows.len), Ok)?;
+        let fanout = fanout.map_or_else(|| self.measure(number, &sides, rows.len), Ok)?;
         if fanout.total == u32::MAX {
             // One row's candidates can always be numbered.
             rows.halves(ops)?.into_iter().rev().for_each(|half| self.push(half, number));
@@ -216,7 +249,7 @@ impl Join {
 
     /// All rows, as a column for each of `vars`. Each window's columns pass through `thin` first.
     pub fn collect(
-        mut self,
+        &mut self,
         vars: &[Var],
         thin: impl Fn(Vec<Column>) -> Result<Vec<Column>>,
     ) -> Result<Vec<Column>> {

@@ -20,6 +20,7 @@ mod index;
 mod join;
 pub mod limits;
 mod matches;
+mod negation;
 mod order;
 mod pattern;
 mod planner;

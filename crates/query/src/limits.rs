@@ -9,7 +9,8 @@ pub const MAX_PARTS: usize = 2000;
 /// The deepest nesting of those.
 pub const MAX_DEPTH: usize = 200;
 
-/// The most alternatives, once every `Or` and `Choice` is multiplied out.
+/// The most alternatives, once every `Or` and `Choice` is multiplied out. Those inside a negation
+/// are counted apart, and are multiplied by those of the negations around it.
 pub const MAX_BRANCHES: usize = 256;
 
 /// The most ways in which one clause's unordered links are found to match.

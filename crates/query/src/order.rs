@@ -2,7 +2,8 @@
 
 use crate::formula::{Var, Vars, members, set_of};
 
-/// Of the partial orders of each length, only so many of the cheapest are taken further.
+/// Of the partial orders of each length, only so many of the cheapest are taken further, and
+/// fewer where there are more than 8 variables or relations.
 const BEAM: usize = 64;
 
 // Costs for one element, in units of a sequential copy.
@@ -49,67 +50,109 @@ impl Sizes {
     }
 }
 
-/// The logarithm of about how many rows bind `bound`, if each
-/// variable's rarer values are among its commoner ones. It does not depend on an order.
-fn log_rows(relations: &[&Sizes], bound: Vars) -> f64 {
-    let product: f64 = relations.iter().map(|sizes| sizes.projected(bound).ln()).sum();
-    let agreement = members(bound).map(|var| {
-        let counts = || {
-            relations
-                .iter()
-                .filter_map(|sizes| sizes.distinct_of(var))
-                .map(|count| (count.max(1) as f64).ln())
-        };
-        counts().sum::<f64>() - counts().fold(f64::INFINITY, f64::min)
-    });
-    // Hubs multiply rows where two relations fan out from one variable, since theirs tend to be the same.
-    let crowding = members(bound).map(|var| {
-        let fanning =
-            relations.iter().filter(|sizes| (set_of(sizes.vars()) & bound).count_ones() > 1);
-        let skews = fanning.flat_map(|sizes| &sizes.skews).filter(|(own, _)| *own == var);
-        if skews.clone().count() > 1 { skews.map(|(_, skew)| skew.ln() / 2.0).sum() } else { 0.0 }
-    });
-    product - agreement.sum::<f64>() + crowding.sum::<f64>()
+/// What is known of the relations of one join.
+pub struct Estimates<'a> {
+    relations: Vec<&'a Sizes>,
+    vars: Vars,
+    /// By variable.
+    meetings: Vec<Meeting<'a>>,
 }
 
-fn step_cost(relations: &[&Sizes], order: &[Var], var: Var) -> f64 {
-    let before = set_of(order.iter().copied());
-    let after = before | 1 << var;
-    let sides = || relations.iter().filter(|sizes| sizes.distinct_of(var).is_some());
-    let [rows, kept] = [before, after].map(|bound| log_rows(relations, bound).exp().max(1.0));
-    let candidates = rows
-        * sides()
-            .map(|sizes| sizes.projected(after) / sizes.projected(before))
-            .fold(f64::INFINITY, f64::min);
-    let sorted: usize = sides()
-        .filter(|sizes| sizes.is_resorted_by(order, var))
-        .map(|sizes| sizes.rows * sizes.distinct.len())
-        .sum();
-    let sides = sides().count() as f64;
-    rows * sides * OPEN_LIST
-        + candidates.max(kept) * (1.0 + SEARCH * (sides - 1.0))
-        + kept * order.len() as f64
-        + sorted as f64 * SORT
+/// The relations that have one variable.
+struct Meeting<'a> {
+    sides: Vec<&'a Sizes>,
+    /// The logarithm of how many times fewer rows there are for their having to agree on it.
+    agreement: f64,
+    /// For each side that has a skew, its variables, and half of the skew's logarithm.
+    skews: Vec<(Vars, f64)>,
 }
 
-/// The variables of the relations, in the order that looks cheapest.
-pub fn cheapest(relations: &[&Sizes]) -> Vec<Var> {
-    let all = set_of(relations.iter().flat_map(|sizes| sizes.vars()));
-    let beam = (BEAM * 8 / members(all).count().max(8)).max(1);
-    let mut best = vec![(0.0, Vec::new())];
-    for _ in members(all) {
-        let extend = |(cost, order): &(f64, Vec<Var>)| {
-            let next = members(all & !set_of(order.iter().copied()));
-            next.map(|var| (cost + step_cost(relations, order, var), [order, &[var][..]].concat()))
-                .collect::<Vec<_>>()
-        };
-        best = best.iter().flat_map(extend).collect();
-        best.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mut seen = std::collections::HashSet::new();
-        best.retain(|(_, order)| seen.insert(set_of(order.iter().copied())));
-        best.truncate(beam);
+impl<'a> Meeting<'a> {
+    fn at(var: Var, relations: &[&'a Sizes]) -> Self {
+        let sides: Vec<_> =
+            relations.iter().copied().filter(|sizes| sizes.distinct_of(var).is_some()).collect();
+        let counts = sides.iter().filter_map(|sizes| sizes.distinct_of(var));
+        let counts = counts.map(|count| (count.max(1) as f64).ln());
+        let skews = sides.iter().filter_map(|sizes| {
+            let (_, skew) = sizes.skews.iter().find(|(own, _)| *own == var)?;
+            Some((set_of(sizes.vars()), skew.ln() / 2.0))
+        });
+        Self {
+            agreement: counts.clone().sum::<f64>() - counts.fold(f64::INFINITY, f64::min),
+            skews: skews.collect(),
+            sides,
+        }
     }
-    best.swap_remove(0).1
+
+    /// Hubs multiply rows where two relations fan out from one variable, since theirs tend to be the same.
+    fn crowding(&self, bound: Vars) -> f64 {
+        let fanning = self.skews.iter().filter(|(vars, _)| (vars & bound).count_ones() > 1);
+        if fanning.clone().count() > 1 { fanning.map(|(_, skew)| skew).sum() } else { 0.0 }
+    }
+}
+
+impl<'a> Estimates<'a> {
+    pub fn of(relations: impl IntoIterator<Item = &'a Sizes>) -> Self {
+        let relations = Vec::from_iter(relations);
+        let vars = set_of(relations.iter().flat_map(|sizes| sizes.vars()));
+        let end = members(vars).last().map_or(0, |last| last + 1);
+        let meetings = (0..end).map(|var| Meeting::at(var, &relations)).collect();
+        Self { relations, vars, meetings }
+    }
+
+    /// About how many rows bind `bound`, if each variable's rarer values are among its commoner
+    /// ones. It does not depend on an order.
+    fn rows(&self, bound: Vars) -> f64 {
+        let product: f64 = self.relations.iter().map(|sizes| sizes.projected(bound).ln()).sum();
+        let meetings = members(bound).map(|var| &self.meetings[var]);
+        let agreement: f64 = meetings.clone().map(|meeting| meeting.agreement).sum();
+        let crowding: f64 = meetings.map(|meeting| meeting.crowding(bound)).sum();
+        (product - agreement + crowding).exp().max(1.0)
+    }
+
+    /// The cost of binding `var` in so many `rows`, which bind `order`.
+    fn step_cost(&self, order: &[Var], rows: f64, var: Var) -> f64 {
+        let before = set_of(order.iter().copied());
+        let after = before | 1 << var;
+        let (sides, kept) = (self.meetings[var].sides.iter(), self.rows(after));
+        let fanouts = sides.clone().map(|sizes| sizes.projected(after) / sizes.projected(before));
+        let candidates = rows * fanouts.fold(f64::INFINITY, f64::min);
+        let resorted = sides.clone().filter(|sizes| sizes.is_resorted_by(order, var));
+        let sorted: usize = resorted.map(|sizes| sizes.rows * sizes.distinct.len()).sum();
+        let sides = sides.len() as f64;
+        rows * sides * OPEN_LIST
+            + candidates.max(kept) * (1.0 + SEARCH * (sides - 1.0))
+            + kept * order.len() as f64
+            + sorted as f64 * SORT
+    }
+
+    /// The variables in the order that looks cheapest, of those that start with `first`.
+    pub fn cheapest(&self, first: &[Var]) -> Vec<Var> {
+        let size = members(self.vars).count().max(self.relations.len());
+        let beam = (BEAM * 8 / size.max(8)).max(1);
+        let mut best = vec![(0.0, first.to_vec())];
+        for _ in first.len()..members(self.vars).count() {
+            let extend = |(cost, order): &(f64, Vec<Var>)| {
+                let bound = set_of(order.iter().copied());
+                let rows = self.rows(bound);
+                let then =
+                    |var| (cost + self.step_cost(order, rows, var), [order, &[var][..]].concat());
+                members(self.vars & !bound).map(then).collect::<Vec<_>>()
+            };
+            best = best.iter().flat_map(extend).collect();
+            best.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let mut seen = std::collections::HashSet::new();
+            best.retain(|(_, order)| seen.insert(set_of(order.iter().copied())));
+            best.truncate(beam);
+        }
+        best.swap_remove(0).1
+    }
+
+    /// Whether no step of `order` looks to give more rows than the relations have together.
+    pub fn stays_small(&self, order: &[Var]) -> bool {
+        let given: usize = self.relations.iter().map(|sizes| sizes.rows).sum();
+        (1..=order.len()).all(|end| self.rows(set_of(order[..end].iter().copied())) <= given as f64)
+    }
 }
 
 #[cfg(test)]
@@ -127,14 +170,14 @@ mod tests {
             ..sizes(85_000, &[(from, 43_000), (to, 20_000)])
         };
         let edges = [edge(0, 1), edge(0, 2), edge(1, 3), edge(2, 3)];
-        assert!(cheapest(&edges.each_ref())[..3].contains(&0));
+        assert!(Estimates::of(&edges).cheapest(&[])[..3].contains(&0));
     }
 
     #[test]
     fn a_path_is_walked_from_its_selective_end() {
         let edge = |from, to| sizes(1_000_000, &[(from, 100_000), (to, 100_000)]);
         let (first, second, start) = (edge(0, 1), edge(1, 2), sizes(3, &[(2, 3)]));
-        assert_eq!(cheapest(&[&first, &second, &start]), [2, 1, 0]);
-        assert_eq!(cheapest(&[&start, &second, &first]), [2, 1, 0]);
+        assert_eq!(Estimates::of([&first, &second, &start]).cheapest(&[]), [2, 1, 0]);
+        assert_eq!(Estimates::of([&start, &second, &first]).cheapest(&[]), [2, 1, 0]);
     }
 }

@@ -1,9 +1,10 @@
 //! From a branch and a locked table to a plan that needs neither.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
 use std::sync::Arc;
 
-use atomlane_core::table_backend::{Column, Inspector, NONE};
+use atomlane_core::table_backend::{Column, FirstNumbers, Inspector, NONE};
 use atomlane_core::{Atom, Batch, Result};
 
 use crate::Variable;
@@ -11,9 +12,9 @@ use crate::access::Resolved;
 use crate::formula::{Branch, Clause, Formula, Tree, Var, set_of};
 use crate::index::Indexes;
 use crate::join::{Plan, Step};
-use crate::order::{self, Sizes};
+use crate::order::{Estimates, Sizes};
 use crate::shape::{self, Filler, Shape, sorted_heads};
-use crate::trie::Ops;
+use crate::trie::{Ops, Relation};
 
 pub struct Planner<'t, 'q> {
     pub table: Inspector<'t>,
@@ -21,6 +22,12 @@ pub struct Planner<'t, 'q> {
     pub indexes: Indexes,
     pub terms: Terms<'q>,
     pub effort: Effort,
+    /// The relations made so far that have all of a clause's matches, by their order of variables.
+    pub complete: BTreeMap<(Clause, Vec<Var>), Relation>,
+    /// The numbers read so far, by their key if they have one.
+    pub numbers: HashMap<Option<Atom>, FirstNumbers>,
+    /// The alternatives of the negations around what is being planned, multiplied.
+    pub negated_alternatives: usize,
 }
 
 /// How the clauses that had no index were answered.
@@ -43,8 +50,7 @@ pub struct Source {
 }
 
 pub enum Origin {
-    /// With its relation, if that was made to measure it.
-    Clause(Clause, Option<Resolved>),
+    Clause(Clause),
     /// Made for this query: a column for each variable of its `sizes`, with the rows in order.
     Computed(Vec<Column>),
 }
@@ -63,7 +69,7 @@ impl<'t, 'q> Planner<'t, 'q> {
     pub fn new(
         mut table: Inspector<'t>,
         variables: &'q [Variable],
-        constants: &[Atom],
+        constants: &BTreeSet<Atom>,
     ) -> Result<Self> {
         let mut batch = Batch::new();
         let appended = constants.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;
@@ -76,11 +82,31 @@ impl<'t, 'q> Planner<'t, 'q> {
         // SAFETY: a query copies each buffer that a user hands it, and works on none that it has handed out.
         let ops = Ops { backend: unsafe { table.ops() }, device: table.device().clone() };
         let (indexes, terms) = (Indexes::take(&mut table), Terms { variables, ids });
-        Ok(Self { table, ops, indexes, terms, effort: Effort::default() })
+        Ok(Self {
+            table,
+            ops,
+            indexes,
+            terms,
+            effort: Effort::default(),
+            complete: BTreeMap::new(),
+            numbers: HashMap::new(),
+            negated_alternatives: 1,
+        })
     }
 
     /// The join of a branch and some other relations, unless it is plain that it has no rows.
-    pub fn plan(&mut self, branch: &Branch, mut sources: Vec<Source>) -> Result<Option<Arc<Plan>>> {
+    pub fn plan(&mut self, branch: &Branch, others: Vec<Source>) -> Result<Option<Arc<Plan>>> {
+        let Some(sources) = self.sources(branch, others)? else { return Ok(None) };
+        let order = Estimates::of(sources.iter().map(|source| &source.sizes)).cheapest(&[]);
+        self.join_in_order(&Vec::from_iter(&sources), &order, &branch.filters).map(Some)
+    }
+
+    /// Adds a branch's clauses to some `sources`, and thins them; unless one has no rows.
+    pub fn sources(
+        &mut self,
+        branch: &Branch,
+        mut sources: Vec<Source>,
+    ) -> Result<Option<Vec<Source>>> {
         for clause in &branch.clauses {
             match clause {
                 Clause { tree: Tree::Constant(atom), root: None }
@@ -93,19 +119,14 @@ impl<'t, 'q> Planner<'t, 'q> {
             }
         }
         self.reduce(&mut sources)?;
-        if sources.iter().any(|source| source.sizes.rows == 0) {
-            return Ok(None);
-        }
-        let order =
-            order::cheapest(&sources.iter().map(|source| &source.sizes).collect::<Vec<_>>());
-        self.join_in_order(&sources.iter().collect::<Vec<_>>(), &order, &branch.filters).map(Some)
+        Ok(sources.iter().all(|source| source.sizes.rows > 0).then_some(sources))
     }
 
     pub fn join_in_order(
         &mut self,
         sources: &[&Source],
         order: &[Var],
-        filters: &[Formula],
+        filters: &[Arc<Formula>],
     ) -> Result<Arc<Plan>> {
         let mut steps: Vec<_> = order
             .iter()
@@ -144,7 +165,7 @@ impl<'t, 'q> Planner<'t, 'q> {
             if let Some(relation) = self.at_hand(source, &vars)? {
                 resolved.push(Resolved { relation, vars });
                 places.push(place);
-            } else if let Origin::Clause(clause, _) = &source.origin {
+            } else if let Origin::Clause(clause) = &source.origin {
                 waiting.push((order.iter().position(is_own), place, clause, vars));
             }
         }
@@ -161,8 +182,11 @@ impl<'t, 'q> Planner<'t, 'q> {
 
     /// A relation of one variable, from ids in any order.
     pub fn set_source(&self, var: Var, ids: &Column) -> Result<Source> {
-        let set = self.ops.distinct(ids, 0..ids.len() as u32, self.table.end())?;
-        Ok(Source::of_set(var, set))
+        self.set_source_in(var, ids, 0..ids.len() as u32)
+    }
+
+    pub fn set_source_in(&self, var: Var, ids: &Column, part: Range<u32>) -> Result<Source> {
+        Ok(Source::of_set(var, self.ops.distinct(ids, part, self.table.end())?))
     }
 
     /// A relation from rows that are in order and distinct, and the set of each variable's values.

@@ -1,5 +1,6 @@
 //! A checked query, ready to run on any table.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use atomlane_core::table_backend::Inspector;
@@ -26,7 +27,7 @@ pub struct Query {
     pub(crate) lowering: Lowering,
     pub(crate) declared: usize,
     pub(crate) branches: Vec<Branch>,
-    constants: Vec<Atom>,
+    constants: BTreeSet<Atom>,
 }
 
 impl Query {
@@ -57,7 +58,7 @@ impl Query {
                 return fault(variable, "in the pattern, but is not declared");
             }
         }
-        let mut constants = Vec::new();
+        let mut constants = BTreeSet::new();
         gather_constants(&formula, &mut constants);
         Ok(Self { lowering, declared, branches, constants })
     }
@@ -108,15 +109,14 @@ impl Query {
         let (mut planner, mut plans) = (self.planner(table)?, Vec::new());
         for (position, branch) in self.branches.iter().enumerate() {
             // A row that an earlier branch gives is left to it, so no set of rows need be kept.
-            let mut branch = branch.clone();
-            let rivals = self.branches[..position]
-                .iter()
-                .filter(|earlier| earlier.bound() == self.branches[position].bound());
-            branch
-                .filters
-                .extend(rivals.map(|earlier| Formula::Not(Box::new(earlier.as_formula()))));
+            let bound = branch.bound();
+            let rivals = self.branches[..position].iter().filter(|rival| rival.bound() == bound);
+            let mut own = branch.clone();
+            own.filters.extend(
+                rivals.map(|rival| Arc::new(Formula::Not(Box::new(rival.overlap_with(branch))))),
+            );
             let held = given.map(|(var, ids)| planner.set_source(var, ids)).transpose()?;
-            plans.extend(planner.plan(&branch, held.into_iter().collect())?);
+            plans.extend(planner.plan(&own, held.into_iter().collect())?);
         }
         Ok(Matches::new(&planner, plans, self.variables().into(), started.elapsed()))
     }
@@ -126,7 +126,7 @@ impl Query {
         let (mut planner, mut plans) = (self.planner(table)?, Vec::<Arc<_>>::new());
         for branch in &self.branches {
             // A filter that seeks an atom can start to pass without any clause being new.
-            if branch.filters.iter().any(may_start_to_hold) {
+            if branch.filters.iter().any(|filter| may_start_to_hold(filter)) {
                 plans.extend(planner.plan(branch, Vec::new())?);
                 continue;
             }
@@ -171,10 +171,10 @@ fn may_start_to_hold(formula: &Formula) -> bool {
     changes(formula, false)
 }
 
-fn gather_constants(formula: &Formula, constants: &mut Vec<Atom>) {
-    fn in_tree(tree: &Tree, constants: &mut Vec<Atom>) {
+fn gather_constants(formula: &Formula, constants: &mut BTreeSet<Atom>) {
+    fn in_tree(tree: &Tree, constants: &mut BTreeSet<Atom>) {
         match tree {
-            Tree::Constant(atom) => constants.push(atom.clone()),
+            Tree::Constant(atom) => _ = constants.insert(atom.clone()),
             Tree::Link(_, children) => children.iter().for_each(|child| in_tree(child, constants)),
             Tree::Variable(_) => {}
         }

@@ -17,7 +17,7 @@ fn kept_by(set: &Source, relation: &Source) -> Option<(usize, Var)> {
     let [(var, members)] = set.sizes.distinct[..] else { return None };
     let values = relation.sizes.distinct_of(var).filter(|values| members * SELECTIVE < *values)?;
     let can_shrink =
-        relation.sizes.distinct.len() > 1 && matches!(relation.origin, Origin::Clause(..));
+        relation.sizes.distinct.len() > 1 && matches!(relation.origin, Origin::Clause(_));
     can_shrink.then(|| (relation.sizes.rows * members / values, var))
 }
 
@@ -50,7 +50,10 @@ impl Planner<'_, '_> {
                 .collect(&order, Ok)?;
             let (thinned, sets) = self.computed(&order, columns)?;
             sources[at] = thinned;
+            // Only a variable's smallest set would ever be chosen.
             implied.extend(sets);
+            implied.sort_by_key(|set| set.sizes.distinct[0]);
+            implied.dedup_by_key(|set| set.sizes.distinct[0].0);
             if set_at < sources.len() {
                 sources.remove(set_at);
             }

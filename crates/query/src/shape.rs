@@ -250,8 +250,16 @@ impl<'a> Partial<'a> {
         tried: &mut usize,
     ) -> Result<Vec<Self>> {
         let Some((first, rest)) = outlines.split_first() else { return Ok(vec![self]) };
-        // Each whole arrangement is reached through at most three tries.
-        *tried += children.len();
+        // Constants and children are both in the order of their ids, so only the children that
+        // are to match something else can lie before the first constant's.
+        let places = match first {
+            Outline::Fixed(_) => {
+                1 + rest.iter().filter(|o| !matches!(o, Outline::Fixed(_))).count()
+            }
+            _ => children.len(),
+        };
+        // Each whole arrangement of variables is reached through at most three tries.
+        *tried += places;
         if *tried > 3 * MAX_ARRANGEMENTS {
             return Err(Error::limit(
                 "the number of ways to match a clause's unordered links",
@@ -264,6 +272,6 @@ impl<'a> Partial<'a> {
             partial.open.extend([Task::Arrange(rest, others), Task::Match(first, child)]);
             partial
         };
-        Ok((0..children.len()).map(taking).collect())
+        Ok((0..places).map(taking).collect())
     }
 }

@@ -17,6 +17,7 @@ mod opencl_c;
 mod programs;
 mod queries;
 mod query_model;
+mod query_sizes;
 mod slots;
 mod small_tour;
 mod storage;
@@ -44,6 +45,7 @@ pub const ALL: &[&[Case]] = &[
     storage_model::CASES,
     queries::CASES,
     query_model::CASES,
+    query_sizes::CASES,
     expressions::CASES,
     faults::CASES,
     small_tour::CASES,

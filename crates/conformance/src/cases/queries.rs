@@ -17,17 +17,17 @@ pub const CASES: &[Case] = cases! {
         two_constants_thin_what_lies_between_them, a_query_sees_the_table_as_it_was,
         one_call_answers_for_a_column_of_constants, tests_read_values_and_numbers,
         a_rule_stores_and_gives_distinct_rewrites, a_fixpoint_is_the_transitive_closure,
-        a_wide_unordered_link_matches_around_its_constants, bad_queries_are_refused,
+        bad_queries_are_refused,
         links_stored_in_descending_order_are_joined, a_fixpoint_sees_new_atoms_through_two_negations,
         rows_keep_their_order_as_walks_give_way_to_indexes, small_changes_cost_a_query_no_index;
 };
 
-const EDGE: AtomType = AtomType::INHERITANCE;
+pub const EDGE: AtomType = AtomType::INHERITANCE;
 
-type Edges = BTreeSet<(u32, u32)>;
+pub type Edges = BTreeSet<(u32, u32)>;
 
 /// Node `i` is named `i`, and has that id.
-fn graph<'a>(
+pub fn graph<'a>(
     t: &Fixture,
     nodes: u32,
     edges: impl IntoIterator<Item = &'a (u32, u32)>,
@@ -40,26 +40,26 @@ fn graph<'a>(
     Ok(table)
 }
 
-fn random_edges(nodes: u32, count: usize) -> Edges {
+pub fn random_edges(nodes: u32, count: usize) -> Edges {
     skewed(1, nodes).zip(skewed(2, nodes)).take(count).collect()
 }
 
-fn successors(edges: &Edges, from: u32) -> impl Iterator<Item = u32> {
+pub fn successors(edges: &Edges, from: u32) -> impl Iterator<Item = u32> {
     edges.range((from, 0)..=(from, u32::MAX)).map(|(_, to)| *to)
 }
 
-fn ids(matches: &Matches) -> Result<Vec<Vec<u32>>> {
+pub fn ids(matches: &Matches) -> Result<Vec<Vec<u32>>> {
     Ok(matches.rows()?.to_vecs()?.iter().map(|row| row.iter().map(|id| id.0).collect()).collect())
 }
 
-fn sorted_ids(matches: &Matches) -> Result<Vec<Vec<u32>>> {
+pub fn sorted_ids(matches: &Matches) -> Result<Vec<Vec<u32>>> {
     let mut rows = ids(matches)?;
     assert_eq!(matches.count()?, rows.len() as u64);
     rows.sort();
     Ok(rows)
 }
 
-fn xyz() -> [Variable; 3] {
+pub fn xyz() -> [Variable; 3] {
     ["x", "y", "z"].map(Variable::new)
 }
 
@@ -289,16 +289,6 @@ fn a_fixpoint_sees_new_atoms_through_two_negations(t: &Fixture) -> Result<()> {
     let query = Query::new([&x], looped().and(Pattern::absent(Pattern::absent(lacks_a_large))))?;
     let marks = Rule::new(query, [link!(AtomType::LIST, &x)])?;
     assert_eq!(fixpoint(&table, [&adds_nine, &marks])?.added, 2);
-    Ok(())
-}
-
-fn a_wide_unordered_link_matches_around_its_constants(t: &Fixture) -> Result<()> {
-    let (table, x) = (t.device.atom_table()?, Variable::new("x"));
-    table.add_link(AtomType::SET, &add_numbered(&table, 12)?)?;
-    let others =
-        (0..12).filter(|&node| node != 5).map(|node| Term::from(concept(&node.to_string())));
-    let pattern = Term::link(AtomType::SET, [Term::from(&x)].into_iter().chain(others));
-    assert_eq!(ids(&Query::new([&x], pattern)?.run(&table)?)?, [[5]]);
     Ok(())
 }
 

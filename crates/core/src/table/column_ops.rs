@@ -47,7 +47,8 @@ pub trait ColumnOps: Send + Sync {
     fn measure(&self, sides: &[Lists], rows: usize) -> Result<Fanout>;
 
     /// Of the candidates in `window`, those that are in all of their row's lists, in order.
-    /// `positions` says for which sides the positions are wanted.
+    /// `positions` says for which sides the positions are wanted. The fanout may number only the
+    /// first few of a row's candidates.
     fn extend(
         &self,
         sides: &[Lists],
