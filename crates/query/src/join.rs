@@ -126,7 +126,9 @@ impl Join {
     pub fn new(ops: &Ops, plan: Arc<Plan>, wanted: Vars, limit: u64) -> Result<Self> {
         // A CPU's window stays in its caches; a GPU's makes each launch worth its cost.
         let largest: u32 = if ops.device.info().is_gpu() { 1 << 24 } else { 1 << 18 };
-        let window = limit.clamp(u64::from(largest) >> 6, largest.into()) as u32;
+        // Each step holds a window of the columns before it, so long plans get smaller ones.
+        let shrinking = (plan.steps.len().pow(2) as u32 / 16).clamp(1, 64);
+        let window = limit.clamp((largest / 64).into(), (largest / shrinking).into()) as u32;
         let start = Bindings {
             len: 1,
             values: vec![None; plan.variables],

@@ -109,6 +109,12 @@ fn counts_pass_32_bits_and_chunks_stay_bounded(t: &Fixture) -> Result<()> {
     assert_eq!(matches.count()?, u64::from(SPOKES).pow(2));
     assert!(matches.chunks().take(2).all(|rows| rows.unwrap().len() <= 1 << 24));
     assert_eq!(matches.limit(300_001).rows()?.len(), 300_001);
+
+    let spokes: Vec<_> = (0..32).map(|number| Variable::new(&number.to_string())).collect();
+    let star = spokes.iter().map(|spoke| link!(EDGE, spoke, concept("0")).into()).collect();
+    let table = graph(t, 9, edges.iter().take(8))?;
+    let first = Query::new(&spokes, Pattern::And(star))?.run(&table)?.chunks().next();
+    assert!(first.unwrap()?.len() <= 1 << 18, "a chunk of many columns has fewer rows");
     Ok(())
 }
 
