@@ -201,7 +201,9 @@ pub(super) fn write(text: &mut String, functions: &[Function], index: usize) -> 
     let bodies = steps.used.iter().filter_map(|&used| functions[used].body.as_ref());
     for variable @ Private { code, .. } in bodies.flat_map(|body| &body.variables) {
         if steps.kept.contains_key(code) && stays(variable) {
-            _ = writeln!(text, "auto& {code} = kept->{code}[slot].value;");
+            // `kept` promises to be the only way to what it reaches, which a saved pointer would break.
+            let all = if variable.addressed { "((Kept*)(item.memory + offset))" } else { "kept" };
+            _ = writeln!(text, "auto& {code} = {all}->{code}[slot].value;");
         } else {
             *text += &declared(variable);
         }

@@ -50,6 +50,16 @@ kernel void private_variables_outlive_barriers(REPORT, SCRATCH) {
     CHECK(held.pair.x == me() * (group() % 2 ? 8 : 1) && atomic_inc(shared + group() * ITEMS) == 0);
 }
 
+kernel void a_saved_pointer_still_reaches_its_variable(REPORT, SCRATCH) {
+    int number = me(), *at = &number;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    number = 1;
+    *at = 2;
+    scratch[me()] = number;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    CHECK(scratch[me()] == 2);
+}
+
 int after_a_barrier(int same, int changed) {
     changed += 100;
     barrier(CLK_LOCAL_MEM_FENCE);
