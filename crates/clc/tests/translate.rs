@@ -34,6 +34,10 @@ fn what_is_left_out_is_refused_by_name_and_line() {
     check("constant sampler_t s = 0;", "1:10: `sampler_t` is not translated");
     check("global int count;", "1:12: `count`, a variable that outlives its kernel, is not");
     check("long long wide(void);", "1:1: `long long` is not translated");
+    check("struct list { int n, rest[]; };", "1:22: `rest`, a flexible array member, is not");
+    check("int f(a, b) int a, b; { return a; }", "1:7: a K&R definition is not translated");
+    check_body("n.x = L'a';", "7: a wide literal is not translated");
+    check_body("n.x = *__func__;", "8: `__func__` is not translated");
     check_body("sub_group_barrier(0);", "1: `sub_group_barrier` is not translated");
     check_body("atomic_fetch_add(in, 1);", "1: `atomic_fetch_add` is not translated");
     check_body("v.x = *h;", "7: arithmetic on `half` is not translated");

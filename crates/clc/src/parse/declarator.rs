@@ -7,7 +7,7 @@ use super::specifiers::Specifiers;
 use super::types::Qualifiers;
 use super::{Parser, Shape, Symbol, Type};
 use crate::token::{Kind, Position, Token};
-use crate::translate::unknown;
+use crate::translate::{refusal, unknown};
 
 /// One thing that a declaration declares.
 #[derive(Clone, Copy, Debug)]
@@ -141,7 +141,22 @@ impl<'a> Parser<'a> {
         length.map(Some).map_err(|_| at.error("an array's length cannot be negative"))
     }
 
+    /// Whether `a, b) int a` comes next: bare names, whose types follow the list.
+    fn sees_old_style_params(&self) -> bool {
+        let mut offset = 0;
+        while self.ahead(offset).kind == Kind::Name && !self.sees_type(offset) {
+            match self.ahead(offset + 1).text {
+                "," => offset += 2,
+                after => return after == ")" && self.sees_type(offset + 2),
+            }
+        }
+        false
+    }
+
     fn params(&mut self) -> Result<&'a [Declared<'a>]> {
+        if self.out.dialect.is_some() && self.sees_old_style_params() {
+            return Err(refusal("a K&R definition", self.peek().at));
+        }
         let mut params = Vec::new();
         while !self.eat(")") {
             if !params.is_empty() && !self.eat(",") {

@@ -6,7 +6,7 @@ use super::constant::integer;
 use super::{Parser, Shape, Type, literal};
 use crate::limits::NESTING;
 use crate::token::{Kind, Token, unquote};
-use crate::translate::Value;
+use crate::translate::{Value, refusal};
 
 fn precedence(operator: &str) -> Option<u8> {
     Some(match operator {
@@ -172,6 +172,12 @@ impl<'a> Parser<'a> {
                     bytes.extend(unquote(self.take().text));
                 }
                 Ok(self.string_literal(&bytes, token.at))
+            }
+            Kind::Name
+                if token.text == "L"
+                    && matches!(self.peek().kind, Kind::Character | Kind::String) =>
+            {
+                Err(refusal("a wide literal", token.at))
             }
             Kind::Name if self.eat("(") => self.call(token),
             Kind::Name => self.variable(token),

@@ -8,6 +8,7 @@ use super::constant::{integer, wrap};
 use super::types::Layout;
 use super::{Declared, Parser, Shape, Storage, Symbol, Type};
 use crate::token::{Kind, Token};
+use crate::translate::refusal;
 
 /// A struct or union.
 #[derive(Default)]
@@ -104,8 +105,12 @@ impl<'a> Parser<'a> {
                 let member = self.declarator(&specifiers)?;
                 let is_anonymous = matches!(member.of.shape, Shape::Record(index)
                     if index >= earlier_records && self.records[index].name.is_none());
+                let is_flexible = matches!(member.of.shape, Shape::Array(_, None));
                 if self.sees(":") {
                     return Err(self.peek().at.error("OpenCL C has no bit-fields"));
+                } else if is_flexible && self.out.dialect.is_some() {
+                    let what = format!("`{}`, a flexible array member,", member.name);
+                    return Err(refusal(&what, member.at));
                 } else if !member.name.is_empty() || is_anonymous {
                     members.push(member);
                 }

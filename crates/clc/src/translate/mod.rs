@@ -87,7 +87,7 @@ fn read_program(parser: &mut Parser, dialect: Dialect, waiting: Vec<bool>) -> Re
     parser.call_order()
 }
 
-fn refusal(what: &str, at: Position) -> Error {
+pub(crate) fn refusal(what: &str, at: Position) -> Error {
     Error::Unsupported(format!(
         "{what} is not translated for CUDA or the CPU; use an OpenCL device"
     ))
@@ -99,7 +99,8 @@ pub(crate) fn unknown(name: &str, at: Position) -> Error {
     const LEFT_OUT: &str = "image1d image2d image3d sampler_t read_image write_image get_image_ CLK_ \
         pipe read_pipe write_pipe reserve_ queue_t clk_event_t ndrange_ enqueue_ get_default_queue \
         atomic_ memory_order memory_scope work_group_ sub_group_ get_sub_group get_num_sub_groups \
-        get_max_sub_group to_global to_local to_private get_fence intel_ amd_ __builtin_ _Generic";
+        get_max_sub_group to_global to_local to_private get_fence intel_ amd_ __builtin_ _Generic \
+        __func__";
     if name.contains(' ') || LEFT_OUT.split(' ').any(|stem| name.starts_with(stem)) {
         refusal(&format!("`{name}`"), at)
     } else {
