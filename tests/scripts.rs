@@ -168,6 +168,7 @@ fn a_bad_job_fails_alone(fixture: &Fixture) -> Result<()> {
         ("count", "(Number -1) (Number 1)", &["`n`", "-1 does not fit"]),
         ("add", "(Number 0) (Number 1e39) (Number 1)", &["`x`", "1e39 does not fit"]),
         ("add", "(RandomStream 1000000000000000) two (Number 1) two", &["`n`", "2 numbers"]),
+        ("square", "(Number 0) (Number 1 2)", &["`out`", "no parameter can take a length"]),
         ("square", "(Number 0 0) two", &["`x`", "2.5 does not fit"]),
         ("scale", "(Number 1)", &["takes 2 arguments"]),
         ("shift", "(Number 1 2 3) (Number 1 2)", &["`points`", "3 numbers"]),

@@ -168,7 +168,15 @@ impl Binder<'_> {
                 _ => {}
             }
         }
-        let remedy = "give the length, as in (Connector (Number 42))";
+        // A Connector needs a parameter to mark.
+        let is_scalar = |param: &Param| {
+            matches!(param.kind, ParamKind::Value(Element::Numbers { width: 1, .. }))
+        };
+        let remedy = if self.signature.params.iter().any(is_scalar) {
+            "give the length, as in (Connector (Number 42))"
+        } else {
+            "no parameter can take a length, so give it an output with an element for each work-item"
+        };
         match (explicit, input, output) {
             (None, Some(input), Some((output, name))) if output < input => {
                 Err(self.refusal(format!(
