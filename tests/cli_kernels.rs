@@ -117,8 +117,12 @@ fn numpy_writes_and_reads_the_files() {
     }
     python("np.save('x.npy', x.astype('c8'))");
     folder.assert_fails(&launch("REAL=float", "axpy x.npy 2 x.npy x.npy"), 1, "c8");
-    python("np.save('x.npy', np.zeros(10_000)); open('x.npy', 'r+b').truncate(1000)");
-    folder.assert_fails(&launch("REAL=float", "axpy x.npy 2 x.npy x.npy"), 1, "too short");
+    for length in [1000, 80_127] {
+        python(&format!(
+            "np.save('x.npy', np.zeros(10_000)); open('x.npy', 'r+b').truncate({length})"
+        ));
+        folder.assert_fails(&launch("REAL=float", "axpy x.npy 2 x.npy x.npy"), 1, "too short");
+    }
 }
 
 #[test]

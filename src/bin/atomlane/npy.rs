@@ -6,7 +6,7 @@ use std::path::Path;
 use atomlane::{Error, HostVector, Number, Result, Scalar};
 use bytemuck::Pod;
 use half::f16;
-use npyz::{DType, NpyFile, Order, TypeChar, WriterBuilder};
+use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
 
 /// Reads an array in C order, with its shape. Its numbers are converted to `wanted` only exactly.
 pub fn read(path: &Path, wanted: Option<Scalar>) -> Result<(HostVector, Vec<u64>)> {
@@ -33,13 +33,15 @@ fn numbers(vector: &HostVector) -> impl Iterator<Item = Number> {
 }
 
 fn decode(bytes: &[u8]) -> io::Result<(HostVector, Vec<u64>)> {
-    let file = NpyFile::new(bytes)?;
+    let mut data = bytes;
+    let header = NpyHeader::from_reader(&mut data)?;
+    let file = NpyFile::with_header(header, data);
     let (shape, dtype) = (file.shape().to_vec(), file.dtype());
     let unsupported =
         || io::Error::other(format!("its type, {}, is not a real number type", dtype.descr()));
     let DType::Plain(plain) = &dtype else { return Err(unsupported()) };
     let promised = shape.iter().try_fold(plain.size_field(), |bytes, &len| bytes.checked_mul(len));
-    if promised.is_none_or(|promised| promised > bytes.len() as u64) {
+    if promised.is_none_or(|promised| promised > data.len() as u64) {
         return Err(io::Error::other(format!("it is too short for its shape {shape:?}")));
     }
     let vector = match (plain.type_char(), plain.size_field()) {
