@@ -76,6 +76,21 @@ impl KernelCode {
         )))
     }
 
+    /// Left to itself, a device might pick groups with more work-items than a `local` argument has
+    /// elements, and each would overrun it. This picks the largest that have at most `items`.
+    pub fn fit_groups(&self, info: &DeviceInfo, grid: Grid, items: usize) -> Grid {
+        if grid.local().or(self.signature.group_size).is_some() {
+            return grid;
+        }
+        let mut room = items.min(self.raw.max_group_size);
+        grid.with_local(std::array::from_fn(|axis| {
+            let mut sizes = 1..=room.min(info.max_group_dimensions[axis]);
+            let size = sizes.rfind(|&size| divides(size, grid.global()[axis])).unwrap_or(1);
+            room /= size;
+            size
+        }))
+    }
+
     /// Gives the grid with the group size that the kernel demands, if it demands one.
     ///
     /// If that kernel is memory-safe too, as one in WGSL is, extra work-items cannot stray out of

@@ -2,7 +2,7 @@
 
 /// How many work-items a launch runs, in one to three dimensions, and how they are grouped.
 ///
-/// A number or an array converts to a grid whose group size the device picks.
+/// A number or an array converts to a grid whose group size is left to the launch.
 ///
 /// ```
 /// # use atomlane_core::Grid;

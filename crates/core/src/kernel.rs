@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 use crate::arg::ArgKind;
 use crate::backend::{Handle, RawKernel};
 use crate::check::Resident;
-use crate::{AnyBuffer, Arg, Args, Device, Direction, Element, Grid, Queue, Result, Signature};
+use crate::{
+    AnyBuffer, Arg, Args, Device, Direction, Element, Grid, Immediate, Queue, Result, Signature,
+};
 
 /// A kernel of a built [`Program`](crate::Program). Any number of threads may launch it at once.
 #[derive(Clone)]
@@ -149,14 +151,22 @@ impl KernelCode {
         let device = queue.device();
         let mut raw_args = SmallVec::<[_; 8]>::new();
         let mut accesses = SmallVec::<[_; 8]>::new();
+        let mut shortest_local = None::<usize>;
         for (param, arg) in self.signature.params.iter().zip(args) {
             raw_args.push(self.check_arg(device, param, arg)?);
-            if let Resident::Buffer(buffer) = arg {
-                accesses.push(buffer.access(param.direction() == Direction::Output));
+            match arg {
+                Resident::Buffer(buffer) => {
+                    accesses.push(buffer.access(param.direction() == Direction::Output));
+                }
+                Resident::Immediate(&Immediate::Local(len)) => {
+                    shortest_local = Some(shortest_local.map_or(len, |other| other.min(len)));
+                }
+                Resident::Immediate(_) => {}
             }
         }
         let info = device.info();
         self.check_local_memory(info, &raw_args)?;
+        let grid = shortest_local.map_or(grid, |len| self.fit_groups(info, grid, len));
         let grid = self.check_grid(info, grid)?;
         if grid.is_empty() {
             return Ok(());

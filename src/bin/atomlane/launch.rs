@@ -24,7 +24,7 @@ pub struct Launch {
     /// The work-items in each dimension [default: one for each element of the shortest buffer]
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_grid)]
     global: Option<Grid>,
-    /// The size of a work-group [default: the device's choice]
+    /// The size of a work-group [default: the device's choice, or the largest that fits each local:N]
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_grid)]
     local: Option<Grid>,
     /// Save a buffer in place of printing it

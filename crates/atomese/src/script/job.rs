@@ -1,8 +1,8 @@
 //! Fitting a job's arguments to its kernel's signature.
 
 use atomlane_core::{
-    AddressSpace, AnyBuffer, Buffer, Direction, Element, Error, Grid, HostVector, Immediate, Job,
-    JobArg, Number, Param, ParamKind, Program, Queue, Result, Scalar, Signature, Value,
+    AddressSpace, AnyBuffer, Buffer, Direction, Element, Error, HostVector, Immediate, Job, JobArg,
+    Number, Param, ParamKind, Program, Queue, Result, Scalar, Signature, Value,
 };
 use atomlane_expr::{eval, eval_as, greater, less, max, sum};
 
@@ -89,8 +89,7 @@ impl Request {
             args.push(arg);
             shown.push(item);
         }
-        let grid = grid(program, signature, binder.length, &args)?;
-        let job = args.into_iter().fold(Job::new(self.kernel, grid), Job::arg);
+        let job = args.into_iter().fold(Job::new(self.kernel, binder.length), Job::arg);
         Ok(Bound { job, length: binder.length, shown, written: binder.written })
     }
 
@@ -107,23 +106,6 @@ impl Request {
         }
         signature.check_count(self.args.len())
     }
-}
-
-/// Left to itself, a device might pick groups with more work-items than a `local` array has
-/// elements, and each would overrun it.
-fn grid(program: &Program, signature: &Signature, length: usize, args: &[JobArg]) -> Result<Grid> {
-    let locals = args.iter().filter_map(|arg| match arg {
-        JobArg::Immediate(Immediate::Local(count)) => Some(*count),
-        _ => None,
-    });
-    let Some(smallest) = locals.min().filter(|_| signature.group_size.is_none()) else {
-        return Ok(length.into());
-    };
-    let most = smallest
-        .min(program.kernel(&signature.name)?.max_group_size())
-        .min(program.device().info().max_group_dimensions[0]);
-    let group = (1..=most).rfind(|&size| length.is_multiple_of(size)).unwrap_or(1);
-    Ok(Grid::new(length).group(group))
 }
 
 struct Binder<'a> {

@@ -193,6 +193,10 @@ fn local_memory_is_an_argument(t: &Fixture) -> Result<()> {
     launch(3)?;
     assert_eq!(data.to_vec()?, [3, 2, 1, 6, 5, 4]);
 
+    // With no group size given, none is picked that would overrun the array.
+    unsafe { reverse.launch(6, (&data, Immediate::local(5))) }?;
+    assert_eq!(data.to_vec()?, [1, 2, 3, 4, 5, 6]);
+
     // The device's whole group size is usable, whatever its driver says of the kernel.
     let size =
         t.device.info().max_group_dimensions[0].min(t.device.info().max_group_size).min(1024);
