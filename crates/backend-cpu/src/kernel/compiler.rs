@@ -31,8 +31,12 @@ const FLAGS: &[&str] = &[
     "-Wno-unused-value",
 ];
 
-/// Keeps `a && b` as two branches. GCC can then take a kernel's bounds checks out of its loop.
-const GCC_FLAGS: &[&str] = &["--param=logical-op-non-short-circuit=0"];
+const GCC_FLAGS: &[&str] = &[
+    // Keeps `a && b` as two branches. GCC can then take a kernel's bounds checks out of its loop.
+    "--param=logical-op-non-short-circuit=0",
+    // An index that moved under a bounds check would keep the loop from being vectorised.
+    "-fno-tree-sink",
+];
 
 /// OpenCL's options, none of which the compiler needs to hear of. Most only permit a short cut.
 const OPENCL_OPTIONS: &[&str] = &[

@@ -51,7 +51,7 @@ impl Scheduler {
                 failure.get_or_init(|| error);
             }
         });
-        self.was_quick.store(start.elapsed() < 4 * QUICK, Relaxed);
+        self.was_quick.store(start.elapsed() < QUICK, Relaxed);
         failure.into_inner().map_or(Ok(()), Err)
     }
 }

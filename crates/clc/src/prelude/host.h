@@ -187,8 +187,9 @@ CLC_INLINE slong high_product(slong a, slong b) { return (__int128)a * b >> 64; 
 CLC_INLINE ulong high_product(ulong a, ulong b) { return (unsigned __int128)a * b >> 64; }
 
 // The C library's are calls, which would keep a loop from being vectorised.
-template <class T> CLC_INLINE T fmin(T a, T b) { return (b < a) | (a != a) ? b : a; }
-template <class T> CLC_INLINE T fmax(T a, T b) { return (b > a) | (a != a) ? b : a; }
+// Only `b` is tested for NaN, so a constant bound leaves one instruction.
+template <class T> CLC_INLINE T fmin(T a, T b) { return (a < b) | (b != b) ? a : b; }
+template <class T> CLC_INLINE T fmax(T a, T b) { return (a > b) | (b != b) ? a : b; }
 CLC_INLINE float rsqrt(float x) { return 1 / __builtin_sqrtf(x); }
 CLC_INLINE double rsqrt(double x) { return 1 / __builtin_sqrt(x); }
 template <class T> CLC_INLINE T exp10(T x) { return __builtin_pow(10, x); }

@@ -81,7 +81,7 @@ impl<'a> Parser<'a> {
             Shape::Pointer(target) => {
                 self.sized(target, base.at)?;
                 base.kind = Category::Object(None);
-                Ok(base.part(*target, &format!("[{}]", index.code)))
+                Ok(base.part(*target, &format!("[{}]", index.widened.unwrap_or(index.code))))
             }
             _ => Err(base
                 .at

@@ -5,6 +5,7 @@ use atomlane_core::{Error, Number, Result, Scalar};
 use super::formula::Formula;
 use super::hoist::{Hoisted, Statements};
 use super::value::{Value, spell_scalar};
+use crate::Dialect;
 use crate::parse::constant::{common, fold, integer, is_true, promoted};
 use crate::parse::{Parser, Shape, Type};
 
@@ -123,8 +124,22 @@ impl<'a> Parser<'a> {
         // A division by an unknown number costs more than loading its result.
         let is_cheap = wrapper(operator, right.number, within, false).is_none();
         let formula = Formula::both(left.formula, right.formula).filter(|_| is_cheap);
+        let widened = self.widened(&left, operator, &right).filter(|_| within == Scalar::I32);
         let right = guarded(operator, &right.code, right.number, within, self.out.unfused);
-        Ok(joined(left, of.into(), operator, &right).made_by(formula).known(number))
+        let value = Value { widened, ..joined(left, of.into(), operator, &right) };
+        Ok(value.made_by(formula).known(number))
+    }
+
+    /// Under a condition, GCC lets `int` arithmetic wrap, and then cannot see that `in[i + 1]` moves in
+    /// step with the work-item. In 64 bits it can, and vectorises the loop.
+    fn widened(&self, left: &Value, operator: &str, right: &Value) -> Option<String> {
+        // Each operator copies its operands' text, which for a long sum would take too long.
+        const LONGEST: usize = 400;
+        let wide = |side: &Value| side.widened.clone().unwrap_or(format!("(slong)({})", side.code));
+        (self.out.dialect == Some(Dialect::Host)
+            && matches!(operator, "+" | "-" | "*")
+            && left.code.len() + right.code.len() <= LONGEST)
+            .then(|| format!("({} {operator} {})", wide(left), wide(right)))
     }
 
     fn vector_binary(

@@ -22,6 +22,8 @@ pub(crate) struct Value<'a> {
     pub number: Option<Number>,
     pub formula: Option<Formula>,
     pub kind: Category<'a>,
+    /// For a sum or product of `int`s, the same in 64 bits.
+    pub widened: Option<String>,
 }
 
 #[derive(Clone)]
@@ -40,7 +42,7 @@ pub(crate) enum Category<'a> {
 impl<'a> Value<'a> {
     pub fn new(of: impl Into<Type<'a>>, code: impl Into<String>, at: Position<'a>) -> Self {
         let (of, code) = (of.into(), code.into());
-        Self { of, code, at, number: None, formula: None, kind: Category::Temporary }
+        Self { of, code, at, number: None, formula: None, kind: Category::Temporary, widened: None }
     }
 
     pub fn integer(value: i128, scalar: Scalar, at: Position<'a>) -> Self {
@@ -166,7 +168,8 @@ impl<'a> Parser<'a> {
             _ => {
                 let mut plain = of;
                 plain.qualifiers = Qualifiers::default();
-                Ok(Value::new(plain, value.code, at).made_by(formula).known(value.number))
+                let plain = Value { widened: value.widened, ..Value::new(plain, value.code, at) };
+                Ok(plain.made_by(formula).known(value.number))
             }
         }
     }

@@ -27,6 +27,7 @@ kernel void exact_math(REPORT) {
     SAME(rint((float4)(0.5f, -2.5f, 2.6f, F(3.5f))), (float4)(0, -2, 3, 4));
     CHECK(floor(F(-1.5f)) == -2 && ceil(F(-1.5f)) == -1 && trunc(F(-1.5f)) == -1 && sizeof floor(F(1)) == 4);
     CHECK(fmin(F(NAN), 1.0f) == 1 && fmax(1.0f, F(NAN)) == 1 && fdim(F(3), 1.0f) == 2);
+    CHECK(fmin(1.0f, F(NAN)) == 1 && fmax(F(NAN), 1.0f) == 1 && isnan(fmin(F(NAN), F(NAN))));
     SAME(fmax((float2)(F(1), 5), 2.0f), (float2)(2, 5));
     CHECK(maxmag(F(-3), 2.0f) == -3 && minmag(F(-3), 2.0f) == 2 && copysign(F(2), -0.0f) == -2);
     CHECK(fmod(F(-7), 4.0f) == -3 && remainder(F(7), 4.0f) == -1 && nextafter(F(1), 2.0f) == 1 + FLT_EPSILON);

@@ -64,6 +64,15 @@ kernel void conversions(REPORT) {
     CHECK(signbit(-F(0.0f)) && isinf(INFINITY) && isnan(NAN) && MAXFLOAT == FLT_MAX);
 }
 
+kernel void indexes_keep_their_types(REPORT) {
+    int row[5] = {10, 11, 12, 13, 14}, *middle = row + 2, count = 0;
+    uint huge = I(-1);
+    CHECK(middle[I(1) - 3] == 10 && middle[(I(2) - 3) * -2] == 14 && middle[-I(1) + (char)I(255)] == 10);
+    CHECK(middle[huge + 2] == 13 && middle[(int)huge + 2] == 13 && middle[(I(1) + 2) * huge + 4] == 13);
+    CHECK(middle[(I(7) + 1) / 4 - 1] == 13 && middle[(uchar)(I(255) + 1) + 1] == 13);
+    CHECK(middle[count++ + 1] == 13 && count == 1 && middle[(count, I(1) + 1)] == 14);
+}
+
 kernel void evaluation_is_lazy(REPORT) {
     int count = 0;
     CHECK(!(zero && count++) && (I(1) || count++) && (zero ? count++ : 5) == 5 && count == 0);
