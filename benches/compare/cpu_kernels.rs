@@ -46,10 +46,11 @@ pub fn kernels(bench: &mut Bench, device: &Device) -> Outcome {
         };
         let ((our_sum, ours), (their_sum, theirs)) = (set_up(&programs[0])?, set_up(&programs[1])?);
         assert!((our_sum / their_sum - 1.0).abs() < 1e-4, "{name} gave {our_sum} and {their_sum}");
-        bench
-            .work(device, format!("Kernel `{name}`"))
-            .ours(ours)?
-            .peer(&other.platform.name, theirs)?;
+        bench.work(device, format!("Kernel `{name}`")).in_turns(
+            ours,
+            &other.platform.name,
+            theirs,
+        )?;
     }
     Ok(())
 }

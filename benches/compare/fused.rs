@@ -25,12 +25,12 @@ pub fn sum_of_products(bench: &mut Bench, device: &Device) -> Outcome {
         false => &[("numpy", "NumPy"), ("numexpr", "numexpr")],
     };
     let folder = bench.scratch().to_owned();
-    let mut work = bench
-        .work(device, format!("Fused sum((x*y+z)*(x-z)), 2^{} f64", len.ilog2()))
-        .ours(|times| pipelined(times, || total().map(drop), || device.finish()))?
-        .peer("a copy of the same bytes", |times| {
-            pipelined(times, || to.copy_from(&from), || device.finish())
-        })?;
+    let mut work =
+        bench.work(device, format!("Fused sum((x*y+z)*(x-z)), 2^{} f64", len.ilog2())).in_turns(
+            |times| pipelined(times, || total().map(drop), || device.finish()),
+            "a copy of the same bytes",
+            |times| pipelined(times, || to.copy_from(&from), || device.finish()),
+        )?;
     for (library, name) in peers {
         work = work.program(name, Peer::start(&folder, library, "fused", &[&len])?, answer)?;
     }

@@ -15,6 +15,9 @@ pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 const SAMPLES: usize = 10;
 
+/// The turns that two contenders take in one sample.
+const TURNS: u64 = 4;
+
 /// Work that takes longer than this is sampled three times, and only once if it takes ten times as long.
 const SLOW: Duration = Duration::from_secs(1);
 
@@ -120,15 +123,32 @@ impl Work<'_> {
         mut run: impl FnMut(u64) -> Outcome<Duration>,
     ) -> Outcome<Self> {
         let theirs = self.median(name, &mut run)?;
-        let (work, device) = (self.name.clone(), self.device.to_string());
-        self.bench.comparisons.push(Comparison {
-            work,
-            device,
-            ours: self.ours,
-            peer: name.to_owned(),
-            theirs,
-        });
-        Ok(self)
+        Ok(self.beside(name, theirs))
+    }
+
+    /// Times atomlane and a close peer. They take turns, so that the machine's drift slows both alike.
+    pub fn in_turns(
+        self,
+        mut ours: impl FnMut(u64) -> Outcome<Duration>,
+        name: &str,
+        mut theirs: impl FnMut(u64) -> Outcome<Duration>,
+    ) -> Outcome<Self> {
+        let mut each = Vec::new();
+        let work = self.ours(|times| {
+            let mut took = [Duration::ZERO; 2];
+            for turn in (0..TURNS).map(|nth| (times + nth) / TURNS).filter(|&turn| turn > 0) {
+                took = [took[0] + ours(turn)?, took[1] + theirs(turn)?];
+            }
+            each.push(took[1].div_f64(times as f64));
+            Ok(took[0])
+        })?;
+        Ok(work.beside(name, median_of_last(each)))
+    }
+
+    fn beside(self, peer: &str, theirs: Duration) -> Self {
+        let (work, device, peer) = (self.name.clone(), self.device.to_string(), peer.to_owned());
+        self.bench.comparisons.push(Comparison { work, device, ours: self.ours, peer, theirs });
+        self
     }
 
     /// Times a peer in another process, if it is installed, once its answer is seen to be ours.
@@ -184,9 +204,13 @@ impl Work<'_> {
             },
         );
         group.finish();
-        // The earlier ones were the warm-up.
-        Ok(median_of(each.split_off(each.len().saturating_sub(SAMPLES))))
+        Ok(median_of_last(each))
     }
+}
+
+/// The earlier samples were the warm-up.
+fn median_of_last(mut samples: Vec<Duration>) -> Duration {
+    median_of(samples.split_off(samples.len().saturating_sub(SAMPLES)))
 }
 
 fn profile_if_asked<T>(device: &Device, run: impl FnOnce() -> Outcome<T>) -> Outcome {

@@ -1,5 +1,7 @@
 //! The cost of a launch, and the bandwidth of a streaming kernel.
 
+use std::time::Duration;
+
 use atomlane::{Buffer, Device, Grid, Job, Language, Program, Source, Stream};
 
 use crate::harness::{Bench, Outcome, Work, pipelined};
@@ -46,84 +48,75 @@ impl Add {
         Grid::new(self.n).group(GROUP)
     }
 
-    fn time_launches<'a>(&self, work: Work<'a>) -> Outcome<Work<'a>> {
+    fn launches(&self) -> Outcome<impl FnMut(u64) -> Outcome<Duration>> {
         let (kernel, [out, x, y]) = (self.program.kernel("add")?, &self.buffers);
-        // SAFETY: each work-item touches only its own index, and the buffers hold `n` numbers.
-        let launch = || unsafe { kernel.launch(self.grid(), (out, x, y, self.n)) };
-        work.ours(|times| {
-            in_bursts(times, |burst| pipelined(burst, launch, || kernel.device().finish()))
+        Ok(move |burst| {
+            // SAFETY: each work-item touches only its own index, and the buffers hold `n` numbers.
+            let launch = || unsafe { kernel.launch(self.grid(), (out, x, y, self.n)) };
+            pipelined(burst, launch, || kernel.device().finish())
         })
     }
 
-    fn time_jobs<'a>(&self, work: Work<'a>) -> Outcome<Work<'a>> {
+    fn jobs(&self) -> Outcome<impl FnMut(u64) -> Outcome<Duration>> {
         let (stream, [out, x, y]) = (Stream::to(&self.program)?, &self.buffers);
-        // SAFETY: as for a launch.
-        let write = || unsafe {
-            stream.write(Job::new("add", self.grid()).arg(out).arg(x).arg(y).arg(self.n))
-        };
-        let read_all = || stream.results().try_for_each(|result| result.map(drop));
-        work.ours(|times| in_bursts(times, |burst| pipelined(burst, write, read_all)))
+        Ok(move |burst| {
+            let job = || Job::new("add", self.grid()).arg(out).arg(x).arg(y).arg(self.n);
+            let read_all = || stream.results().try_for_each(|result| result.map(drop));
+            // SAFETY: as for a launch.
+            pipelined(burst, || unsafe { stream.write(job()) }, read_all)
+        })
     }
 
-    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
-    fn beside_raw(&self, work: Work, cupy: Option<Peer>) -> Outcome {
+    /// Times bursts of `ours`, beside the device's own API if it has one.
+    fn beside_raw<'a>(
+        &self,
+        work: Work<'a>,
+        mut ours: impl FnMut(u64) -> Outcome<Duration>,
+    ) -> Outcome<Work<'a>> {
+        ours(1)?;
         assert_eq!(self.buffers[0].get(self.n - 1)?, 3.75);
+        let (device, ours) = (self.program.device(), in_bursts(ours));
         #[cfg(feature = "cuda")]
-        if let Some(raw) = RawCuda::beside(self.program.device(), [0.0, 1.25, 2.5], self.n)? {
+        if let Some(raw) = RawCuda::beside(device, [0.0, 1.25, 2.5], self.n)? {
             let kernel = raw.module.get_function("add")?;
             // SAFETY: it is the module's kernel.
             let launch = || unsafe { raw.add(&kernel, GROUP as u32) };
-            work.peer("raw cust", |times| {
-                in_bursts(times, |burst| pipelined(burst, launch, || raw.stream.synchronize()))
-            })
-            .and_then(|work| work.program("CuPy RawKernel", cupy, 3.75))?;
-            return Ok(());
+            let theirs = |burst| pipelined(burst, launch, || raw.stream.synchronize());
+            return work.in_turns(ours, "raw cust", in_bursts(theirs));
         }
         #[cfg(feature = "wgpu")]
-        if let Some(raw) = RawWgpu::beside(self.program.device(), [0.0, 1.25, 2.5], self.n, GROUP) {
-            return work
-                .peer("raw wgpu", |times| in_bursts(times, |burst| raw.add(burst)))
-                .map(drop);
+        if let Some(raw) = RawWgpu::beside(device, [0.0, 1.25, 2.5], self.n, GROUP) {
+            return work.in_turns(ours, "raw wgpu", in_bursts(|burst| raw.add(burst)));
         }
-        if let Some(raw) = RawOpenCl::beside(self.program.device())? {
-            let kernel = raw.kernel(ADD_CL, "add")?;
-            let buffers =
-                [raw.filled(0.0, self.n)?, raw.filled(1.25, self.n)?, raw.filled(2.5, self.n)?];
-            // SAFETY: the buffers hold `n` numbers.
-            let launch = || unsafe { raw.add(&kernel, &buffers, self.n, GROUP) };
-            work.peer("raw opencl3", |times| {
-                in_bursts(times, |burst| pipelined(burst, launch, || raw.queue.finish()))
-            })?;
-        }
-        Ok(())
+        let Some(raw) = RawOpenCl::beside(device)? else { return work.ours(ours) };
+        let kernel = raw.kernel(ADD_CL, "add")?;
+        let buffers =
+            [raw.filled(0.0, self.n)?, raw.filled(1.25, self.n)?, raw.filled(2.5, self.n)?];
+        // SAFETY: the buffers hold `n` numbers.
+        let launch = || unsafe { raw.add(&kernel, &buffers, self.n, GROUP) };
+        let theirs = |burst| pipelined(burst, launch, || raw.queue.finish());
+        work.in_turns(ours, "raw opencl3", in_bursts(theirs))
     }
 }
 
 fn in_bursts(
-    times: u64,
-    run: impl FnMut(u64) -> Outcome<std::time::Duration>,
-) -> Outcome<std::time::Duration> {
-    (0..times).step_by(BURST as usize).map(|done| BURST.min(times - done)).map(run).sum()
+    mut run: impl FnMut(u64) -> Outcome<Duration>,
+) -> impl FnMut(u64) -> Outcome<Duration> {
+    move |times| (0..times).step_by(BURST as usize).map(|done| run(BURST.min(times - done))).sum()
 }
 
 pub fn small_launches(bench: &mut Bench, device: &Device) -> Outcome {
-    let add = Add::new(device, GROUP)?;
-    let cupy = Peer::start_if(
-        device.info().scheme == "cuda",
-        bench.scratch(),
-        "cupy",
-        "launch",
-        &[&GROUP],
-    )?;
-    add.beside_raw(add.time_launches(bench.work(device, "Small checked launch"))?, cupy)?;
-    add.beside_raw(add.time_jobs(bench.work(device, "Small job through a stream"))?, None)
+    let (add, is_cuda) = (Add::new(device, GROUP)?, device.info().scheme == "cuda");
+    let cupy = Peer::start_if(is_cuda, bench.scratch(), "cupy", "launch", &[&GROUP])?;
+    let work = add.beside_raw(bench.work(device, "Small checked launch"), add.launches()?)?;
+    if is_cuda {
+        work.program("CuPy RawKernel", cupy, 3.75)?;
+    }
+    add.beside_raw(bench.work(device, "Small job through a stream"), add.jobs()?).map(drop)
 }
 
 pub fn bandwidth(bench: &mut Bench, device: &Device) -> Outcome {
     let n = bench.size(device, 1 << 28, 1 << 24).next_multiple_of(GROUP);
-    let add = Add::new(device, n)?;
-    add.beside_raw(
-        add.time_launches(bench.work(device, format!("Vector add, 2^{} f32", n.ilog2())))?,
-        None,
-    )
+    let (add, name) = (Add::new(device, n)?, format!("Vector add, 2^{} f32", n.ilog2()));
+    add.beside_raw(bench.work(device, name), add.launches()?).map(drop)
 }
