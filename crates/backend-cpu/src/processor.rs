@@ -85,20 +85,3 @@ fn physical_memory() -> Option<u64> {
     #[cfg(not(unix))]
     None
 }
-
-/// Starts loading the cache line at `place`, which need not be valid.
-#[inline(always)]
-pub fn prefetch<T>(place: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has the instruction, and it never faults.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(place.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: every AArch64 processor has the instruction, and it never faults.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) place, options(nostack, readonly));
-    }
-    let _ = place;
-}

@@ -48,6 +48,8 @@ pub use error::{Error, Place, Result};
 pub use grid::Grid;
 #[doc(hidden)]
 pub use gzip::unzipped;
+#[doc(hidden)]
+pub use host::prefetch;
 pub use host_vector::HostVector;
 pub use idl::{AddressSpace, Direction, Element, Param, ParamKind, Signature};
 pub use info::{DeviceInfo, DeviceKind, PlatformInfo};

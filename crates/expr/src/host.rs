@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Neg, Range, Sub};
 
 use atomlane_core::arithmetic::{Binary, Unary};
-use atomlane_core::{AnyBuffer, Buffer, Device, Float, Result};
+use atomlane_core::{AnyBuffer, Buffer, Device, Float, Result, prefetch};
 use bytemuck::Pod;
 
 use crate::pass::{Ending, Index, Pass, Step, is_f64};
@@ -11,6 +11,8 @@ use crate::pass::{Ending, Index, Pass, Step, is_f64};
 /// Long enough to hide the choice of a step, and short enough that all inputs stream at once.
 const BLOCK_BYTES: usize = 1024;
 const LINE_BYTES: usize = 64;
+/// Inputs are asked for this far ahead, so that memory stays busy during the steps that read none.
+const AHEAD_BYTES: usize = 2 * BLOCK_BYTES;
 /// The numbers that one thread takes at a time. It fixes the order of a sum's additions.
 const PART: usize = 1 << 16;
 /// The running sums of a part, which are enough for any vector unit to keep several going.
@@ -240,7 +242,11 @@ fn sweep_blocks<T: Real>(
             let (earlier, own) = scratch.split_at_mut(position * block);
             let (own, of) = (&mut own[..len], |step| numbers.of(step, earlier));
             match step {
-                Step::Element(_) => {}
+                Step::Element(input) => {
+                    let block = inputs[usize::from(input)][start..].as_ptr();
+                    let ahead = (AHEAD_BYTES..AHEAD_BYTES + BLOCK_BYTES).step_by(LINE_BYTES);
+                    ahead.for_each(|bytes| prefetch(block.wrapping_byte_add(bytes)));
+                }
                 Step::First(input) => own.fill(inputs[usize::from(input)][0]),
                 Step::Constant(index) => {
                     own.fill(T::from_f64(pass.constants[usize::from(index)].1))

@@ -6,13 +6,12 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use atomlane_core::Result;
 use atomlane_core::table_backend::{Atoms, Record};
+use atomlane_core::{Result, prefetch};
 
 use super::lookup::{GRAIN, GROUP, Lookup, atomic, same_words};
 use super::store::Store;
 use crate::parallel;
-use crate::processor::prefetch;
 
 /// Room is made for so many atoms at a time.
 pub const ROUND: usize = 1 << 18;

@@ -8,13 +8,12 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use atomlane_core::Result;
 use atomlane_core::table_backend::{Atoms, Kind, Record, TableOptions};
+use atomlane_core::{Result, prefetch};
 
 use super::store::Store;
 use crate::memory::Array;
 use crate::parallel;
-use crate::processor::prefetch;
 
 pub const NOT_FOUND: u32 = u32::MAX;
 

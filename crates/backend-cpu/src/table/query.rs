@@ -6,14 +6,13 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use atomlane_core::limits::check_words;
-use atomlane_core::{Device, DeviceSets, Result};
+use atomlane_core::{Device, DeviceSets, Result, prefetch};
 use smallvec::SmallVec;
 
 use super::index::Index;
 use super::intersect::Intersector;
 use crate::buffer::with_words;
 use crate::parallel;
-use crate::processor::prefetch;
 
 /// Rows are looked up so many at a time.
 const BLOCK_ROWS: usize = 1 << 10;

@@ -1,12 +1,11 @@
 //! The records of a table, and the two pools that hold their contents.
 
-use atomlane_core::Result;
 use atomlane_core::limits::{MAX_WORDS, check_atoms, check_words};
 use atomlane_core::table_backend::{Atoms, Extent, Kind, Packed, Record, is_worth_compacting};
+use atomlane_core::{Result, prefetch};
 
 use crate::memory::{self, Array};
 use crate::parallel;
-use crate::processor::prefetch;
 
 /// Fewer records than this are not worth a thread.
 const GRAIN: usize = 1 << 17;
