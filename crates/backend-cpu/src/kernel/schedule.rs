@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use atomlane_core::Result;
+use smallvec::SmallVec;
 
 use crate::parallel;
 
@@ -26,6 +27,43 @@ pub struct Scheduler {
     was_quick: AtomicBool,
 }
 
+/// A launch's parts, in one stretch for each thread. A thread takes its own first, so that launch
+/// after launch it tends to meet the data that is in its cache.
+struct Shares {
+    len: usize,
+    part: usize,
+    parts_each: usize,
+    /// For each stretch, how many of its parts have been asked for.
+    next: SmallVec<[AtomicUsize; 16]>,
+}
+
+impl Shares {
+    fn of(len: usize, threads: usize) -> Self {
+        let part = len.div_ceil(parts());
+        let parts_each = len.div_ceil(part).div_ceil(threads);
+        Self { len, part, parts_each, next: (0..threads).map(|_| AtomicUsize::new(0)).collect() }
+    }
+
+    fn parts_in(&self, share: usize) -> usize {
+        self.len.div_ceil(self.part).saturating_sub(share * self.parts_each).min(self.parts_each)
+    }
+
+    fn parts_left(&self) -> usize {
+        let left = |share| self.parts_in(share).saturating_sub(self.next[share].load(Relaxed));
+        (0..self.next.len()).map(left).sum()
+    }
+
+    fn claim(&self, own: usize) -> Option<Range<usize>> {
+        (own..self.next.len()).chain(0..own).find_map(|share| {
+            let nth = self.next[share].fetch_add(1, Relaxed);
+            (nth < self.parts_in(share)).then(|| {
+                let start = (share * self.parts_each + nth) * self.part;
+                start..start + self.part.min(self.len - start)
+            })
+        })
+    }
+}
+
 impl Scheduler {
     /// Calls `work` on at most `threads` threads, which between them are given all of `0..len`.
     pub fn run(
@@ -34,24 +72,38 @@ impl Scheduler {
         threads: usize,
         work: impl Fn(&mut dyn Iterator<Item = Range<usize>>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (part, next, failure) = (len.div_ceil(parts()), AtomicUsize::new(0), OnceLock::new());
-        let count = len.div_ceil(part);
-        let claim = || {
-            let index = next.fetch_add(1, Relaxed);
-            (index < count).then(|| index * part..index * part + part.min(len - index * part))
-        };
+        let (shares, failure) =
+            (Shares::of(len, threads.min(parallel::threads())), OnceLock::new());
         let start = Instant::now();
         if self.was_quick.load(Relaxed) {
-            work(&mut std::iter::from_fn(|| (start.elapsed() < QUICK).then(claim)?))?;
+            work(&mut std::iter::from_fn(|| {
+                (start.elapsed() < QUICK).then(|| shares.claim(0))?
+            }))?;
         }
-        let left = count.saturating_sub(next.load(Relaxed));
-        parallel::for_each(left.min(threads).min(parallel::threads()), |_| {
-            if let Err(error) = work(&mut std::iter::from_fn(claim)) {
-                next.store(count, Relaxed);
+        parallel::for_each(shares.parts_left().min(shares.next.len()), |own| {
+            let mut parts =
+                std::iter::from_fn(|| failure.get().is_none().then(|| shares.claim(own))?);
+            if let Err(error) = work(&mut parts) {
                 failure.get_or_init(|| error);
             }
         });
         self.was_quick.store(start.elapsed() < QUICK, Relaxed);
         failure.into_inner().map_or(Ok(()), Err)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_one_thread_can_claim_all_of_a_launch_once() {
+        for (len, threads) in [(1, 1), (1, 5), (7, 3), (1000, 16), (usize::MAX, 3)] {
+            let shares = Shares::of(len, threads);
+            let mut parts = Vec::from_iter(std::iter::from_fn(|| shares.claim(threads - 1)));
+            parts.sort_by_key(|part| part.start);
+            let end = parts.iter().try_fold(0, |end, part| (part.start == end).then_some(part.end));
+            assert_eq!((end, shares.parts_left()), (Some(len), 0));
+        }
     }
 }
