@@ -25,7 +25,7 @@ unsafe impl Send for Span {}
 unsafe impl Sync for Span {}
 
 pub fn allocate(bytes: usize) -> Result<Handle> {
-    Ok(Handle::new(Arc::new(Memory::zeros(bytes)?)))
+    Ok(Handle::new(Arc::new(Memory::staggered(bytes)?)))
 }
 
 impl Span {

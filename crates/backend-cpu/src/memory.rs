@@ -4,6 +4,7 @@ use std::alloc::{self, Layout};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use atomlane_core::{Error, Result};
 use bytemuck::Pod;
@@ -15,6 +16,9 @@ use crate::processor;
 pub const ALIGNMENT: usize = 128;
 
 const HUGE_PAGE: usize = 2 << 20;
+
+/// A quarter of the stride of a first-level cache's sets, and of a second-level one's.
+const STAGGER: usize = (1 << 10) + (16 << 10);
 
 /// An aligned allocation that starts as zeros. A large one is mapped from the system.
 pub struct Memory {
@@ -57,6 +61,26 @@ impl Memory {
         let _ = mapping.advise(memmap2::Advice::HugePage);
         let mut memory = Self { mapping: Some(mapping), ..Self::EMPTY };
         memory.follow_mapping();
+        Ok(memory)
+    }
+
+    /// As [`zeros`](Self::zeros), for a buffer, which never grows. Large ones that all started on a
+    /// page would meet in the same cache sets when a kernel reads them side by side.
+    pub fn staggered(bytes: usize) -> Result<Self> {
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        if bytes <= HUGE_PAGE / 2 {
+            return Self::zeros(bytes);
+        }
+        let skipped = MADE.fetch_add(1, Ordering::Relaxed) % 4 * STAGGER;
+        let mut memory = Self::zeros(bytes.saturating_add(skipped))?;
+        // What spills past the buffer's own pages is too little for a huge one.
+        #[cfg(target_os = "linux")]
+        if let Some((mapping, own)) = memory.mapping.as_ref().zip(whole_pages(bytes).ok()) {
+            let _ = mapping.advise_range(memmap2::Advice::NoHugePage, own, memory.len - own);
+        }
+        // SAFETY: the mapping is longer than what is skipped.
+        memory.start = unsafe { memory.start.add(skipped) };
+        memory.len -= skipped;
         Ok(memory)
     }
 
@@ -205,6 +229,17 @@ mod tests {
             assert!(array.as_ptr().addr().is_multiple_of(ALIGNMENT));
         }
         assert!(array.chunks(200_000).zip(1..).all(|(part, round)| part == vec![round; 200_000]));
+    }
+
+    #[test]
+    fn staggered_memory_is_whole_and_aligned() {
+        for bytes in [0, 100, HUGE_PAGE / 2 + 1, HUGE_PAGE].into_iter().flat_map(|len| [len; 4]) {
+            let memory = Memory::staggered(bytes).unwrap();
+            assert!(memory.len >= bytes && memory.start().addr().is_multiple_of(ALIGNMENT));
+            let mut array = Array::<u8> { memory, len: bytes, element: PhantomData };
+            assert!(array.iter().all(|&byte| byte == 0));
+            array.fill(1);
+        }
     }
 
     #[test]
