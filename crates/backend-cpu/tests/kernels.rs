@@ -163,7 +163,8 @@ fn options_reach_the_compiler_as_plain_words() {
     let source =
         Source::text("a.cl", "#warning mind it\nkernel void k() {}").option("-cl-mad-enable");
     let log = cpu().build(&source).unwrap().log().to_owned();
-    assert!(log.contains("a.cl:1: warning:") && log.contains("mind it"), "{log}");
+    let (gcc, clang) = ("a.cl:1: warning: #warning \"mind it\"", "a.cl:1: warning: \"mind it\"");
+    assert!(log.contains(gcc) || log.contains(clang), "{log}");
     let error = cpu().build(&source.option("-f$(no);such")).unwrap_err().to_string();
     assert!(error.contains("-f$(no);such"), "{error}");
 }

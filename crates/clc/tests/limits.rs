@@ -1,7 +1,7 @@
 //! Hostile input is refused without a panic or a stack overflow, and large input is taken.
 
 use atomlane_clc::{Dialect, Target, limits, preprocess};
-use atomlane_core::{Result, Source};
+use atomlane_core::{Error, Result, Source};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -131,7 +131,11 @@ proptest! {
     #[test]
     fn random_bytes_never_panic(bytes in prop::collection::vec(1..=255u8, 0..60)) {
         let refusal = read_all(&Source::text("a.cl", bytes)).err();
-        prop_assert!(refusal.is_none_or(|error| error.to_string().contains("a.cl:")));
+        let message = refusal.map(|error| match error {
+            Error::Build { log, .. } => log,
+            other => other.to_string(),
+        });
+        prop_assert!(message.is_none_or(|message| message.starts_with("a.cl:")));
     }
 
     #[test]
