@@ -17,6 +17,9 @@ pub const ALIGNMENT: usize = 128;
 
 const HUGE_PAGE: usize = 2 << 20;
 
+/// One fault on a huge page costs less than those on the small pages of half of it.
+const MOST_FROM_HEAP: usize = HUGE_PAGE / 2;
+
 /// A quarter of the stride of a first-level cache's sets, and of a second-level one's.
 const STAGGER: usize = (1 << 10) + (16 << 10);
 
@@ -45,8 +48,7 @@ impl Memory {
         if bytes == 0 {
             return Ok(Self::EMPTY);
         }
-        // One fault on a huge page costs less than those on the small pages of half of it.
-        if bytes <= HUGE_PAGE / 2 {
+        if bytes <= MOST_FROM_HEAP {
             // SAFETY: the size is not zero.
             let start = NonNull::new(unsafe { alloc::alloc_zeroed(heap_layout(bytes)) });
             return Ok(Self {
@@ -68,7 +70,7 @@ impl Memory {
     /// page would meet in the same cache sets when a kernel reads them side by side.
     pub fn staggered(bytes: usize) -> Result<Self> {
         static MADE: AtomicUsize = AtomicUsize::new(0);
-        if bytes <= HUGE_PAGE / 2 {
+        if bytes <= MOST_FROM_HEAP {
             return Self::zeros(bytes);
         }
         let skipped = MADE.fetch_add(1, Ordering::Relaxed) % 4 * STAGGER;
