@@ -15,7 +15,7 @@ use crate::suite::ANY;
 use crate::{Case, Fixture, cases};
 
 pub const CASES: &[Case] = cases! {
-   ANY => random_patterns_match_a_brute_force_matcher, random_walks_match_a_brute_force_matcher;
+    ANY => random_patterns_match_a_brute_force_matcher, random_walks_match_a_brute_force_matcher;
 };
 
 const LINK_TYPES: &[AtomType] = &[AtomType::LIST, AtomType::LIST, AtomType::SET];
