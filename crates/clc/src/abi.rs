@@ -68,8 +68,10 @@ impl Grid {
     pub const HOST_GROUP_ITEMS: usize = 1024;
 
     /// A whole launch. No group size may be zero.
+    #[inline]
     pub fn new(work_dim: u32, global_size: [u64; 3], group_size: [u32; 3]) -> Self {
-        let group_count = [0, 1, 2].map(|axis| global_size[axis].div_ceil(group_size[axis].into()));
+        let along = |axis: usize| global_size[axis].div_ceil(group_size[axis].into());
+        let group_count = [along(0), along(1), along(2)];
         Self { global_size, group_count, first_group: [0; 3], group_size, work_dim }
     }
 }

@@ -1,7 +1,6 @@
 //! The things that can be passed to a kernel.
 
 use bytemuck::Pod;
-use smallvec::{SmallVec, smallvec};
 
 use crate::mirror::Mirrored;
 use crate::{AnyBuffer, Buffer, Element, HostVector, Number};
@@ -104,21 +103,21 @@ host_arrays!([T]; Vec<T>; [T; N], const N;);
 /// The arguments of a launch: a tuple of up to 16 things that convert to [`Arg`], or a `Vec<Arg>`.
 pub trait Args<'a> {
     /// Lists them in order.
-    fn into_list(self) -> SmallVec<[Arg<'a>; 8]>;
+    fn into_list(self) -> impl AsMut<[Arg<'a>]>;
 }
 
 impl<'a> Args<'a> for Vec<Arg<'a>> {
-    fn into_list(self) -> SmallVec<[Arg<'a>; 8]> {
-        self.into()
+    fn into_list(self) -> impl AsMut<[Arg<'a>]> {
+        self
     }
 }
 
 macro_rules! tuples {
     (@one $($type:ident $value:ident)*) => {
         impl<'a, $($type: Into<Arg<'a>>),*> Args<'a> for ($($type,)*) {
-            fn into_list(self) -> SmallVec<[Arg<'a>; 8]> {
+            fn into_list(self) -> impl AsMut<[Arg<'a>]> {
                 let ($($value,)*) = self;
-                smallvec![$($value.into()),*]
+                [$($value.into()),*]
             }
         }
     };

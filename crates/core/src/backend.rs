@@ -3,7 +3,7 @@
 //! Core checks ownership, ranges and signatures, and orders access to buffers, before it calls a
 //! backend. So a backend only forwards each call to its API.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -133,7 +133,11 @@ pub unsafe trait Host: Sync {
 }
 
 /// A backend's own buffer, queue, program, kernel or event, which core holds but never opens.
-pub struct Handle(Box<dyn Any + Send + Sync>);
+pub struct Handle {
+    object: Box<dyn Any + Send + Sync>,
+    /// The object's. Asking the object costs a launch an indirect call for each argument.
+    type_id: TypeId,
+}
 
 struct Guarded {
     handle: Handle,
@@ -142,8 +146,8 @@ struct Guarded {
 
 impl Handle {
     /// Wraps a backend's object.
-    pub fn new(object: impl Any + Send + Sync) -> Self {
-        Self(Box::new(object))
+    pub fn new<T: Any + Send + Sync>(object: T) -> Self {
+        Self { object: Box::new(object), type_id: TypeId::of::<T>() }
     }
 
     /// The same handle, which also drops `guard` once its object is gone. With it a backend that
@@ -157,13 +161,19 @@ impl Handle {
     /// # Panics
     ///
     /// If it is not a `T`. Core hands a backend only its own handles, so that is the backend's bug.
+    #[inline]
     pub fn get<T: Any>(&self) -> &T {
-        self.0.downcast_ref().unwrap_or_else(|| self.unguarded().get())
+        let mut handle = self;
+        while handle.type_id != TypeId::of::<T>() {
+            handle = handle.unguarded();
+        }
+        // SAFETY: `new` was given a `T`.
+        unsafe { &*std::ptr::from_ref(&*handle.object).cast() }
     }
 
     #[cold]
     fn unguarded(&self) -> &Self {
-        let guarded = self.0.downcast_ref::<Guarded>();
+        let guarded = self.object.downcast_ref::<Guarded>();
         &guarded.expect("a backend is given only handles that it made").handle
     }
 }

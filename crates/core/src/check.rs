@@ -1,20 +1,7 @@
 //! The checks of a launch against a kernel's signature and a device's limits.
 
-use smallvec::SmallVec;
-
-use crate::backend::RawArg;
 use crate::kernel::KernelCode;
-use crate::{
-    AddressSpace, AnyBuffer, Device, DeviceInfo, Element, Error, Grid, Immediate, Param, ParamKind,
-    Result, Scalar, Signature,
-};
-
-/// An argument whose data, if it has any, is on a device.
-#[derive(Clone, Copy)]
-pub(crate) enum Resident<'a> {
-    Buffer(&'a AnyBuffer),
-    Immediate(&'a Immediate),
-}
+use crate::{DeviceInfo, Error, Grid, Param, ParamKind, Result, Signature};
 
 impl Signature {
     /// Checks that the kernel can be passed arguments at all, and takes `given` of them.
@@ -44,29 +31,8 @@ impl Signature {
 }
 
 impl KernelCode {
-    pub fn check_arg<'a>(
-        &self,
-        device: &Device,
-        param: &Param,
-        arg: Resident<'a>,
-    ) -> Result<RawArg<'a>> {
-        let as_unsigned =
-            || bind(device, &unsigned(&param.kind).filter(|_| self.lacks_signs)?, arg).ok();
-        bind(device, &param.kind, arg).or_else(|given| as_unsigned().ok_or(given)).map_err(
-            |given| Error::Argument {
-                kernel: self.signature.name.clone(),
-                param: param.name.clone(),
-                wanted: param.kind.to_string(),
-                given,
-            },
-        )
-    }
-
-    pub fn check_local_memory(&self, info: &DeviceInfo, args: &[RawArg]) -> Result<()> {
-        let needed = args.iter().fold(self.raw.local_bytes, |sum, arg| match arg {
-            RawArg::Local(bytes) => sum.saturating_add(*bytes as u64),
-            _ => sum,
-        });
+    #[inline]
+    pub fn check_local_memory(&self, info: &DeviceInfo, needed: u64) -> Result<()> {
         if needed <= info.local_memory {
             return Ok(());
         }
@@ -146,109 +112,12 @@ impl KernelCode {
     }
 }
 
-fn unsigned(kind: &ParamKind) -> Option<ParamKind> {
-    let mut kind = kind.clone();
-    let (ParamKind::Value(Element::Numbers { scalar, .. })
-    | ParamKind::Pointer { element: Element::Numbers { scalar, .. }, .. }) = &mut kind
-    else {
-        return None;
-    };
-    let integers = [Scalar::U8, Scalar::U16, Scalar::U32, Scalar::U64];
-    *scalar =
-        integers.into_iter().find(|other| scalar.is_integer() && other.size() == scalar.size())?;
-    Some(kind)
-}
-
 /// Most sizes are powers of two, for which this spares a launch its divisions.
 #[inline]
-fn divides(size: usize, amount: usize) -> bool {
+pub(crate) fn divides(size: usize, amount: usize) -> bool {
     if size.is_power_of_two() { amount & (size - 1) == 0 } else { amount.is_multiple_of(size) }
 }
 
 fn product(sizes: [usize; 3]) -> Option<usize> {
     sizes.into_iter().try_fold(1, usize::checked_mul)
-}
-
-/// The error is a description of what was given.
-fn bind<'a>(device: &Device, kind: &ParamKind, arg: Resident<'a>) -> Result<RawArg<'a>, String> {
-    use {
-        AddressSpace::Local,
-        ParamKind::{Pointer, Value},
-    };
-    match (kind, arg) {
-        (Pointer { element, space, .. }, Resident::Buffer(buffer)) if *space != Local => {
-            bind_buffer(device, element, buffer)
-        }
-        (_, Resident::Buffer(buffer)) => Err(buffer.to_string()),
-
-        (
-            Value(Element::Numbers { scalar, width: 1 }),
-            Resident::Immediate(Immediate::Number(number)),
-        ) => {
-            let bytes =
-                scalar.encode(*number).ok_or_else(|| format!("{number}, which does not fit"))?;
-            Ok(RawArg::Value(SmallVec::from_slice(&bytes[..scalar.size()])))
-        }
-        (_, Resident::Immediate(Immediate::Number(number))) => Err(format!("the number {number}")),
-
-        (Value(element), Resident::Immediate(Immediate::Value(value)))
-            if value.bytes().len() == element.size() && is_layout_of(element, value.element()) =>
-        {
-            Ok(RawArg::Value(value.bytes().into()))
-        }
-        (_, Resident::Immediate(Immediate::Value(value))) => {
-            Err(format!("a value of {} {}", value.len(), value.element()))
-        }
-
-        (
-            Pointer { element, space: Local, .. },
-            Resident::Immediate(Immediate::Local(len @ 1..)),
-        ) => Ok(RawArg::Local(len.saturating_mul(element.size()))),
-        (_, Resident::Immediate(Immediate::Local(len))) => {
-            Err(format!("local memory for {len} elements"))
-        }
-    }
-}
-
-fn bind_buffer<'a>(
-    device: &Device,
-    wanted: &Element,
-    buffer: &'a AnyBuffer,
-) -> Result<RawArg<'a>, String> {
-    let region = buffer.raw();
-    let alignment =
-        device.info().buffer_alignment.max(wanted.scalar().map_or(1, |_| wanted.size()));
-    if buffer.device() != device {
-        Err(format!("a buffer of another device ({})", buffer.device()))
-    } else if !is_layout_of(wanted, buffer.element()) {
-        Err(buffer.to_string())
-    } else if !divides(wanted.size(), region.len) {
-        Err(format!("{buffer}, which is not a whole number of {wanted}"))
-    } else if !divides(alignment, region.offset) {
-        Err(format!(
-            "a slice that starts at byte {}, where the device needs a multiple of {alignment}",
-            region.offset
-        ))
-    } else {
-        Ok(RawArg::Buffer(region))
-    }
-}
-
-/// Whether memory that holds `given` can be read as `wanted`.
-fn is_layout_of(wanted: &Element, given: &Element) -> bool {
-    match (wanted, given) {
-        (Element::Void, _) => true,
-        (
-            Element::Numbers { scalar, width },
-            Element::Numbers { scalar: theirs, width: their_width },
-        ) => {
-            scalar == theirs && (*width == 1 || *their_width == 1 || wanted.size() == given.size())
-        }
-        // Vector types from other crates are structs, of which only the size can be seen.
-        (
-            Element::Numbers { width: 2.., .. } | Element::Struct { .. },
-            Element::Struct { size, .. },
-        ) => *size == wanted.size(),
-        _ => false,
-    }
 }

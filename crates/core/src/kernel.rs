@@ -6,8 +6,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::arg::ArgKind;
-use crate::backend::{Handle, RawKernel};
-use crate::check::Resident;
+use crate::backend::{Handle, RawArg, RawKernel};
+use crate::bind::Resident;
 use crate::{
     AnyBuffer, Arg, Args, Device, Direction, Element, Grid, Immediate, Queue, Result, Signature,
 };
@@ -81,7 +81,7 @@ impl Kernel {
     /// write no argument that overlaps another, unless the two start at the same element.
     pub unsafe fn launch<'a>(&self, grid: impl Into<Grid>, args: impl Args<'a>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.launch_list(grid.into(), &mut args.into_list()) }
+        unsafe { self.launch_list(grid.into(), args.into_list().as_mut()) }
     }
 
     unsafe fn launch_list(&self, grid: Grid, args: &mut [Arg]) -> Result<()> {
@@ -151,21 +151,23 @@ impl KernelCode {
         let device = queue.device();
         let mut raw_args = SmallVec::<[_; 8]>::new();
         let mut accesses = SmallVec::<[_; 8]>::new();
-        let mut shortest_local = None::<usize>;
+        let (mut local_bytes, mut shortest_local) = (self.raw.local_bytes, None::<usize>);
         for (param, arg) in self.signature.params.iter().zip(args) {
-            raw_args.push(self.check_arg(device, param, arg)?);
-            match arg {
-                Resident::Buffer(buffer) => {
+            let raw = self.check_arg(device, param, arg)?;
+            match (arg, &raw) {
+                (Resident::Buffer(buffer), _) => {
                     accesses.push(buffer.access(param.direction() == Direction::Output));
                 }
-                Resident::Immediate(&Immediate::Local(len)) => {
+                (Resident::Immediate(&Immediate::Local(len)), &RawArg::Local(bytes)) => {
+                    local_bytes = local_bytes.saturating_add(bytes as u64);
                     shortest_local = Some(shortest_local.map_or(len, |other| other.min(len)));
                 }
-                Resident::Immediate(_) => {}
+                _ => {}
             }
+            raw_args.push(raw);
         }
         let info = device.info();
-        self.check_local_memory(info, &raw_args)?;
+        self.check_local_memory(info, local_bytes)?;
         let grid = shortest_local.map_or(grid, |len| self.fit_groups(info, grid, len));
         let grid = self.check_grid(info, grid)?;
         if grid.is_empty() {

@@ -12,6 +12,7 @@ mod any_buffer;
 mod arg;
 pub mod arithmetic;
 pub mod backend;
+mod bind;
 mod buffer;
 mod bulk;
 mod cache;

@@ -112,10 +112,19 @@ impl Lane {
 }
 
 impl Users {
-    /// Events are made only here, when a block changes queues, so one queue alone pays for none.
+    #[inline]
     fn admit(&mut self, queue: &Queue, writes: bool) -> Result<()> {
+        match &self.0[..] {
+            [only] if Arc::ptr_eq(only, &queue.lane) => Ok(()),
+            _ => self.share_with(queue, writes),
+        }
+    }
+
+    /// Events are made only here, when a block changes queues, so one queue alone pays for none.
+    #[cold]
+    fn share_with(&mut self, queue: &Queue, writes: bool) -> Result<()> {
         let is_ours = |lane: &Arc<Lane>| Arc::ptr_eq(lane, &queue.lane);
-        if self.0.iter().any(is_ours) && (!writes || self.0.len() == 1) {
+        if !writes && self.0.iter().any(is_ours) {
             return Ok(());
         }
         let conflicting = if writes { self.0.len() } else { 1 };

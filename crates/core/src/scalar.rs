@@ -69,10 +69,9 @@ impl Scalar {
             all[..N].copy_from_slice(&bytes);
             all
         }
-        let float = number.to_f64();
         let faithful = |rounded: f64| match number {
             Number::Integer(whole) => rounded.is_finite() && rounded as i128 == whole,
-            Number::Float(_) => rounded.is_finite() == float.is_finite(),
+            Number::Float(float) => rounded.is_finite() == float.is_finite(),
         };
         macro_rules! integer {
             ($type:ty) => {
@@ -89,14 +88,14 @@ impl Scalar {
             Self::I64 => integer!(i64),
             Self::U64 => integer!(u64),
             Self::F16 => {
-                let rounded = f16::from_f64(float);
+                let rounded = f16::from_f64(number.to_f64());
                 faithful(rounded.into()).then(|| padded(rounded.to_ne_bytes()))
             }
             Self::F32 => {
-                let rounded = float as f32;
+                let rounded = number.to_f64() as f32;
                 faithful(rounded.into()).then(|| padded(rounded.to_ne_bytes()))
             }
-            Self::F64 => faithful(float).then(|| float.to_ne_bytes()),
+            Self::F64 => faithful(number.to_f64()).then(|| number.to_f64().to_ne_bytes()),
         }
     }
 

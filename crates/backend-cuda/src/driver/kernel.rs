@@ -21,6 +21,8 @@ const USUAL_DIMENSIONS: [usize; 3] = [256, 256, 64];
 
 const WARP: usize = 32;
 
+const FEW_ARGS: usize = 16;
+
 /// That of the start of dynamic shared memory, and of OpenCL's largest type.
 const SHARED_ALIGNMENT: usize = 128;
 
@@ -105,35 +107,31 @@ impl Kernel {
             )));
         }
 
-        // The driver reads each argument through a pointer. CUDA's hosts are little-endian, so the
-        // first half of a word serves as a 32-bit offset.
+        // The driver reads each argument through a pointer, and takes as many as the function
+        // declares. So one in CUDA C++ or PTX sees neither the size of its shared memory, which is
+        // last, nor the shape.
+        let shape = &raw mut shape;
+        let mut words = list(0_u64, args.len());
+        let mut pointers = list(shape.cast::<c_void>(), args.len() + 1);
         let (mut shared, mut alignments) = (0_usize, self.alignments.iter());
-        let mut words = SmallVec::<[u64; 16]>::new();
-        words.extend(args.iter().map(|arg| match arg {
-            RawArg::Buffer(region) => Memory::address(region),
-            RawArg::Value(_) => 0,
-            RawArg::Local(bytes) => {
-                let offset = shared.next_multiple_of(*alignments.next().unwrap_or(&1));
-                shared = offset + bytes;
-                offset as u64
-            }
-        }));
+        for ((arg, word), pointer) in args.iter().zip(&mut words).zip(&mut pointers) {
+            *pointer = match arg {
+                RawArg::Value(bytes) => bytes.as_ptr().cast_mut().cast(),
+                RawArg::Buffer(region) => held_in(word, Memory::address(region)),
+                // CUDA's hosts are little-endian, so the first half of a word is a 32-bit offset.
+                RawArg::Local(bytes) => {
+                    let offset = shared.next_multiple_of(*alignments.next().unwrap_or(&1));
+                    shared = offset + bytes;
+                    held_in(word, offset as u64)
+                }
+            };
+        }
         if shared > self.dynamic_shared_bytes {
             return Err(self.refusal(format!(
                 "once aligned, its local arguments need {shared} bytes, and the device has {} for them",
                 self.dynamic_shared_bytes
             )));
         }
-        // The driver takes as many as the function declares. So one in CUDA C++ or PTX sees neither
-        // the size of its shared memory, which is last, nor the shape.
-        let shape = &raw mut shape;
-        let mut pointers = SmallVec::<[*mut c_void; 16]>::new();
-        pointers.extend(args.iter().zip(&words).map(|(arg, word)| match arg {
-            RawArg::Value(bytes) => bytes.as_ptr().cast_mut().cast(),
-            _ => ptr::from_ref(word).cast_mut().cast(),
-        }));
-        pointers.push(shape.cast());
-
         for first in parts(blocks) {
             let [x, y, z] =
                 [0, 1, 2].map(|axis| (blocks[axis] - first[axis]).min(MOST_BLOCKS[axis]) as u32);
@@ -164,6 +162,20 @@ impl Kernel {
     fn refusal(&self, reason: String) -> Error {
         Error::Launch { kernel: self.name.clone(), reason }
     }
+}
+
+/// So many copies, on the stack for all but the widest kernels.
+#[inline]
+fn list<T: Copy>(value: T, len: usize) -> SmallVec<[T; FEW_ARGS]> {
+    match len {
+        ..=FEW_ARGS => SmallVec::from_buf_and_len([value; FEW_ARGS], len),
+        _ => vec![value; len].into(),
+    }
+}
+
+fn held_in(word: &mut u64, value: u64) -> *mut c_void {
+    *word = value;
+    ptr::from_mut(word).cast()
 }
 
 /// The first block of each launch that a grid of so many blocks needs.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bytemuck::Pod;
 
-use crate::check::Resident;
+use crate::bind::Resident;
 use crate::{
     AnyBuffer, Buffer, Direction, Error, Grid, HostVector, Immediate, Program, Queue, Result,
 };

@@ -1,0 +1,176 @@
+//! Matching one argument to one parameter.
+
+use smallvec::SmallVec;
+
+use crate::backend::RawArg;
+use crate::check::divides;
+use crate::kernel::KernelCode;
+use crate::{
+    AddressSpace, AnyBuffer, Device, Element, Error, Immediate, Param, ParamKind, Result, Scalar,
+};
+
+/// An argument whose data, if it has any, is on a device.
+#[derive(Clone, Copy)]
+pub(crate) enum Resident<'a> {
+    Buffer(&'a AnyBuffer),
+    Immediate(&'a Immediate),
+}
+
+/// Why an argument does not suit a parameter. It is put into words only if the launch is refused,
+/// which keeps the code that every launch runs short.
+#[derive(Clone, Copy)]
+enum Mismatch {
+    Type,
+    Range,
+    Device,
+    Length,
+    Alignment,
+}
+
+impl KernelCode {
+    #[inline(always)]
+    pub fn check_arg<'a>(
+        &self,
+        device: &Device,
+        param: &Param,
+        arg: Resident<'a>,
+    ) -> Result<RawArg<'a>> {
+        bind(device, &param.kind, arg).or_else(|why| self.reconsider(device, param, arg, why))
+    }
+
+    #[cold]
+    fn reconsider<'a>(
+        &self,
+        device: &Device,
+        param: &Param,
+        arg: Resident<'a>,
+        why: Mismatch,
+    ) -> Result<RawArg<'a>> {
+        let as_unsigned = unsigned(&param.kind).filter(|_| self.lacks_signs);
+        as_unsigned.and_then(|kind| bind(device, &kind, arg).ok()).ok_or_else(|| Error::Argument {
+            kernel: self.signature.name.clone(),
+            param: param.name.clone(),
+            wanted: param.kind.to_string(),
+            given: why.describe(device, param, arg),
+        })
+    }
+}
+
+impl Mismatch {
+    /// What was given, with what is wrong with it unless that is its type.
+    fn describe(self, device: &Device, param: &Param, arg: Resident) -> String {
+        let buffer = match (arg, self) {
+            (Resident::Buffer(buffer), _) => buffer,
+            (Resident::Immediate(Immediate::Number(number)), Self::Range) => {
+                return format!("{number}, which does not fit");
+            }
+            (Resident::Immediate(Immediate::Number(number)), _) => {
+                return format!("the number {number}");
+            }
+            (Resident::Immediate(Immediate::Value(value)), _) => {
+                return format!("a value of {} {}", value.len(), value.element());
+            }
+            (Resident::Immediate(Immediate::Local(len)), _) => {
+                return format!("local memory for {len} elements");
+            }
+        };
+        match (self, param.element()) {
+            (Self::Device, _) => format!("a buffer of another device ({})", buffer.device()),
+            (Self::Length, Some(wanted)) => {
+                format!("{buffer}, which is not a whole number of {wanted}")
+            }
+            (Self::Alignment, Some(wanted)) => format!(
+                "a slice that starts at byte {}, where the device needs a multiple of {}",
+                buffer.raw().offset,
+                alignment(device, wanted)
+            ),
+            _ => buffer.to_string(),
+        }
+    }
+}
+
+#[inline(always)]
+fn bind<'a>(device: &Device, kind: &ParamKind, arg: Resident<'a>) -> Result<RawArg<'a>, Mismatch> {
+    use {
+        AddressSpace::Local,
+        ParamKind::{Pointer, Value},
+    };
+    match (kind, arg) {
+        (Pointer { element, space, .. }, Resident::Buffer(buffer)) if *space != Local => {
+            check_buffer(device, element, buffer).map(|()| RawArg::Buffer(buffer.raw()))
+        }
+        (
+            Value(Element::Numbers { scalar, width: 1 }),
+            Resident::Immediate(Immediate::Number(number)),
+        ) => {
+            let bytes = [scalar.encode(*number).ok_or(Mismatch::Range)?, [0; 8]];
+            Ok(RawArg::Value(SmallVec::from_buf_and_len(bytemuck::cast(bytes), scalar.size())))
+        }
+        (Value(element), Resident::Immediate(Immediate::Value(value)))
+            if value.bytes().len() == element.size() && is_layout_of(element, value.element()) =>
+        {
+            Ok(RawArg::Value(value.bytes().into()))
+        }
+        (
+            Pointer { element, space: Local, .. },
+            Resident::Immediate(Immediate::Local(len @ 1..)),
+        ) => Ok(RawArg::Local(len.saturating_mul(element.size()))),
+        _ => Err(Mismatch::Type),
+    }
+}
+
+#[inline(always)]
+fn check_buffer(device: &Device, wanted: &Element, buffer: &AnyBuffer) -> Result<(), Mismatch> {
+    let region = buffer.raw();
+    if buffer.device() != device {
+        return Err(Mismatch::Device);
+    }
+    if wanted != buffer.element() {
+        if !is_layout_of(wanted, buffer.element()) {
+            return Err(Mismatch::Type);
+        }
+        if !divides(wanted.size(), region.len) {
+            return Err(Mismatch::Length);
+        }
+    }
+    if region.offset != 0 && !divides(alignment(device, wanted), region.offset) {
+        return Err(Mismatch::Alignment);
+    }
+    Ok(())
+}
+
+fn alignment(device: &Device, wanted: &Element) -> usize {
+    device.info().buffer_alignment.max(wanted.scalar().map_or(1, |_| wanted.size()))
+}
+
+/// Whether memory that holds `given` can be read as `wanted`.
+fn is_layout_of(wanted: &Element, given: &Element) -> bool {
+    match (wanted, given) {
+        (Element::Void, _) => true,
+        (
+            Element::Numbers { scalar, width },
+            Element::Numbers { scalar: theirs, width: their_width },
+        ) => {
+            scalar == theirs && (*width == 1 || *their_width == 1 || wanted.size() == given.size())
+        }
+        // Vector types from other crates are structs, of which only the size can be seen.
+        (
+            Element::Numbers { width: 2.., .. } | Element::Struct { .. },
+            Element::Struct { size, .. },
+        ) => *size == wanted.size(),
+        _ => false,
+    }
+}
+
+fn unsigned(kind: &ParamKind) -> Option<ParamKind> {
+    let mut kind = kind.clone();
+    let (ParamKind::Value(Element::Numbers { scalar, .. })
+    | ParamKind::Pointer { element: Element::Numbers { scalar, .. }, .. }) = &mut kind
+    else {
+        return None;
+    };
+    let integers = [Scalar::U8, Scalar::U16, Scalar::U32, Scalar::U64];
+    *scalar =
+        integers.into_iter().find(|other| scalar.is_integer() && other.size() == scalar.size())?;
+    Some(kind)
+}
