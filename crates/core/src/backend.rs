@@ -231,3 +231,20 @@ pub struct RawKernel {
     /// The local memory that it declares itself, in bytes.
     pub local_bytes: u64,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_handle_gives_its_object_through_any_guards() {
+        let handle = Handle::new(7_u64).with_guard(8_u64).with_guard("outer");
+        assert_eq!(*handle.get::<u64>(), 7);
+    }
+
+    #[test]
+    #[should_panic(expected = "only handles that it made")]
+    fn a_handle_is_never_read_as_another_type() {
+        Handle::new(7_u32).with_guard(8_u64).get::<u64>();
+    }
+}

@@ -10,7 +10,7 @@ use crate::{Case, Fixture, assert_error, cases};
 pub const CASES: &[Case] = cases! {
     KERNELS => host_slices_go_in_and_out, numbers_convert_if_they_fit, structs_go_by_pointer_and_value,
         wrong_arguments_are_named, a_slice_of_a_buffer_is_an_argument, a_mirror_copies_only_when_it_must;
-    OPENCL_C => vectors_take_arrays_or_flat_numbers;
+    OPENCL_C => vectors_take_arrays_or_flat_numbers, a_long_list_arrives_in_order;
     |info| info.scheme == "opencl" => images_are_described_and_refused;
 };
 
@@ -74,6 +74,9 @@ fn wrong_arguments_are_named(t: &Fixture) -> Result<()> {
     assert_error(unsafe { add.launch(1, (1.0, &x, &x, 1)) }, &["`out`", "the number 1"]);
     assert_error(unsafe { add.launch(1, (&x, &x, &x, &x)) }, &["`n`", "uint", "a buffer"]);
     assert_error(unsafe { add.launch(1, (&x, &foreign, &x, 1)) }, &["`x`", "another device"]);
+    let (value, local) = (Immediate::value([1f32; 2]), Immediate::local(3));
+    assert_error(unsafe { add.launch(1, (&x, value, &x, 1)) }, &["`x`", "a value of 1 float2"]);
+    assert_error(unsafe { add.launch(1, (&x, &x, local, 1)) }, &["`y`", "local memory for 3"]);
     assert_error(t.program()?.kernel("ad"), &["`ad`", "add, step_all"]);
     unsafe { add.launch(1, (&x, &x, &x, 1)) }?;
     assert_eq!(x.to_vec()?, [2.0]);
@@ -130,6 +133,30 @@ fn vectors_take_arrays_or_flat_numbers(t: &Fixture) -> Result<()> {
         unsafe { shift.launch(1, (&points, Immediate::value([1i32; 4]))) },
         &["float4", "int4"],
     );
+    Ok(())
+}
+
+/// The lengths lie on both sides of those at which a launch's lists move from the stack to the heap.
+fn a_long_list_arrives_in_order(t: &Fixture) -> Result<()> {
+    for count in [8, 9, 15, 16, 17, 40] {
+        let (mut params, mut body) = (String::from("global uint *out"), String::new());
+        for at in 1..count {
+            let (kind, read) =
+                if at % 2 == 0 { ("global const uint *", "*") } else { ("uint ", "") };
+            params += &format!(", {kind}a{at}");
+            body += &format!("out[{at}] = {read}a{at};");
+        }
+        let text = format!("kernel void list({params}) {{ {body} }}");
+        let kernel = t.device.build(&Source::text("list.cl", text))?.kernel("list")?;
+        let out = t.buffer(&vec![0u32; count as usize])?;
+        let held = (0..count).map(|at| t.buffer(&[at])).collect::<Result<Vec<_>>>()?;
+        let mut args = vec![Arg::from(&out)];
+        args.extend(
+            (1..count).map(|at| if at % 2 == 0 { (&held[at as usize]).into() } else { at.into() }),
+        );
+        unsafe { kernel.launch(1, args) }?;
+        assert_eq!(out.to_vec()?, Vec::from_iter(0u32..count));
+    }
     Ok(())
 }
 
