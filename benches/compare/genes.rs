@@ -4,7 +4,7 @@ use atomlane::Device;
 use atomlane::atomese::parse_query;
 
 use crate::gene_data;
-use crate::harness::{Bench, Outcome, repeated};
+use crate::harness::{Bench, Outcome, is_profiling, repeated};
 use crate::peer::Peer;
 
 macro_rules! queries {
@@ -77,7 +77,7 @@ pub fn queries(bench: &mut Bench, device: &Device) -> Outcome {
             Ok(table.build_index()?)
         };
         bench.early_runs(device, &format!("`{name}`, listed"), forget, listed)?;
-        if std::env::var_os("ATOMLANE_BENCH_PROFILE").is_some() {
+        if is_profiling() {
             println!("{name}: {}", query.run(&table)?.explain()?);
         }
     }

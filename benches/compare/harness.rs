@@ -128,13 +128,13 @@ impl Work<'_> {
 
     /// Times atomlane and a close peer. They take turns, so that the machine's drift slows both alike.
     pub fn in_turns(
-        self,
+        mut self,
         mut ours: impl FnMut(u64) -> Outcome<Duration>,
         name: &str,
         mut theirs: impl FnMut(u64) -> Outcome<Duration>,
     ) -> Outcome<Self> {
         let mut each = Vec::new();
-        let work = self.ours(|times| {
+        self.ours = self.median("atomlane", &mut |times| {
             let mut took = [Duration::ZERO; 2];
             for turn in (0..TURNS).map(|nth| (times + nth) / TURNS).filter(|&turn| turn > 0) {
                 took = [took[0] + ours(turn)?, took[1] + theirs(turn)?];
@@ -142,7 +142,8 @@ impl Work<'_> {
             each.push(took[1].div_f64(times as f64));
             Ok(took[0])
         })?;
-        Ok(work.beside(name, median_of_last(each)))
+        profile_if_asked(&self.device, || ours(1))?;
+        Ok(self.beside(name, median_of_last(each)))
     }
 
     fn beside(self, peer: &str, theirs: Duration) -> Self {
@@ -213,8 +214,12 @@ fn median_of_last(mut samples: Vec<Duration>) -> Duration {
     median_of(samples.split_off(samples.len().saturating_sub(SAMPLES)))
 }
 
+pub fn is_profiling() -> bool {
+    std::env::var_os("ATOMLANE_BENCH_PROFILE").is_some()
+}
+
 fn profile_if_asked<T>(device: &Device, run: impl FnOnce() -> Outcome<T>) -> Outcome {
-    if std::env::var_os("ATOMLANE_BENCH_PROFILE").is_some() {
+    if is_profiling() {
         device.set_profiling(true);
         run()?;
         device.set_profiling(false);
