@@ -10,6 +10,9 @@ use crate::check::Check;
 use crate::formula::{Var, Vars};
 use crate::trie::{Ops, Relation};
 
+/// How many of a row's candidates a join in a hurry tries.
+const HURRIED_CANDIDATES: u32 = 4;
+
 /// The join of one branch.
 #[derive(Clone)]
 pub struct Plan {
@@ -176,10 +179,7 @@ impl Join {
         if step < self.hurries_from {
             return Ok(all);
         }
-        // Beside a short list, no row counts more candidates than that has.
-        let values = &self.ops.device.upload(&[0, 1, 2, 3])?;
-        let short = Lists::Shared { values, start: 0, end: values.len() as u32 };
-        let few = self.ops.measure(&[sides, &[short]].concat(), rows)?;
+        let few = self.ops.measure_up_to(HURRIED_CANDIDATES, sides, rows)?;
         self.has_skipped |= few.total < all.total;
         Ok(Fanout { shortest: all.shortest, ..few })
     }

@@ -75,8 +75,8 @@ pub fn search(ops: &Ops, plan: &Plan, vars: &[Var], rows: &Bindings) -> Result<C
     if hurried.has_skipped
         && let Some(positions) = found[0].descend(ops, asked.iter())?
     {
-        let missed = ops.compare(&positions, Comparison::Equal, Operand::Constant(NONE))?;
-        let rest = ops.pick_all(&asked, &ops.select(&missed)?)?;
+        let missed = ops.filter(&positions, Comparison::Equal, Operand::Constant(NONE))?;
+        let rest = missed.map_or(Ok(asked.clone()), |missed| ops.pick_all(&asked, &missed))?;
         found.push(projection(ops, &mut join_for(&rest)?, vars)?);
     }
     Ok(Check::Any(found.into_iter().map(|found| Check::Starts(found, vars.to_vec())).collect()))

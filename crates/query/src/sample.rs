@@ -6,7 +6,7 @@
 use std::num::NonZeroU32;
 
 use atomlane_core::Result;
-use atomlane_core::table_backend::{Column, Inspector, Lists};
+use atomlane_core::table_backend::{Column, Fanout, Inspector};
 
 use crate::formula::Var;
 use crate::order::Sizes;
@@ -109,18 +109,15 @@ impl Runs {
         let parents = ops.seek(by_value.lists(0, None), column)?;
         let own = by_value.lists(1, Some(&parents));
         let rows = column.len() as f64;
-        let pairs =
-            |sides: &[Lists]| ops.measure(sides, column.len()).map(|all| f64::from(all.total));
-        // A join takes the shortest list, so beside one of length `most` a row counts up to that.
-        let three = ops.device.upload(&[0, 1, 2])?;
-        let at_most = |most| pairs(&[own, Lists::Shared { values: &three, start: 0, end: most }]);
+        let pairs = |fanout: Fanout| f64::from(fanout.total);
+        let at_most = |most| ops.measure_up_to(most, &[own], column.len()).map(pairs);
         let singles = 2.0 * rows - at_most(2)?;
         Ok(Self {
             rows,
             values: by_value.levels()?[0].1.len() as f64,
             singles,
             doubles: (3.0 * rows - 2.0 * singles - at_most(3)?) / 2.0,
-            agreeing: pairs(&[own])? - rows,
+            agreeing: pairs(ops.measure(&[own], column.len())?) - rows,
         })
     }
 

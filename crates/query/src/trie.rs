@@ -3,7 +3,9 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use atomlane_core::table_backend::{Column, ColumnOps, Comparison, Lists, NONE, Operand, Pairs};
+use atomlane_core::table_backend::{
+    Column, ColumnOps, Comparison, Fanout, Lists, NONE, Operand, Pairs,
+};
 use atomlane_core::{Device, Result};
 
 /// A backend's operations, and the device that they run on.
@@ -84,6 +86,13 @@ impl Ops {
     /// The position of each wanted value in a whole sorted column.
     pub fn seek_in(&self, sorted: &Column, wanted: &Column) -> Result<Column> {
         self.seek(Lists::Shared { values: sorted, start: 0, end: sorted.len() as u32 }, wanted)
+    }
+
+    /// As `measure`, but no row counts more than `most` candidates.
+    pub fn measure_up_to(&self, most: u32, sides: &[Lists], rows: usize) -> Result<Fanout> {
+        // A row takes its shortest list, so one more of that length is a bound.
+        let values = &self.device.upload(&Vec::from_iter(0..most))?;
+        self.measure(&[sides, &[Lists::Shared { values, start: 0, end: most }]].concat(), rows)
     }
 
     pub fn concat<'a>(&self, parts: impl Iterator<Item = &'a Column> + Clone) -> Result<Column> {

@@ -42,7 +42,16 @@ struct Covered {
 
 impl Index {
     /// Brings an index up to date, given that atoms have only been appended since it was built.
-    pub fn refresh(old: Option<Self>, on: &Primitives, storage: &Storage) -> Result<Self> {
+    pub fn refresh<'a>(
+        kept: &'a mut Option<Self>,
+        on: &Primitives,
+        storage: &Storage,
+    ) -> Result<&'a mut Self> {
+        let index = Self::caught_up(kept.take(), on, storage)?;
+        Ok(kept.insert(index))
+    }
+
+    fn caught_up(old: Option<Self>, on: &Primitives, storage: &Storage) -> Result<Self> {
         let Some(index) = old else { return Self::build(on, storage) };
         if index.all.atoms == storage.atoms() {
             return Ok(index);

@@ -146,7 +146,7 @@ impl AtomTableBackend for DeviceTable {
     }
 
     fn build_index(&mut self) -> Result<()> {
-        self.index = Some(Index::refresh(self.index.take(), &self.on, &self.storage)?);
+        Index::refresh(&mut self.index, &self.on, &self.storage)?;
         self.on.device().queue().finish()
     }
 
@@ -155,13 +155,12 @@ impl AtomTableBackend for DeviceTable {
     }
 
     fn count_incoming(&mut self, atoms: &Column) -> Result<u32> {
-        let index = Index::refresh(self.index.take(), &self.on, &self.storage)?;
-        self.index.insert(index).count_pairs(&self.on, atoms)
+        Index::refresh(&mut self.index, &self.on, &self.storage)?.count_pairs(&self.on, atoms)
     }
 
     fn incoming(&mut self, atoms: Columns) -> Result<DeviceSets<u32>> {
-        let index = Index::refresh(self.index.take(), &self.on, &self.storage)?;
-        let sets = self.index.insert(index).intersect(&self.on, &self.storage, atoms)?;
+        let index = Index::refresh(&mut self.index, &self.on, &self.storage)?;
+        let sets = index.intersect(&self.on, &self.storage, atoms)?;
         self.remains.sift(&self.on, &self.storage, sets)
     }
 }
