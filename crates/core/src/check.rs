@@ -44,35 +44,38 @@ impl KernelCode {
 
     /// Left to itself, a device might pick groups with more work-items than a `local` argument has
     /// elements, and each would overrun it. This picks the largest that have at most `items`.
-    pub fn fit_groups(&self, info: &DeviceInfo, grid: Grid, items: usize) -> Grid {
+    pub fn fit_groups(&self, info: &DeviceInfo, grid: &mut Grid, items: usize) {
         if grid.local().or(self.signature.group_size).is_some() {
-            return grid;
+            return;
         }
         let mut room = items.min(self.raw.max_group_size);
-        grid.with_local(std::array::from_fn(|axis| {
+        grid.set_local(std::array::from_fn(|axis| {
             let mut sizes = 1..=room.min(info.max_group_dimensions[axis]);
             let size = sizes.rfind(|&size| divides(size, grid.global()[axis])).unwrap_or(1);
             room /= size;
             size
-        }))
+        }));
     }
 
-    /// Gives the grid with the group size that the kernel demands, if it demands one.
+    /// Gives the grid the group size that the kernel demands, if it demands one.
     ///
     /// If that kernel is memory-safe too, as one in WGSL is, extra work-items cannot stray out of
     /// bounds, so the grid is rounded up to whole groups.
-    pub fn check_grid(&self, info: &DeviceInfo, mut grid: Grid) -> Result<Grid> {
-        if let Some(demanded) = self.signature.group_size.filter(|_| self.memory_safe) {
-            grid = grid.with_local(grid.local().unwrap_or(demanded)).rounded_up();
+    pub fn check_grid(&self, info: &DeviceInfo, grid: &mut Grid) -> Result<()> {
+        if let Some(demanded) = self.signature.group_size {
+            grid.set_local(grid.local().unwrap_or(demanded));
+            if self.memory_safe {
+                *grid = grid.rounded_up();
+            }
         }
         let global = grid.global();
         let shown = |sizes: [usize; 3]| {
             let used = sizes.iter().rposition(|&size| size != 1).map_or(1, |last| last + 1);
             sizes[..used].iter().map(usize::to_string).collect::<Vec<_>>().join("x")
         };
-        let Some(local) = grid.local().or(self.signature.group_size) else {
+        let Some(local) = grid.local() else {
             return product(global)
-                .map(|_| grid)
+                .map(drop)
                 .ok_or_else(|| self.refusal(format!("the grid {} is too large", shown(global))));
         };
         let reason = if let Some(demanded) = self.signature.group_size.filter(|&size| size != local)
@@ -92,7 +95,7 @@ impl KernelCode {
         {
             format!("does not divide the grid {}", shown(global))
         } else {
-            return Ok(grid.with_local(local));
+            return Ok(());
         };
         Err(self.refusal(format!("the group size {} {reason}", shown(local))))
     }

@@ -18,17 +18,20 @@ pub struct Grid {
 
 impl Grid {
     /// A grid of so many work-items.
+    #[inline]
     pub fn new(global: impl Into<Self>) -> Self {
         global.into()
     }
 
     /// Sets the size of a work-group, which must divide the grid in each dimension.
+    #[inline]
     pub fn group(self, size: impl Into<Self>) -> Self {
         let size = size.into();
         Self { dimensions: self.dimensions.max(size.dimensions), local: Some(size.global), ..self }
     }
 
     /// Enlarges the grid to whole groups. The kernel must ignore the extra work-items.
+    #[inline]
     pub fn rounded_up(mut self) -> Self {
         for (global, local) in self.global.iter_mut().zip(self.local.unwrap_or([1; 3])) {
             // Sizes that cannot be rounded are left for the launch to refuse.
@@ -57,18 +60,20 @@ impl Grid {
         self.global.contains(&0)
     }
 
-    pub(crate) fn with_local(self, local: [usize; 3]) -> Self {
-        Self { local: Some(local), ..self }
+    pub(crate) fn set_local(&mut self, local: [usize; 3]) {
+        self.local = Some(local);
     }
 }
 
 impl From<usize> for Grid {
+    #[inline]
     fn from(items: usize) -> Self {
         [items].into()
     }
 }
 
 impl<const N: usize> From<[usize; N]> for Grid {
+    #[inline]
     fn from(items: [usize; N]) -> Self {
         const { assert!(N >= 1 && N <= 3, "a grid has 1 to 3 dimensions") };
         let mut global = [1; 3];

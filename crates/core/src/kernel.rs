@@ -79,12 +79,13 @@ impl Kernel {
     /// With this grid and these arguments, the kernel must stay inside its buffers, write none
     /// through a `const` pointer, and be free of data races and divergent barriers. It must
     /// write no argument that overlaps another, unless the two start at the same element.
+    #[inline]
     pub unsafe fn launch<'a>(&self, grid: impl Into<Grid>, args: impl Args<'a>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.launch_list(grid.into(), args.into_list().as_mut()) }
+        unsafe { self.launch_list(&mut grid.into(), args.into_list().as_mut()) }
     }
 
-    unsafe fn launch_list(&self, grid: Grid, args: &mut [Arg]) -> Result<()> {
+    unsafe fn launch_list(&self, grid: &mut Grid, args: &mut [Arg]) -> Result<()> {
         self.signature().check_count(args.len())?;
         self.queue.catch_up();
         let writes = |index: usize| self.signature().params[index].direction() == Direction::Output;
@@ -137,7 +138,8 @@ impl Kernel {
 }
 
 impl KernelCode {
-    /// Checks and enqueues a launch that has one argument for each parameter.
+    /// Checks and enqueues a launch that has one argument for each parameter. The grid is completed
+    /// in place, since a processor stalls on a copy of what it has only just written.
     ///
     /// # Safety
     ///
@@ -145,7 +147,7 @@ impl KernelCode {
     pub unsafe fn enqueue<'a>(
         self: &Arc<Self>,
         queue: &Queue,
-        grid: Grid,
+        grid: &mut Grid,
         args: impl Iterator<Item = Resident<'a>>,
     ) -> Result<()> {
         let device = queue.device();
@@ -168,15 +170,17 @@ impl KernelCode {
         }
         let info = device.info();
         self.check_local_memory(info, local_bytes)?;
-        let grid = shortest_local.map_or(grid, |len| self.fit_groups(info, grid, len));
-        let grid = self.check_grid(info, grid)?;
+        if let Some(len) = shortest_local {
+            self.fit_groups(info, grid, len);
+        }
+        self.check_grid(info, grid)?;
         if grid.is_empty() {
             return Ok(());
         }
         let profiler = &device.0.profiler;
         // SAFETY: the arguments and the grid were checked above, and the caller vouches for the kernel.
         let event = queue.enqueue(&mut accesses, |backend, queue| unsafe {
-            backend.launch(queue, &self.raw.handle, &grid, &raw_args, profiler.is_on())
+            backend.launch(queue, &self.raw.handle, grid, &raw_args, profiler.is_on())
         })?;
         if let Some(event) = event {
             profiler.record(queue.backend(), self.clone(), event);

@@ -94,8 +94,9 @@ impl Job {
             JobArg::Immediate(immediate) => Some(Resident::Immediate(immediate)),
             JobArg::Vector(_) => stand_ins.next(),
         });
+        let mut grid = self.grid;
         // SAFETY: the caller's promise.
-        unsafe { kernel.enqueue(queue, self.grid, resident) }?;
+        unsafe { kernel.enqueue(queue, &mut grid, resident) }?;
         for (index, buffer) in staged {
             if kernel.signature.params[index].direction() == Direction::Output
                 && let JobArg::Vector(vector) = &mut self.args[index]
