@@ -164,7 +164,7 @@ impl Kernel {
     }
 }
 
-/// So many copies, on the stack for all but the widest kernels.
+/// As `smallvec![value; len]`, but filling the whole array is quicker than filling `len` places.
 #[inline]
 fn list<T: Copy>(value: T, len: usize) -> SmallVec<[T; FEW_ARGS]> {
     match len {
