@@ -118,7 +118,12 @@ unsafe impl ComputeBackend for CpuBackend {
         let (binary, log) = compiler.build(source, unit)?;
         // SAFETY: the compiler has just built it.
         let program = Handle::new(Code::Library(unsafe { Library::load(binary) }?));
-        Ok(Compiled { program, signatures: unit.signatures()?, log, memory_safe: false })
+        Ok(Compiled {
+            program,
+            signatures: unit.signatures()?,
+            log: unit.log(&log),
+            memory_safe: false,
+        })
     }
 
     fn binary(&self, program: &Handle) -> Result<Option<Vec<u8>>> {

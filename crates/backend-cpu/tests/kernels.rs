@@ -163,8 +163,7 @@ fn options_reach_the_compiler_as_plain_words() {
     let source =
         Source::text("a.cl", "#warning mind it\nkernel void k() {}").option("-cl-mad-enable");
     let log = cpu().build(&source).unwrap().log().to_owned();
-    let (gcc, clang) = ("a.cl:1: warning: #warning \"mind it\"", "a.cl:1: warning: \"mind it\"");
-    assert!(log.contains(gcc) || log.contains(clang), "{log}");
+    assert_eq!(log, "a.cl:1:2: warning: mind it");
     let error = cpu().build(&source.option("-f$(no);such")).unwrap_err().to_string();
     assert!(error.contains("-f$(no);such"), "{error}");
 }

@@ -87,12 +87,12 @@ impl ClKernel {
         }
         let (global, local) = (grid.global(), grid.local());
         let local = local.as_ref().map_or(null(), |sizes| sizes.as_ptr());
-        let dimensions = grid.dimensions() as u32;
+        let (dimensions, offset) = (grid.dimensions() as u32, grid.global_offset());
         api.clEnqueueNDRangeKernel(
             queue.raw(),
             kernel.raw(),
             dimensions,
-            null(),
+            if offset == [0; 3] { null() } else { offset.as_ptr() },
             global.as_ptr(),
             local,
             0,

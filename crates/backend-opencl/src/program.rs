@@ -62,6 +62,7 @@ pub fn compile(backend: &OpenClBackend, source: &Source, prepared: &Prepared) ->
     };
     // SAFETY: the program was just made.
     let (program, log) = unsafe { ClProgram::build(backend, source, unit, program) }?;
+    let log = unit.map(|unit| unit.log(&log)).unwrap_or(log);
     Ok(Compiled { program: Handle::new(program), signatures: signatures?, log, memory_safe: false })
 }
 

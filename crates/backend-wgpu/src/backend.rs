@@ -182,6 +182,9 @@ unsafe impl ComputeBackend for WgpuBackend {
                 RawArg::Local(_) => unreachable!("no shader has such a parameter"),
             }
         }
+        if grid.global_offset() != [0; 3] {
+            return Err(kernel.refusal("wgpu has no grid offset".to_owned()));
+        }
         let groups = count_groups(kernel, grid)?;
         let pipeline = &*kernel.pipeline(gpu, kernel.variant_for(&slices)?)?;
         let timing: Timing =

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use atomlane_core::{Element, Param, ParamKind, Scalar, Signature};
+use atomlane_core::{Element, Field, Param, ParamKind, Scalar, Signature};
 use naga::valid::{GlobalUse, ModuleInfo};
 use naga::{
     AddressSpace, ArraySize, GlobalVariable, Handle, Module, ScalarKind, StorageAccess, Type,
-    TypeInner,
+    TypeInner, VectorSize,
 };
 
 /// The parameters are the storages, and then the fields of each uniform.
@@ -148,7 +148,7 @@ impl<'a> Types<'a> {
         match types[ty].inner {
             TypeInner::Array { base, size, stride } => {
                 let element = Some(self.element(base)).filter(|one| one.size() == stride as usize);
-                let padded = || Element::Struct { name: "padded".into(), size: stride as usize };
+                let padded = || Element::opaque_struct("padded", stride as usize);
                 (element.unwrap_or_else(padded), size == ArraySize::Dynamic)
             }
             TypeInner::Struct { ref members, .. } => match &members[..] {
@@ -173,8 +173,47 @@ impl<'a> Types<'a> {
         };
         match numbers {
             Some((scalar, width)) => Element::Numbers { scalar, width },
-            None => Element::Struct { name: name.clone().unwrap_or("struct".into()).into(), size },
+            None => {
+                let fields = self.members(ty, &mut { Field::MOST }).unwrap_or_default();
+                Element::struct_of(name.clone().unwrap_or("struct".into()), size, fields)
+            }
         }
+    }
+
+    /// The fields of a struct, unless they are more than `room` or hold arrays with gaps.
+    fn members(self, ty: Handle<Type>, room: &mut usize) -> Option<Vec<Field>> {
+        let TypeInner::Struct { members, .. } = &self.0.types[ty].inner else { return None };
+        let fields = members.iter().enumerate().map(|(index, member)| {
+            *room = room.checked_sub(1)?;
+            let (mut ty, mut lengths) = (member.ty, Vec::new());
+            while let TypeInner::Array { base, size: ArraySize::Constant(length), .. } =
+                self.0.types[ty].inner
+            {
+                lengths.push(length.get() as usize);
+                ty = base;
+            }
+            let element = match self.0.types[ty].inner {
+                TypeInner::Struct { span, .. } => {
+                    let name = self.0.types[ty].name.clone().unwrap_or("struct".into());
+                    Element::struct_of(name, span as usize, self.members(ty, room)?)
+                }
+                TypeInner::Matrix { columns, rows, scalar } => {
+                    lengths.push(columns as usize);
+                    Element::Numbers { scalar: scalar_of(scalar)?, width: rows as u8 }
+                }
+                // Unlike OpenCL's, a vector of three leaves its fourth place to the next field.
+                TypeInner::Vector { size: VectorSize::Tri, scalar } if lengths.is_empty() => {
+                    lengths.push(3);
+                    scalar_of(scalar)?.into()
+                }
+                TypeInner::Array { .. } => return None,
+                _ => self.element(ty),
+            };
+            let name = member.name.clone().unwrap_or(format!("field{index}"));
+            let field = Field { name, offset: member.offset as usize, element, lengths };
+            (field.size() == self.size(member.ty)).then_some(field)
+        });
+        fields.collect()
     }
 
     /// The one type of number in a type that has no struct in it.

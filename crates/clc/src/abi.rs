@@ -57,6 +57,8 @@ pub struct Grid {
     pub group_count: [u64; 3],
     /// What is added to CUDA's block index to give the group's id. The host ignores it.
     pub first_group: [u64; 3],
+    /// The first global id.
+    pub global_offset: [u64; 3],
     /// The number of work-items in a group.
     pub group_size: [u32; 3],
     /// The number of dimensions that the user gave.
@@ -67,12 +69,19 @@ impl Grid {
     /// The most work-items in a group on the host.
     pub const HOST_GROUP_ITEMS: usize = 1024;
 
-    /// A whole launch. No group size may be zero.
+    /// A whole launch of `grid`, in groups of a size that is not zero.
     #[inline]
-    pub fn new(work_dim: u32, global_size: [u64; 3], group_size: [u32; 3]) -> Self {
-        let along = |axis: usize| global_size[axis].div_ceil(group_size[axis].into());
-        let group_count = [along(0), along(1), along(2)];
-        Self { global_size, group_count, first_group: [0; 3], group_size, work_dim }
+    pub fn new(grid: &atomlane_core::Grid, group_size: [usize; 3]) -> Self {
+        let global_size = grid.global().map(|items| items as u64);
+        let along = |axis: usize| global_size[axis].div_ceil(group_size[axis] as u64);
+        Self {
+            global_size,
+            group_count: [along(0), along(1), along(2)],
+            first_group: [0; 3],
+            global_offset: grid.global_offset().map(|first| first as u64),
+            group_size: group_size.map(|items| items as u32),
+            work_dim: grid.dimensions() as u32,
+        }
     }
 }
 

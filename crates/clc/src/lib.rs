@@ -37,5 +37,6 @@ mod unit;
 
 pub use self::spirv::spirv_signatures;
 pub use abi::{Dialect, Fiber, Grid, GroupsEntry, ItemEntry, Traits, entry_symbol, traits_symbol};
+pub use preprocess::{Answers, Questions};
 pub use target::Target;
-pub use unit::{Unit, preprocess};
+pub use unit::{Unit, preprocess, preprocess_asking};

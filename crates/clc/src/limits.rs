@@ -16,6 +16,9 @@ pub const NESTING: usize = 256;
 /// Brackets, operators or macro calls nested in a directive such as `#if`.
 pub const CONDITION_NESTING: usize = 64;
 
+/// Names that a program's conditions may test without defining them, where a driver is asked.
+pub const TESTED_NAMES: usize = 4096;
+
 /// Elements that the designators in a translated program's initialisers may pass over.
 pub const SKIPPED_ELEMENTS: usize = 1 << 20;
 

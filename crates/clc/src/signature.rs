@@ -3,7 +3,7 @@
 //! Judging the program is the driver's job. So bodies are passed over, and so is any declaration
 //! that cannot be read and is not a kernel: a type that it defined then has no known size.
 
-use atomlane_core::{Element, Error, Param, ParamKind, Result, Signature};
+use atomlane_core::{Element, Error, Field, Param, ParamKind, Result, Signature};
 use hashbrown::HashMap;
 
 use crate::parse::constant::wrap;
@@ -123,9 +123,14 @@ impl<'a> Reader<'a> {
 
     fn kind(&self, param: &Declared) -> Result<ParamKind> {
         let Shape::Pointer(target) = param.of.shape else {
-            return Ok(match self.element(&param.of) {
-                Some(element) => ParamKind::Value(element),
-                None => ParamKind::Opaque(self.parser.describe(&param.of)),
+            let access = param.of.qualifiers.access.unwrap_or_default();
+            return Ok(match (self.element(&param.of), param.of.shape) {
+                (Some(element), _) => ParamKind::Value(element),
+                (_, Shape::Opaque("image1d_t")) => ParamKind::Image { dimensions: 1, access },
+                (_, Shape::Opaque("image2d_t")) => ParamKind::Image { dimensions: 2, access },
+                (_, Shape::Opaque("image3d_t")) => ParamKind::Image { dimensions: 3, access },
+                (_, Shape::Opaque("sampler_t")) => ParamKind::Sampler,
+                _ => ParamKind::Opaque(self.parser.describe(&param.of)),
             });
         };
         let target = target.innermost();
@@ -142,11 +147,38 @@ impl<'a> Reader<'a> {
     fn element(&self, of: &Type) -> Option<Element> {
         match of.shape {
             Shape::Numbers(scalar, width) => Some(Element::Numbers { scalar, width }),
-            Shape::Record(_) => Some(Element::Struct {
-                name: self.parser.describe(of).into(),
-                size: self.parser.layout(of)?.size,
-            }),
+            Shape::Record(_) => {
+                let (name, size) = (self.parser.describe(of), self.parser.layout(of)?.size);
+                let fields = self.fields(of, &mut { Field::MOST }).unwrap_or_default();
+                Some(Element::struct_of(name, size, fields))
+            }
             _ => None,
         }
+    }
+
+    /// The fields of a record, unless they are more than `room`.
+    fn fields(&self, of: &Type, room: &mut usize) -> Option<Vec<Field>> {
+        let Shape::Record(index) = of.shape else { return None };
+        let (record, mut end) = (&self.parser.records[index], 0_usize);
+        let fields = record.fields.iter().map(|(member, align)| {
+            *room = room.checked_sub(1)?;
+            let offset = if record.is_union { 0 } else { end.next_multiple_of(*align) };
+            end = offset + self.parser.layout(&member.of)?.size;
+            let (mut of, mut lengths) = (member.of, Vec::new());
+            while let Shape::Array(element, length) = of.shape {
+                lengths.push(length?);
+                of = *element;
+            }
+            let element = match (of.shape, of.numbers()) {
+                (_, Some((scalar, width))) => Element::Numbers { scalar, width },
+                (Shape::Pointer(_), _) => self.parser.pointer_sized(false).into(),
+                _ => {
+                    let size = self.parser.layout(&of)?.size;
+                    Element::struct_of(self.parser.describe(&of), size, self.fields(&of, room)?)
+                }
+            };
+            Some(Field { name: member.name.to_owned(), offset, element, lengths })
+        });
+        fields.collect()
     }
 }

@@ -1,12 +1,15 @@
 //! Reads signatures from a SPIR-V module in OpenCL's dialect.
 
-use atomlane_core::{AddressSpace, Element, Error, Param, ParamKind, Result, Scalar, Signature};
+use atomlane_core::{
+    AddressSpace, Element, Error, Field, ImageAccess, Param, ParamKind, Result, Scalar, Signature,
+};
 use hashbrown::{HashMap, HashSet};
 use spirv::{
     AddressingModel, Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute,
     MemoryModel, Op, StorageClass,
 };
 
+use crate::limits::NESTING;
 use crate::parse::Layout;
 use crate::parse::constant::integer;
 
@@ -29,7 +32,8 @@ enum Type {
     /// Anything with a known size. An array has its elements' `Element`.
     Data(Element, Layout),
     Pointer(Option<StorageClass>, Id),
-    Opaque(&'static str),
+    /// An image, a sampler or the like.
+    Handle(ParamKind),
 }
 
 #[derive(Default)]
@@ -44,6 +48,8 @@ struct Module {
     marks: HashSet<(Id, Mark)>,
     constants: HashMap<Id, usize>,
     types: HashMap<Id, Type>,
+    /// The lengths of each array type, the outermost first.
+    lengths: HashMap<Id, Vec<usize>>,
     /// Each finished function's parameters, as id and type.
     functions: HashMap<Id, Vec<(Id, Id)>>,
     open_function: Option<(Id, Vec<(Id, Id)>)>,
@@ -151,6 +157,11 @@ impl Module {
             (Op::FunctionCall, &[_, _, callee, ..]) => self.called.push(callee),
             (_, &[id, ref operands @ ..]) => {
                 self.types.extend(self.declared_type(op, id, operands).map(|of| (id, of)));
+                if let (Op::TypeArray, [of, length]) = (op, operands) {
+                    let inner = self.lengths.get(of).into_iter().flatten().take(NESTING);
+                    let lengths = self.constants.get(length).into_iter().chain(inner);
+                    self.lengths.insert(id, lengths.copied().collect());
+                }
             }
             _ => {}
         }
@@ -163,6 +174,7 @@ impl Module {
             let size = element.size();
             Type::Data(element, Layout { size, align: size })
         };
+        let opaque = |name: &str| Type::Handle(ParamKind::Opaque(name.into()));
         Some(match (op, operands) {
             (Op::TypeInt, &[bits @ (8 | 16 | 32 | 64), _]) => {
                 numbers(integer(bits as usize / 8, true), 1)
@@ -181,10 +193,20 @@ impl Module {
             }
             (Op::TypeStruct, members) => {
                 let mut whole = Layout { size: 0, align: 1 };
+                // A module does not name them. A union looks like a struct of its largest field.
+                let mut fields = Vec::new();
                 for &member in members {
                     let Layout { size, align } = self.layout(member)?;
                     let align = if self.marks.contains(&(id, Mark::Packed)) { 1 } else { align };
-                    whole.size = whole.size.checked_next_multiple_of(align)?.checked_add(size)?;
+                    let offset = whole.size.checked_next_multiple_of(align)?;
+                    whole.size = offset.checked_add(size)?;
+                    let element = self.data(member).filter(|_| fields.len() <= Field::MOST);
+                    fields.push(element.map(|(element, _)| Field {
+                        name: format!("field{}", fields.len()),
+                        offset,
+                        element: element.clone(),
+                        lengths: self.lengths.get(&member).cloned().unwrap_or_default(),
+                    }));
                     whole.align = whole.align.max(align);
                 }
                 whole.size =
@@ -192,19 +214,23 @@ impl Module {
                 let name = self.names.get(&id).map_or("struct", |name| {
                     name.trim_start_matches("struct.").trim_start_matches("union.")
                 });
-                Type::Data(
-                    Element::Struct { name: name.to_owned().into(), size: whole.size },
-                    whole,
-                )
+                let is_union = self.names.get(&id).is_some_and(|name| name.starts_with("union."));
+                let is_known = |field: &Field| !is_union && field.element != Element::Void;
+                let fields = fields.into_iter().map(|field| field.filter(is_known));
+                let fields = fields.collect::<Option<_>>().unwrap_or_default();
+                Type::Data(Element::struct_of(name.to_owned(), whole.size, fields), whole)
             }
             (Op::TypePointer, &[class, to]) => Type::Pointer(StorageClass::from_u32(class), to),
-            (Op::TypeImage, [_, 0, ..]) => Type::Opaque("image1d_t"),
-            (Op::TypeImage, [_, 1, ..]) => Type::Opaque("image2d_t"),
-            (Op::TypeImage, [_, 2, ..]) => Type::Opaque("image3d_t"),
-            (Op::TypeImage, _) => Type::Opaque("image1d_buffer_t"),
-            (Op::TypeSampler, _) => Type::Opaque("sampler_t"),
-            (Op::TypePipe, _) => Type::Opaque("pipe"),
-            (Op::TypeQueue, _) => Type::Opaque("queue_t"),
+            // It is neither a depth image, an array nor multisampled.
+            (Op::TypeImage, &[_, dim @ 0..=2, 0, 0, 0, _, _, access]) => {
+                use ImageAccess::*;
+                let access = *[ReadOnly, WriteOnly, ReadWrite].get(access as usize)?;
+                Type::Handle(ParamKind::Image { dimensions: dim as u8 + 1, access })
+            }
+            (Op::TypeImage, _) => opaque("an image array, buffer or depth image"),
+            (Op::TypeSampler, _) => Type::Handle(ParamKind::Sampler),
+            (Op::TypePipe, _) => opaque("pipe"),
+            (Op::TypeQueue, _) => opaque("queue_t"),
             _ => return None,
         })
     }
@@ -272,7 +298,7 @@ impl Module {
                 (AddressSpace::Constant, to)
             }
             Some(&Type::Pointer(Some(StorageClass::Workgroup), to)) => (AddressSpace::Local, to),
-            Some(&Type::Opaque(name)) => return ParamKind::Opaque(name.into()),
+            Some(Type::Handle(kind)) => return kind.clone(),
             _ => return value(of),
         };
         let writable = space != AddressSpace::Constant && !has(Mark::NoWrite);

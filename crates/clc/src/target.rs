@@ -82,12 +82,13 @@ impl Settings {
             Some("CL1.2") => (120, None),
             Some("CL2.0") => (200, None),
             Some("CL3.0") => (300, None),
+            Some("CL3.1") => (310, None),
             Some("CLC++" | "CLC++1.0") => (200, Some(100)),
             Some("CLC++2021") => (300, Some(202100)),
             Some(other) => {
                 return Err(Error::Invalid(format!(
                     "`-cl-std={other}` names no version of OpenCL C; they are CL1.0, CL1.1, \
-                     CL1.2, CL2.0, CL3.0, CLC++ and CLC++2021"
+                     CL1.2, CL2.0, CL3.0, CL3.1, CLC++ and CLC++2021"
                 )));
             }
         };

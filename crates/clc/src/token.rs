@@ -14,7 +14,6 @@ pub(crate) enum Kind {
     /// A character that C has no use for, or a quote that is never closed.
     Stray,
     /// A whole `#pragma` or `_Pragma`. Its text is what follows that word.
-    /// A `#warning` is one too, whose text starts with `warning`.
     Pragma,
     /// The end of a line or of the input.
     End,

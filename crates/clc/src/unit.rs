@@ -4,7 +4,7 @@ use atomlane_core::{Error, Result, Signature, Source};
 use bumpalo::Bump;
 
 use crate::parse::Parser;
-use crate::preprocess::{expand, resolve};
+use crate::preprocess::{Answers, Questions, Resolved, expand, resolve};
 use crate::target::Settings;
 use crate::token::{Kind, unquote};
 use crate::{Dialect, Target, signature, translate};
@@ -17,6 +17,7 @@ const PARSER_STACK_BYTES: usize = 32 << 20;
 pub struct Unit {
     name: String,
     text: String,
+    warnings: String,
     settings: Settings,
 }
 
@@ -28,7 +29,23 @@ pub struct Unit {
 /// for the compiler, which has the toolkit's headers.
 pub fn preprocess(source: &Source, target: &Target) -> Result<Unit> {
     let settings = Settings::new(source, target)?;
-    Ok(Unit { name: source.name(), text: resolve(source, &settings)?, settings })
+    let Resolved { text, warnings } = resolve(source, &settings, None)?;
+    Ok(Unit { name: source.name(), text, warnings, settings })
+}
+
+/// As [`preprocess`], for a compiler that can be asked which macros it defines by itself.
+///
+/// `ask` is called only if a condition tests a name that is neither the program's own nor among
+/// `answers`, to which what it gives is added.
+pub fn preprocess_asking(
+    source: &Source,
+    target: &Target,
+    answers: &mut Answers,
+    mut ask: impl FnMut(&Questions) -> Result<Answers>,
+) -> Result<Unit> {
+    let settings = Settings::new(source, target)?;
+    let Resolved { text, warnings } = resolve(source, &settings, Some((answers, &mut ask)))?;
+    Ok(Unit { name: source.name(), text, warnings, settings })
 }
 
 impl Unit {
@@ -38,6 +55,11 @@ impl Unit {
     /// keep the driver's messages at the user's files, lines and columns.
     pub fn driver_text(&self) -> &str {
         &self.text
+    }
+
+    /// A build's whole log: the program's `#warning`s, which no compiler sees, then `compiler_log`.
+    pub fn log(&self, compiler_log: &str) -> String {
+        format!("{}{compiler_log}", self.warnings).trim_end().to_owned()
     }
 
     /// The user's file and line behind a line of [`driver_text`](Self::driver_text), for a driver
@@ -79,7 +101,7 @@ impl Unit {
     /// What a cache should know it by: its text, and a hash of this crate's own source, on which
     /// its signatures and its translation depend.
     pub fn identity(&self) -> String {
-        format!("{}\n{}", env!("ATOMLANE_CLC_REVISION"), self.driver_text())
+        format!("{}\n{}{}", env!("ATOMLANE_CLC_REVISION"), self.warnings, self.driver_text())
     }
 
     /// The program's tokens once its macros are expanded, without pragmas.

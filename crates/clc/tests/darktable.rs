@@ -99,7 +99,8 @@ fn clangs_view(file: &Path) -> Vec<Vec<String>> {
 fn our_view(kernel: &Signature) -> Vec<String> {
     let columns = kernel.params.iter().map(|param| {
         let (space, constant, of) = match &param.kind {
-            ParamKind::Opaque(name) => (u8::from(name.starts_with("image")), false, name.clone()),
+            ParamKind::Image { dimensions, .. } => (1, false, format!("image{dimensions}d_t")),
+            ParamKind::Sampler | ParamKind::Opaque(_) => (0, false, param.kind.to_string()),
             ParamKind::Value(element) => (0, false, element.to_string()),
             ParamKind::Pointer { element, space, writable } => {
                 let spaces = [AddressSpace::Global, AddressSpace::Constant, AddressSpace::Local];

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use atomlane_clc::{Target, Unit, preprocess};
+use atomlane_clc::{Answers, Target, Unit, preprocess, preprocess_asking};
 use atomlane_core::{Result, Source};
 
 fn unit(source: &Source) -> Result<Unit> {
@@ -143,4 +143,33 @@ fn errors_name_their_place() {
     check("#define f(a) a\nf(1, 2)", "a.cl:2:1: macro `f` takes 1 arguments, but was given 2");
     check("#define f(a) a\nf(1", "a.cl:2:1: the call of macro `f` is never closed");
     check("#inclde <a.h>", "a.cl:1:2: `#inclde` is not a directive");
+}
+
+#[test]
+fn a_compiler_is_asked_once_about_the_names_that_conditions_test() {
+    let text =
+        "#define OWN\n#ifndef VENDOR\n#error unknown\n#elif LEVEL > 2 && defined OWN\nhigh\n#endif
+                #ifdef cl_khr_fp64\nwide\n#endif\n#if __has_builtin(fast)\nfast\n#endif";
+    let known = [("VENDOR", ""), ("LEVEL", "(1 + 2)"), ("__has_builtin(fast)", "1")];
+    let (source, mut answers) = (Source::text("a.cl", text), Answers::new());
+    for may_ask in [true, false] {
+        let unit = preprocess_asking(&source, &Target::default(), &mut answers, |questions| {
+            assert!(may_ask && !questions.literal().contains("OWN"));
+            let mut given = questions.all_undefined();
+            for (question, answer) in &mut given {
+                *answer = known.iter().find(|own| own.0 == question).map(|own| own.1.to_owned());
+            }
+            Ok(given)
+        });
+        assert_eq!(unit.unwrap().tokens().unwrap(), ["high", "fast"]);
+    }
+}
+
+#[test]
+fn warnings_are_logged_with_their_place() {
+    let source = Source::text("a.cl", "#if 0\n#warning no\n#endif\n  #warning don't trust it");
+    assert_eq!(unit(&source).unwrap().log("more"), "a.cl:4:4: warning: don't trust it\nmore");
+    assert!(unit(&source.option("-Werror")).unwrap_err().to_string().contains("don't trust it"));
+    let version = Source::text("a.cl", "__OPENCL_C_VERSION__").option("-cl-std=CL3.1");
+    assert_eq!(expanded(&version), "310");
 }

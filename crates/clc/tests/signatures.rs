@@ -111,10 +111,10 @@ fn a_size_that_is_not_certain_is_not_given() {
 }
 
 #[test]
-fn images_are_opaque() {
+fn images_have_their_dimensions_and_access() {
     check(
         "kernel void k(read_only image2d_t a, __write_only image3d_t b, const sampler_t c) {}",
-        "k(image2d_t a, image3d_t b, sampler_t c)",
+        "k(image2d_t a, write_only image3d_t b, sampler_t c)",
     );
     let source =
         Source::text("a.cl", "kernel void k(read_only pipe int p) {}").option("-cl-std=CL2.0");
@@ -159,4 +159,30 @@ fn errors_name_their_place() {
         "kernel void k(int *p) {}",
         "a.cl:1:20: kernel parameter `p` must point at `global`, `constant` or `local` memory",
     );
+}
+
+#[test]
+fn structs_have_their_fields_and_offsets() {
+    let element =
+        |text: &str| signatures("a.cl", text).unwrap()[0].params[0].element().unwrap().clone();
+    let node = element(
+        "typedef struct { char tag; double weights[2][3]; union { int i; float3 v; } u; bool on; } Node;
+         kernel void k(global Node *nodes) {}",
+    );
+    let wanted =
+        "Node (96 bytes: char tag at 0, double weights[2][3] at 8, struct u at 64, uchar on at 80)";
+    assert_eq!(node.with_fields(), wanted);
+    assert_eq!(
+        node.fields()[2].element.with_fields(),
+        "struct (16 bytes: int i at 0, float3 v at 0)"
+    );
+    let packed = element(
+        "struct __attribute__((packed)) P { char a; int b; }; kernel void k(struct P p) {}",
+    );
+    assert_eq!(packed.with_fields(), "P (5 bytes: char a at 0, int b at 1)");
+
+    let doubled: String =
+        (0..24).map(|n| format!("typedef struct {{ T{n} a, b; }} T{};", n + 1)).collect();
+    let huge = element(&format!("typedef char T0; {doubled} kernel void k(global T24 *x) {{}}"));
+    assert_eq!(huge.with_fields(), "T24 (16777216 bytes)");
 }

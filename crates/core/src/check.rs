@@ -1,15 +1,14 @@
 //! The checks of a launch against a kernel's signature and a device's limits.
 
 use crate::kernel::KernelCode;
-use crate::{DeviceInfo, Error, Grid, Param, ParamKind, Result, Signature};
+use crate::{DeviceInfo, Error, Grid, Param, Result, Signature};
 
 impl Signature {
     /// Checks that the kernel can be passed arguments at all, and takes `given` of them.
     #[doc(hidden)]
     pub fn check_count(&self, given: usize) -> Result<()> {
         let params = &self.params;
-        if let Some(param) = params.iter().find(|param| matches!(param.kind, ParamKind::Opaque(_)))
-        {
+        if let Some(param) = params.iter().find(|param| param.element().is_none()) {
             return Err(Error::Launch {
                 kernel: self.name.clone(),
                 reason: format!(
@@ -73,6 +72,13 @@ impl KernelCode {
             let used = sizes.iter().rposition(|&size| size != 1).map_or(1, |last| last + 1);
             sizes[..used].iter().map(usize::to_string).collect::<Vec<_>>().join("x")
         };
+        let offset = grid.global_offset();
+        // Kernels may keep ids in signed numbers.
+        if offset != [0; 3]
+            && (0..3).any(|axis| offset[axis].saturating_add(global[axis]) > isize::MAX as usize)
+        {
+            return Err(self.refusal(format!("the grid's offset {offset:?} is too large")));
+        }
         let Some(local) = grid.local() else {
             return product(global)
                 .map(drop)

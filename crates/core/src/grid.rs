@@ -14,6 +14,7 @@ pub struct Grid {
     dimensions: usize,
     global: [usize; 3],
     local: Option<[usize; 3]>,
+    offset: [usize; 3],
 }
 
 impl Grid {
@@ -28,6 +29,16 @@ impl Grid {
     pub fn group(self, size: impl Into<Self>) -> Self {
         let size = size.into();
         Self { dimensions: self.dimensions.max(size.dimensions), local: Some(size.global), ..self }
+    }
+
+    /// Makes the global ids start at `first`, as OpenCL's global offset does. The ids of groups
+    /// still start at 0.
+    #[inline]
+    pub fn offset(self, first: impl Into<Self>) -> Self {
+        let first = first.into();
+        let mut offset = first.global;
+        offset[first.dimensions..].fill(0);
+        Self { dimensions: self.dimensions.max(first.dimensions), offset, ..self }
     }
 
     /// Enlarges the grid to whole groups. The kernel must ignore the extra work-items.
@@ -55,6 +66,11 @@ impl Grid {
         self.local
     }
 
+    /// The first global id along each dimension.
+    pub fn global_offset(&self) -> [usize; 3] {
+        self.offset
+    }
+
     /// Whether it has no work-items, so that a launch does nothing.
     pub fn is_empty(&self) -> bool {
         self.global.contains(&0)
@@ -78,6 +94,6 @@ impl<const N: usize> From<[usize; N]> for Grid {
         const { assert!(N >= 1 && N <= 3, "a grid has 1 to 3 dimensions") };
         let mut global = [1; 3];
         global[..N].copy_from_slice(&items);
-        Self { dimensions: N, global, local: None }
+        Self { dimensions: N, global, local: None, offset: [0; 3] }
     }
 }

@@ -43,8 +43,27 @@ pub enum ParamKind {
         /// False for `const` and `constant` pointers.
         writable: bool,
     },
-    /// An image, sampler or the like, by its type's name. It is described but cannot be passed.
+    /// An image, such as `write_only image2d_t`.
+    Image {
+        /// 1, 2 or 3.
+        dimensions: u8,
+        /// What the kernel may do with it.
+        access: ImageAccess,
+    },
+    /// A `sampler_t`.
+    Sampler,
+    /// A pipe, a texture or the like, by its type's name. It is described but cannot be passed.
     Opaque(String),
+}
+
+/// What a kernel may do with an image.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "named after OpenCL's qualifiers")]
+pub enum ImageAccess {
+    #[default]
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
 }
 
 /// An address space.
@@ -61,9 +80,9 @@ pub enum AddressSpace {
 /// The way that data moves through a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
-    /// A pointer that is only read.
+    /// A pointer or image that is only read.
     Input,
-    /// A pointer that may be written, and read too.
+    /// A pointer or image that may be written, and read too.
     Output,
     /// Anything passed by value.
     Scalar,
@@ -79,15 +98,46 @@ pub enum Element {
         /// How many there are: 1, 2, 3, 4, 8 or 16.
         width: u8,
     },
-    /// A struct or union, of which only the size is checked.
+    /// A struct or union. A Rust type fits it if their sizes agree.
     Struct {
         /// Its name.
         name: Cow<'static, str>,
         /// Its size in bytes, padding included.
         size: usize,
+        /// Its fields in order, or none if they are not known. Those of a union overlap.
+        fields: Box<[Field]>,
     },
     /// The target of `void*` or of a pointer to an incomplete type. Any buffer fits.
     Void,
+}
+
+/// One field of a struct or union.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Field {
+    /// Its name, which is empty for an anonymous struct or union.
+    pub name: String,
+    /// Its first byte within the struct.
+    pub offset: usize,
+    /// Its type, or that of its elements if it is an array.
+    pub element: Element,
+    /// The lengths of an array, the outermost first.
+    pub lengths: Vec<usize>,
+}
+
+impl Field {
+    /// The most fields that describe one struct, counting those of the structs within it.
+    /// A struct with more is described by its size alone.
+    pub const MOST: usize = 1024;
+
+    /// How many elements it has: 1, unless it is an array.
+    pub fn count(&self) -> usize {
+        self.lengths.iter().product()
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        self.count() * self.element.size()
+    }
 }
 
 impl Param {
@@ -95,8 +145,11 @@ impl Param {
     pub fn direction(&self) -> Direction {
         match self.kind {
             ParamKind::Pointer { writable: true, .. } => Direction::Output,
-            ParamKind::Pointer { .. } => Direction::Input,
-            ParamKind::Value(_) | ParamKind::Opaque(_) => Direction::Scalar,
+            ParamKind::Pointer { .. } | ParamKind::Image { access: ImageAccess::ReadOnly, .. } => {
+                Direction::Input
+            }
+            ParamKind::Image { .. } => Direction::Output,
+            ParamKind::Value(_) | ParamKind::Sampler | ParamKind::Opaque(_) => Direction::Scalar,
         }
     }
 
@@ -104,7 +157,7 @@ impl Param {
     pub fn element(&self) -> Option<&Element> {
         match &self.kind {
             ParamKind::Value(element) | ParamKind::Pointer { element, .. } => Some(element),
-            ParamKind::Opaque(_) => None,
+            ParamKind::Image { .. } | ParamKind::Sampler | ParamKind::Opaque(_) => None,
         }
     }
 }
@@ -131,7 +184,41 @@ impl Element {
         }
         recognise!(f32 => F32, f64 => F64, half::f16 => F16, u32 => U32, i32 => I32, u64 => U64);
         recognise!(i64 => I64, u8 => U8, i8 => I8, u16 => U16, i16 => I16, AtomId => U32);
-        Self::Struct { name: type_name::<T>().into(), size: size_of::<T>() }
+        Self::opaque_struct(type_name::<T>(), size_of::<T>())
+    }
+
+    /// A struct whose fields are not known.
+    pub fn opaque_struct(name: impl Into<Cow<'static, str>>, size: usize) -> Self {
+        Self::Struct { name: name.into(), size, fields: Box::default() }
+    }
+
+    /// A struct with these fields, which are left out if they are more than [`Field::MOST`].
+    pub fn struct_of(name: impl Into<Cow<'static, str>>, size: usize, fields: Vec<Field>) -> Self {
+        fn total(fields: &[Field]) -> usize {
+            fields.iter().map(|field| 1 + total(field.element.fields())).sum()
+        }
+        let fields = if total(&fields) > Field::MOST { Vec::new() } else { fields };
+        Self::Struct { name: name.into(), size, fields: fields.into() }
+    }
+
+    /// Its fields, if it is a struct and they are known.
+    pub fn fields(&self) -> &[Field] {
+        match self {
+            Self::Struct { fields, .. } => fields,
+            _ => &[],
+        }
+    }
+
+    /// What a message about its size calls it: with its fields and their offsets, if it has any.
+    pub fn with_fields(&self) -> String {
+        let placed = |field: &Field| format!("{field} at {}", field.offset);
+        match self {
+            Self::Struct { name, size, fields } if !fields.is_empty() => {
+                let fields: Vec<_> = fields.iter().map(placed).collect();
+                format!("{name} ({size} bytes: {})", fields.join(", "))
+            }
+            _ => self.to_string(),
+        }
     }
 
     /// Its size in bytes. A vector of three takes the room of four, and `void` counts as one byte.
@@ -182,6 +269,15 @@ impl fmt::Display for ParamKind {
                     if *writable || *space == AddressSpace::Constant { "" } else { "const " };
                 write!(f, "{space} {constness}{element}*")
             }
+            Self::Image { dimensions, access } => {
+                let qualifier = match access {
+                    ImageAccess::ReadOnly => "",
+                    ImageAccess::WriteOnly => "write_only ",
+                    ImageAccess::ReadWrite => "read_write ",
+                };
+                write!(f, "{qualifier}image{dimensions}d_t")
+            }
+            Self::Sampler => f.write_str("sampler_t"),
             Self::Opaque(name) => f.write_str(name),
         }
     }
@@ -212,8 +308,22 @@ impl fmt::Display for Element {
         match self {
             Self::Numbers { scalar, width: 1 } => scalar.fmt(f),
             Self::Numbers { scalar, width } => write!(f, "{scalar}{width}"),
-            Self::Struct { name, size } => write!(f, "{name} ({size} bytes)"),
+            Self::Struct { name, size, .. } => write!(f, "{name} ({size} bytes)"),
             Self::Void => f.write_str("void"),
         }
+    }
+}
+
+/// Prints its declaration, such as `float weights[3]`.
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.element {
+            Element::Struct { name, .. } => f.write_str(name),
+            other => other.fmt(f),
+        }?;
+        if !self.name.is_empty() {
+            write!(f, " {}", self.name)?;
+        }
+        self.lengths.iter().try_for_each(|length| write!(f, "[{length}]"))
     }
 }

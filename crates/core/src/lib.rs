@@ -52,7 +52,7 @@ pub use gzip::unzipped;
 #[doc(hidden)]
 pub use host::prefetch;
 pub use host_vector::HostVector;
-pub use idl::{AddressSpace, Direction, Element, Param, ParamKind, Signature};
+pub use idl::{AddressSpace, Direction, Element, Field, ImageAccess, Param, ParamKind, Signature};
 pub use info::{DeviceInfo, DeviceKind, PlatformInfo};
 pub use kernel::Kernel;
 pub use mirror::Mirror;

@@ -66,7 +66,7 @@ fn param_to_json(param: &Param) -> serde_json::Value {
         Some(numbers @ Element::Numbers { scalar, width }) => {
             (scalar.to_string(), Some(width), Some(numbers.size()))
         }
-        Some(Element::Struct { name, size }) => (name.to_string(), None, Some(*size)),
+        Some(Element::Struct { name, size, .. }) => (name.to_string(), None, Some(*size)),
         Some(Element::Void) => ("void".to_owned(), None, None),
         None => (param.kind.to_string(), None, None),
     };

@@ -23,10 +23,10 @@ pub struct Launch {
     args: Vec<String>,
     /// The work-items in each dimension [default: one for each element of the shortest buffer]
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_grid)]
-    global: Option<Grid>,
+    global: Option<Box<Grid>>,
     /// The size of a work-group [default: the device's choice, or the largest that fits each local:N]
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_grid)]
-    local: Option<Grid>,
+    local: Option<Box<Grid>>,
     /// Save a buffer in place of printing it
     #[arg(long, value_name = "NAME=FILE.npy", value_parser = parse_out)]
     out: Vec<(String, PathBuf)>,
@@ -54,8 +54,8 @@ impl Launch {
         let saved = saved.collect::<Result<Vec<_>>>()?;
 
         let shortest = buffers().map(|(_, array)| array.elements).min().unwrap_or(1);
-        let grid = self.global.unwrap_or(shortest.into());
-        let grid = self.local.map_or(grid, |local| grid.group(local));
+        let grid = self.global.map_or(shortest.into(), |grid| *grid);
+        let grid = self.local.map_or(grid, |local| grid.group(*local));
         // SAFETY: whoever runs this command vouches for the kernel, as for any program they start.
         unsafe { kernel.launch(grid, args.iter().map(LaunchArg::as_arg).collect::<Vec<_>>()) }?;
         kernel.device().finish()?;
@@ -88,7 +88,7 @@ fn write_buffer(out: &mut dyn Write, name: &str, vector: &HostVector) -> io::Res
     writeln!(out)
 }
 
-fn parse_grid(text: &str) -> Result<Grid, String> {
+fn parse_grid(text: &str) -> Result<Box<Grid>, String> {
     let sizes: Result<Vec<usize>, _> = text.split(',').map(|size| size.trim().parse()).collect();
     match sizes.as_deref() {
         Ok(&[x]) => Ok(x.into()),
@@ -96,6 +96,7 @@ fn parse_grid(text: &str) -> Result<Grid, String> {
         Ok(&[x, y, z]) => Ok([x, y, z].into()),
         _ => Err("one to three whole numbers are wanted".to_owned()),
     }
+    .map(Box::new)
 }
 
 fn parse_out(text: &str) -> Result<(String, PathBuf), &'static str> {

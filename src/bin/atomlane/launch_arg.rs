@@ -41,7 +41,7 @@ impl LaunchArg {
                 array(kernel.device(), element, text).map(Self::Array)
             }
             ParamKind::Value(element) => value(element, text).map(Self::Immediate),
-            ParamKind::Opaque(name) => Err(Error::Invalid(format!("{name} cannot be passed"))),
+            other => Err(Error::Invalid(format!("{other} cannot be passed"))),
         };
         parsed.map_err(|cause| Error::Argument {
             kernel: kernel.signature().name.clone(),

@@ -167,12 +167,20 @@ impl Closure {
 impl Run for Closure {
     unsafe fn run(&self, grid: &Grid, args: &[Argument]) -> Result<()> {
         let (items, mut copies) = (grid.global().iter().product(), Vec::new());
+        let first = match grid.global_offset() {
+            [0, 0, 0] => 0,
+            [first, ..] if grid.dimensions() == 1 => first,
+            _ => {
+                let reason = "a closure takes an offset only in a grid of one dimension".to_owned();
+                return Err(Error::Launch { kernel: self.signature.name.clone(), reason });
+            }
+        };
         // SAFETY: as the caller promises.
-        let bytes =
-            (0..args.len()).map(|index| unsafe { self.bytes(index, args, items, &mut copies) });
+        let bytes = (0..args.len())
+            .map(|index| unsafe { self.bytes(index, args, first + items, &mut copies) });
         let bytes: SmallVec<[_; 8]> = bytes.collect::<Result<_>>()?;
         self.scheduler.run(items, usize::MAX, |parts| {
-            parts.for_each(|part| (self.call)(part, &bytes));
+            parts.for_each(|part| (self.call)(first + part.start..first + part.end, &bytes));
             Ok(())
         })
     }

@@ -117,8 +117,7 @@ impl Kernel {
                 [divisor.unwrap_or(1), 1, 1]
             })
         };
-        let (global, group) = (global.map(|items| items as u64), group.map(|size| size as u32));
-        atomlane_clc::Grid::new(grid.dimensions() as u32, global, group)
+        atomlane_clc::Grid::new(grid, group)
     }
 
     /// Runs `groups` on this thread. Gives 0, or the line of a barrier that only some items reached.

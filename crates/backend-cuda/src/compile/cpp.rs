@@ -103,7 +103,7 @@ pub fn compile(nvrtc: &Nvrtc, name: &str, unit: &Unit, mut options: Vec<String>)
         signatures: signatures.collect(),
         symbols: symbols.to_vec(),
         image: output.cubin,
-        log: (notes + &output.log).trim_end().to_owned(),
+        log: unit.log(&(notes + &output.log)),
     })
 }
 
@@ -116,10 +116,10 @@ fn signature(kernel: &Declaration, description: &str) -> Signature {
         let spelling = if agree { &kernel.params[index] } else { &unknown };
         let element = match code & 15 {
             0 => Element::Void,
-            1 => Element::Struct {
-                name: spelling.type_word.clone().map_or("struct".into(), Into::into),
-                size: (code >> 16) as usize,
-            },
+            1 => Element::opaque_struct(
+                spelling.type_word.clone().unwrap_or("struct".into()),
+                (code >> 16) as usize,
+            ),
             kind => {
                 Element::Numbers { scalar: SCALARS[kind as usize - 2], width: (code >> 4) as u8 }
             }

@@ -82,7 +82,7 @@ impl Compiler {
         let request = Request { name: &name, text: &text, options: &options, ..Request::default() };
         let output = self.nvrtc.compile(request)?;
         let symbols = signatures.iter().map(|kernel| entry_symbol(&kernel.name)).collect();
-        Ok(Cubin { image: output.cubin, signatures, symbols, log: output.log })
+        Ok(Cubin { image: output.cubin, signatures, symbols, log: unit.log(&output.log) })
     }
 
     fn options(&self, source: &Source) -> Vec<String> {

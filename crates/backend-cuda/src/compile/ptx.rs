@@ -93,10 +93,10 @@ impl<'a> Function<'a> {
         let element = words.iter().find_map(|word| element_named(word));
         let in_global = !words.iter().any(|word| matches!(*word, ".shared" | ".local" | ".const"));
         let kind = match (element, length.map(str::parse::<usize>)) {
-            (Some(element), Some(Ok(length))) => ParamKind::Value(Element::Struct {
-                name: "struct".into(),
-                size: element.size().saturating_mul(length),
-            }),
+            (Some(element), Some(Ok(length))) => ParamKind::Value(Element::opaque_struct(
+                "struct",
+                element.size().saturating_mul(length),
+            )),
             (Some(element), None) if in_global => {
                 if element.size() == 8 && (words.contains(&".ptr") || self.is_address(name)) {
                     let (element, space) = (Element::Void, AddressSpace::Global);

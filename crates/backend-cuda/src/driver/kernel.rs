@@ -96,10 +96,12 @@ impl Kernel {
         let group = grid.local().unwrap_or_else(|| {
             group_for(grid.global(), self.max_group_size.min(USUAL_GROUP), self.may_round_up)
         });
-        let (global, block) =
-            (grid.global().map(|size| size as u64), group.map(|size| size as u32));
-        let mut shape = atomlane_clc::Grid::new(grid.dimensions() as u32, global, block);
-        let blocks = shape.group_count;
+        let mut shape = atomlane_clc::Grid::new(grid, group);
+        let (blocks, block) = (shape.group_count, shape.group_size);
+        if !self.is_translated && shape.global_offset != [0; 3] {
+            let reason = "CUDA C++ and PTX have no grid offset; pass it as an argument";
+            return Err(self.refusal(reason.to_owned()));
+        }
         if !self.is_translated && blocks.iter().zip(MOST_BLOCKS).any(|(&count, most)| count > most)
         {
             return Err(self.refusal(format!(

@@ -1,6 +1,6 @@
 //! Reads the words of a declaration that come before its declarators.
 
-use atomlane_core::{AddressSpace, Result, Scalar};
+use atomlane_core::{AddressSpace, ImageAccess, Result, Scalar};
 
 use super::attributes::Attributes;
 use super::constant::integer;
@@ -160,7 +160,10 @@ impl<'a> Parser<'a> {
             "global" => found.space = Some(AddressSpace::Global),
             "local" => found.space = Some(AddressSpace::Local),
             "constant" => found.space = Some(AddressSpace::Constant),
-            "private" | "read_only" | "write_only" | "read_write" => {}
+            "read_only" => found.access = Some(ImageAccess::ReadOnly),
+            "write_only" => found.access = Some(ImageAccess::WriteOnly),
+            "read_write" => found.access = Some(ImageAccess::ReadWrite),
+            "private" => {}
             "generic" if self.settings.version >= 200 => {}
             _ => return None,
         }

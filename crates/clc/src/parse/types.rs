@@ -1,6 +1,6 @@
 //! OpenCL C's types, and their sizes.
 
-use atomlane_core::{AddressSpace, Element, Result, Scalar};
+use atomlane_core::{AddressSpace, Element, ImageAccess, Result, Scalar};
 
 use super::{Declared, Parser};
 use crate::limits::NESTING;
@@ -41,6 +41,7 @@ pub(crate) struct Qualifiers {
     pub packed: bool,
     /// `None` for private and generic memory.
     pub space: Option<AddressSpace>,
+    pub access: Option<ImageAccess>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +63,7 @@ impl Qualifiers {
             restrict: self.restrict || other.restrict,
             packed: self.packed || other.packed,
             space: self.space.or(other.space),
+            access: self.access.or(other.access),
         }
     }
 

@@ -7,6 +7,7 @@
 #define CL_VERSION_1_2 120
 #define CL_VERSION_2_0 200
 #define CL_VERSION_3_0 300
+#define CL_VERSION_3_1 310
 #define __kernel_exec(X, type) __kernel __attribute__((work_group_size_hint(X, 1, 1))) __attribute__((vec_type_hint(type)))
 #define kernel_exec(X, type) __kernel_exec(X, type)
 #define NULL ((void*)0)

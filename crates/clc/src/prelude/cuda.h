@@ -10,6 +10,9 @@
 #define CLC_LOCAL(name, align, offset, ...) __shared__ __align__(align) __VA_ARGS__ name
 #define CLC_GROUP_MEMORY clc_group_memory
 #define CLC_LIBM(name) ::name
+// Keywords of NVRTC's front end, which has no `__builtin_bit_cast` before 12.3.
+#define CLC_INFINITY __INFINITY__
+#define CLC_NAN __NAN__
 
 extern __shared__ __align__(128) unsigned char clc_group_memory[];
 
@@ -21,12 +24,14 @@ template <class V> CLC_INLINE uint along(V v, uint axis) { return axis == 0 ? v.
 CLC_INLINE ulong local_id(const Item&, uint axis) { return along(threadIdx, axis); }
 CLC_INLINE ulong local_size(const Item&, uint axis) { return along(blockDim, axis); }
 CLC_INLINE ulong group_id(const Item& item, uint axis) { return item.grid.first_group[axis] + along(blockIdx, axis); }
-CLC_INLINE ulong global_id(const Item& item, uint axis) {
+// An item's place in the grid is its global id less the grid's offset.
+CLC_INLINE ulong place(const Item& item, uint axis) {
     return group_id(item, axis) * local_size(item, axis) + local_id(item, axis);
 }
+CLC_INLINE ulong global_id(const Item& item, uint axis) { return item.grid.global_offset[axis] + place(item, axis); }
 CLC_INLINE bool is_in_grid(const Item& item) {
     const ulong* size = item.grid.global_size;
-    return (global_id(item, 0) < size[0]) & (global_id(item, 1) < size[1]) & (global_id(item, 2) < size[2]);
+    return (place(item, 0) < size[0]) & (place(item, 1) < size[1]) & (place(item, 2) < size[2]);
 }
 
 CLC_INLINE void barrier(const Item&, uint) { __syncthreads(); }

@@ -8,6 +8,8 @@
 #define CLC_LOCAL(name, align, offset, ...) auto& name = *(__VA_ARGS__*)(item.memory + offset)
 #define CLC_GROUP_MEMORY memory
 #define CLC_LIBM(name) __builtin_##name
+#define CLC_INFINITY __builtin_inff()
+#define CLC_NAN __builtin_nanf("")
 
 // An entry has the kernel inlined into its loop, where the compiler can vectorise it.
 #define CLC_ENTRY(result, name, ...) \
@@ -40,6 +42,7 @@ CLC_INLINE ulong local_id(const Item& item, uint axis) { return item.local_id[ax
 CLC_INLINE ulong local_size(const Item& item, uint axis) { return item.grid.group_size[axis]; }
 CLC_INLINE ulong group_id(const Item& item, uint axis) { return item.group_id[axis]; }
 CLC_INLINE ulong global_id(const Item& item, uint axis) { return item.global_id[axis]; }
+CLC_INLINE ulong place(const Item& item, uint axis) { return item.global_id[axis] - item.grid.global_offset[axis]; }
 
 CLC_INLINE void barrier(const Item& item, uint line) { item.fiber->wait(item.fiber->context, line); }
 // A group runs on one thread, so only a fence on global memory has anything to order.
@@ -54,16 +57,16 @@ template <class To, class From> CLC_INLINE To as(From from) { return argument<To
 
 CLC_INLINE Item item_on(const Grid& grid, uchar* memory, const Fiber* fiber) {
     const ulong *group = fiber->group_id, *local = fiber->local_id;
-    auto global = [&](int axis) { return group[axis] * grid.group_size[axis] + local[axis]; };
+    auto global = [&](int axis) { return grid.global_offset[axis] + group[axis] * grid.group_size[axis] + local[axis]; };
     return {grid, memory, fiber, {group[0], group[1], group[2]}, {local[0], local[1], local[2]}, {global(0), global(1), global(2)}};
 }
 
 // Calls `run` with each item of a group and its index there. `X` is the type that counts along x.
 // A test such as `id < n` leaves the loop only if that counts the same id, which is `local` or global.
 template <class X, bool local, class Run> CLC_INLINE void each_item(const Grid& grid, uchar* memory, const ulong* group, Run run) {
-    auto start = [&](int axis) { return group[axis] * grid.group_size[axis]; };
+    auto start = [&](int axis) { return grid.global_offset[axis] + group[axis] * grid.group_size[axis]; };
     auto extent = [&](int axis) {
-        ulong left = grid.global_size[axis] - start(axis);
+        ulong left = grid.global_size[axis] - group[axis] * grid.group_size[axis];
         return left < grid.group_size[axis] ? left : grid.group_size[axis];
     };
     const X x0 = start(0) & highest<X>, width = extent(0) & highest<X>, first = local ? 0 : x0;
@@ -93,7 +96,7 @@ template <class Run> CLC_INLINE uint each_group(const Grid& grid, ulong first, u
 // not wrap, and vectorise it. The rare grid that is too wide for that gets a copy that is not tuned.
 template <class Run> static __attribute__((noinline, cold)) uint run_wide(Run run) { return run(slong()); }
 template <class Run> CLC_INLINE uint with_x_type(const Grid& grid, Run run) {
-    return grid.global_size[0] <= highest<int> ? run(int()) : run_wide(run);
+    return grid.global_offset[0] + grid.global_size[0] <= highest<int> ? run(int()) : run_wide(run);
 }
 
 template <class Run> CLC_INLINE uint run_groups(const Grid& shared, uchar* memory, ulong first, ulong count, Run run) {

@@ -11,14 +11,14 @@ namespace clc {
 CLC_AXES(get_global_id, 0, global_id(item, axis))
 CLC_AXES(get_local_id, 0, local_id(item, axis))
 CLC_AXES(get_group_id, 0, group_id(item, axis))
+CLC_AXES(get_global_offset, 0, item.grid.global_offset[axis])
 CLC_AXES(get_global_size, 1, item.grid.global_size[axis])
 CLC_AXES(get_local_size, 1, local_size(item, axis))
 CLC_AXES(get_num_groups, 1, item.grid.group_count[axis])
 CLC_INLINE ulong get_enqueued_local_size(const Item& item, uint axis) { return get_local_size(item, axis); }
-CLC_INLINE ulong get_global_offset(const Item&, uint) { return 0; }
 CLC_INLINE uint get_work_dim(const Item& item) { return item.grid.work_dim; }
 CLC_INLINE ulong get_global_linear_id(const Item& item) {
-    return (global_id(item, 2) * item.grid.global_size[1] + global_id(item, 1)) * item.grid.global_size[0] + global_id(item, 0);
+    return (place(item, 2) * item.grid.global_size[1] + place(item, 1)) * item.grid.global_size[0] + place(item, 0);
 }
 CLC_INLINE ulong get_local_linear_id(const Item& item) {
     return (local_id(item, 2) * local_size(item, 1) + local_id(item, 1)) * local_size(item, 0) + local_id(item, 0);

@@ -22,8 +22,8 @@ CLC_INLINE float frexp(float x, int* n) { return CLC_LIBM(frexpf)(x, n); }
 CLC_INLINE double frexp(double x, int* n) { return CLC_LIBM(frexp)(x, n); }
 
 constexpr double pi = 3.141592653589793;
-template <class T> constexpr T infinity = __builtin_bit_cast(float, 0x7f800000);
-template <class T> constexpr T not_a_number = __builtin_bit_cast(float, 0x7fc00000);
+template <class T> constexpr T infinity = CLC_INFINITY;
+template <class T> constexpr T not_a_number = CLC_NAN;
 template <class T> constexpr T least_normal = sizeof(T) == 4 ? 0x1p-126 : 0x1p-1022;
 template <class T> constexpr T below_one = sizeof(T) == 4 ? 0x1.fffffep-1 : 0x1.fffffffffffffp-1;
 

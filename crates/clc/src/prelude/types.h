@@ -16,7 +16,7 @@ template <class T, ulong N> struct Array { T e[N]; };
 template <int index> struct Field {};
 
 struct Grid {
-    ulong global_size[3], group_count[3], first_group[3];
+    ulong global_size[3], group_count[3], first_group[3], global_offset[3];
     uint group_size[3], work_dim;
 };
 

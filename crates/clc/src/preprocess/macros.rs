@@ -7,10 +7,11 @@ use std::rc::Rc;
 
 use atomlane_core::Result;
 use bumpalo::Bump;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::definition::{Macro, Role};
 use super::lexer::Lexer;
+use super::questions::{Answers, FEATURE_TESTS, Inquiry};
 use crate::limits::MACRO_TOKENS;
 use crate::target::Settings;
 use crate::token::{Kind, Token, quote, spell, unquote};
@@ -33,6 +34,10 @@ pub(super) struct Macros<'a> {
     counter: usize,
     /// Whether an `#if` is being expanded, where the operand of `defined` is left alone.
     pub in_condition: bool,
+    /// Set if the compiler can be asked for its macros.
+    pub inquiry: Option<Inquiry<'a>>,
+    /// The names that the program has defined or undefined, of which nothing is asked.
+    own: HashSet<&'a str>,
 }
 
 impl<'a> Macros<'a> {
@@ -46,19 +51,55 @@ impl<'a> Macros<'a> {
             most_depth,
             counter: 0,
             in_condition: false,
+            inquiry: None,
+            own: HashSet::new(),
         };
-        let mut lexer = Lexer::new("<built-in>", &settings.predefined, arena);
-        while !lexer.is_done() {
-            if let [_hash, directive @ ..] = lexer.line()?.as_slice() {
-                macros.follow(directive)?;
-            }
-        }
+        macros.follow_lines(&settings.predefined)?;
         Ok(macros)
     }
 
-    pub fn is_defined(&self, name: &str) -> bool {
+    /// Puts a compiler's own answers in place of what is predefined, and notes further questions.
+    pub fn heed(&mut self, answers: &'a Answers) -> Result<()> {
+        let names = answers.iter().filter(|(question, _)| !question.contains('('));
+        let lines = names.map(|(name, answer)| match answer {
+            Some(expansion) => format!("#define {name} {expansion}\n"),
+            None => format!("#undef {name}\n"),
+        });
+        self.follow_lines(self.arena.alloc_str(&lines.collect::<String>()))?;
+        self.inquiry = Some(Inquiry { answers, open: Default::default(), has_guessed: false });
+        Ok(())
+    }
+
+    fn follow_lines(&mut self, text: &'a str) -> Result<()> {
+        let mut lexer = Lexer::new("<built-in>", text, self.arena);
+        while !lexer.is_done() {
+            if let [_hash, directive @ ..] = lexer.line()?.as_slice() {
+                self.follow(directive)?;
+            }
+        }
+        self.own = HashSet::new();
+        Ok(())
+    }
+
+    /// Notes that a condition tests `name`. One that is not evaluated does not need the answer.
+    pub fn note(&mut self, name: &str, is_needed: bool) {
+        if let Some(inquiry) = self.inquiry.as_mut().filter(|_| !self.own.contains(name)) {
+            inquiry.note(name, is_needed);
+        }
+    }
+
+    pub fn is_defined(&mut self, name: &str) -> bool {
+        self.note(name, true);
         self.table.contains_key(name)
             || matches!(name, "__LINE__" | "__FILE__" | "__COUNTER__" | "__has_include")
+    }
+
+    /// Whether the compiler has said yes to a test such as `__has_builtin(name)`.
+    pub fn has_feature(&mut self, test: &str, name: &str) -> bool {
+        let question = format!("{test}({name})");
+        self.note(&question, true);
+        let answer = self.inquiry.as_ref().and_then(|inquiry| inquiry.answers.get(&question));
+        answer.is_some_and(Option::is_some)
     }
 
     /// Follows a directive, given without its `#`, if it is one that changes macros.
@@ -67,8 +108,12 @@ impl<'a> Macros<'a> {
         match (word.text, operands) {
             ("define", [name, rest @ ..]) if name.kind == Kind::Name && name.text != "defined" => {
                 self.table.insert(name.text, Rc::new(Macro::read(name, rest)?));
+                self.own.insert(name.text);
             }
-            ("undef", [name, ..]) if name.kind == Kind::Name => _ = self.table.remove(name.text),
+            ("undef", [name, ..]) if name.kind == Kind::Name => {
+                self.table.remove(name.text);
+                self.own.insert(name.text);
+            }
             ("define" | "undef", _) => {
                 return Err(word.at.error(format!("`#{}` needs a macro's name", word.text)));
             }
@@ -102,6 +147,9 @@ impl<'a> Macros<'a> {
                 output.push(token);
                 continue;
             }
+            if self.in_condition {
+                self.note(token.text, true);
+            }
             match self.table.get(token.text).cloned() {
                 Some(definition) if definition.arity.is_none() || opens_call(&mut input) => {
                     let arguments = self.arguments(&token, &definition, &mut input)?;
@@ -117,11 +165,13 @@ impl<'a> Macros<'a> {
         Ok(output)
     }
 
-    /// Whether the next name is the operand of `defined`.
+    /// Whether the next name is the operand of `defined`, or of a test for a feature.
     fn is_asked_about(&self, before: &[Token]) -> bool {
         self.in_condition
             && match before {
-                [.., word, open] if open.text == "(" => word.text == "defined",
+                [.., word, open] if open.text == "(" => {
+                    word.text == "defined" || FEATURE_TESTS.contains(&word.text)
+                }
                 [.., word] => word.text == "defined",
                 [] => false,
             }
@@ -138,14 +188,8 @@ impl<'a> Macros<'a> {
                 Item::EndOf(definition) => definition.active.set(false),
                 Item::Directive(directive) => {
                     self.follow(&directive)?;
-                    match directive.as_slice() {
-                        [word, operands @ ..] if word.text == "pragma" => {
-                            return self.pragma(*word, operands).map(Some);
-                        }
-                        [word, ..] if word.text == "warning" => {
-                            return self.pragma(*word, &directive).map(Some);
-                        }
-                        _ => {}
+                    if let [word @ Token { text: "pragma", .. }, operands @ ..] = &directive[..] {
+                        return self.pragma(*word, operands).map(Some);
                     }
                 }
             }

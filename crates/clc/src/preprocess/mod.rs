@@ -3,11 +3,13 @@
 mod definition;
 mod lexer;
 mod macros;
+mod questions;
 mod resolve;
 
 use atomlane_core::Result;
 use bumpalo::Bump;
-pub(crate) use resolve::resolve;
+pub use questions::{Answers, Questions};
+pub(crate) use resolve::{Resolved, resolve};
 
 use self::lexer::Lexer;
 use self::macros::{Item, Macros};

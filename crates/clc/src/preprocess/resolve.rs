@@ -9,7 +9,8 @@ use hashbrown::HashSet;
 
 use super::lexer::{Lexer, normalise};
 use super::macros::Macros;
-use crate::limits::{CONDITION_NESTING, INCLUDE_DEPTH, TEXT_BYTES};
+use super::questions::{Answers, FEATURE_TESTS, Questions};
+use crate::limits::{CONDITION_NESTING, INCLUDE_DEPTH, TESTED_NAMES, TEXT_BYTES};
 use crate::parse::Parser;
 use crate::target::Settings;
 use crate::token::{Kind, Position, Token, quote, spell};
@@ -17,34 +18,56 @@ use crate::token::{Kind, Position, Token, quote, spell};
 /// What opening a file counts as against [`TEXT_BYTES`], so that tiny files cannot multiply.
 const BYTES_PER_FILE: usize = 512;
 
-/// One self-contained text for all of `source`.
-pub(crate) fn resolve(source: &Source, settings: &Settings) -> Result<String> {
-    let arena = Bump::new();
-    let mut resolver = Resolver {
-        arena: &arena,
-        settings,
-        include_folders: &source.include_folders,
-        macros: Macros::predefined(settings, &arena, CONDITION_NESTING)?,
-        once: HashSet::new(),
-        bytes_read: 0,
-        output: String::new(),
-    };
-    for (name, value) in &source.defines {
-        let bare = name.split_once('(').filter(|_| name.ends_with(')')).map_or(&**name, |n| n.0);
-        if !Lexer::new("", bare, &arena)
-            .token()
-            .is_ok_and(|t| t.kind == Kind::Name && t.text == bare)
-        {
-            return Err(Error::Invalid(format!("cannot define `{name}`: it is not a macro name")));
+/// A program whose directives have been followed.
+#[derive(Clone, Debug)]
+pub(crate) struct Resolved {
+    /// One self-contained text.
+    pub text: String,
+    /// A line for each `#warning`, which the text no longer holds.
+    pub warnings: String,
+}
+
+/// Puts questions to the device's compiler.
+pub(crate) type Ask<'a> = &'a mut dyn FnMut(&Questions) -> Result<Answers>;
+
+/// With a `compiler`, and what it has answered so far, conditions see the macros that it defines.
+/// A pass that had to guess is made again once the compiler has been asked.
+pub(crate) fn resolve(
+    source: &Source,
+    settings: &Settings,
+    mut compiler: Option<(&mut Answers, Ask)>,
+) -> Result<Resolved> {
+    loop {
+        let arena = Bump::new();
+        let mut resolver = Resolver {
+            arena: &arena,
+            settings,
+            include_folders: &source.include_folders,
+            macros: Macros::predefined(settings, &arena, CONDITION_NESTING)?,
+            once: HashSet::new(),
+            bytes_read: 0,
+            output: String::new(),
+            warnings: String::new(),
+        };
+        if let Some((answers, _)) = &compiler {
+            resolver.macros.heed(answers)?;
         }
-        let line = format!("#define {name} {value}").replace(['\r', '\n'], " ");
-        let part = SourcePart { name: "<command line>".into(), folder: None, bytes: line.into() };
-        resolver.file(&part)?;
+        let outcome = resolver.source(source);
+        let (open, resolved) = resolver.finish();
+        let (Some(open), Some((answers, ask))) = (open, &mut compiler) else {
+            outcome?;
+            let warnings = &resolved.warnings;
+            if !warnings.is_empty() && source.options.iter().any(|option| option == "-Werror") {
+                let log = format!("{warnings}error: -Werror makes a warning an error");
+                return Err(Error::Build { program: source.name(), log });
+            }
+            return Ok(resolved);
+        };
+        if open.0.len() > TESTED_NAMES {
+            return Err(Error::limit("the number of names that conditions test", TESTED_NAMES));
+        }
+        answers.extend(open.all_undefined().into_iter().chain(ask(&open)?));
     }
-    for part in &source.parts {
-        resolver.file(part)?;
-    }
-    Ok(resolver.output)
 }
 
 struct Resolver<'a> {
@@ -56,6 +79,7 @@ struct Resolver<'a> {
     once: HashSet<PathBuf>,
     bytes_read: usize,
     output: String,
+    warnings: String,
 }
 
 /// A file that is being read.
@@ -94,6 +118,27 @@ enum Fate {
 }
 
 impl<'a> Resolver<'a> {
+    fn source(&mut self, source: &Source) -> Result<()> {
+        for (name, value) in &source.defines {
+            let bare =
+                name.split_once('(').filter(|_| name.ends_with(')')).map_or(&**name, |n| n.0);
+            let first = Lexer::new("", bare, self.arena).token();
+            if !first.is_ok_and(|token| token.kind == Kind::Name && token.text == bare) {
+                let message = format!("cannot define `{name}`: it is not a macro name");
+                return Err(Error::Invalid(message));
+            }
+            let bytes = format!("#define {name} {value}").replace(['\r', '\n'], " ").into();
+            self.file(&SourcePart { name: "<command line>".into(), folder: None, bytes })?;
+        }
+        source.parts.iter().try_for_each(|part| self.file(part))
+    }
+
+    /// What must be asked before the result can be trusted, and that result.
+    fn finish(self) -> (Option<Questions>, Resolved) {
+        let open = self.macros.inquiry.filter(|pass| pass.has_guessed).map(|pass| pass.open);
+        (open, Resolved { text: self.output, warnings: self.warnings })
+    }
+
     /// Appends a file and all that it includes.
     fn file(&mut self, part: &SourcePart) -> Result<()> {
         let mut files = vec![self.open(part)?];
@@ -173,6 +218,10 @@ impl<'a> Resolver<'a> {
         let line = file.lexer.line()?;
         let [word, operands @ ..] = line.as_slice() else { return Ok(Fate::Blanked) };
         let live = file.is_live();
+        if word.text.trim_start_matches("el").starts_with("if") {
+            let names = operands.iter().filter(|name| name.kind == Kind::Name);
+            names.for_each(|name| self.macros.note(name.text, false));
+        }
         match word.text {
             "if" | "ifdef" | "ifndef" => {
                 let taken = live && self.holds(file, word, operands)?;
@@ -195,7 +244,13 @@ impl<'a> Resolver<'a> {
             }
             _ if !live => {}
             "pragma" if spell(operands) == "once" => self.include_once(file),
-            "define" | "undef" | "pragma" | "warning" => {
+            // Compilers differ in whether they show one, and some print it past the log.
+            "warning" => {
+                let (place, message) = (word.at.place(), spell(operands));
+                _ = writeln!(self.warnings, "{place}: warning: {message}");
+                self.read_bytes(word.at, word.at.file.len())?;
+            }
+            "define" | "undef" | "pragma" => {
                 self.macros.follow(&line)?;
                 return Ok(Fate::Copied);
             }
@@ -286,11 +341,10 @@ impl<'a> Resolver<'a> {
                     let error = || token.at.error("`__has_include` needs a file's name");
                     self.find(file, &header_name(operand(&mut rest)).ok_or_else(error)?).is_some()
                 }
-                // No compiler's own features can be promised for the driver's.
-                "__has_attribute" | "__has_builtin" | "__has_extension" | "__has_feature" => {
-                    operand(&mut rest);
-                    false
-                }
+                test if FEATURE_TESTS.contains(&test) => match operand(&mut rest) {
+                    [name] if name.kind == Kind::Name => self.macros.has_feature(test, name.text),
+                    _ => false,
+                },
                 name => name == "true",
             };
             tokens.push(token.replaced(Kind::Number, if truth { "1" } else { "0" }));

@@ -10,7 +10,6 @@ use super::statement::marker;
 use super::steps;
 use super::value::spell;
 use crate::parse::{Parser, Shape, Type};
-use crate::token::quote;
 use crate::{Dialect, entry_symbol, traits_symbol};
 
 const TYPES: &str = include_str!("../prelude/types.h");
@@ -47,11 +46,6 @@ impl Parser<'_> {
         let mut text = String::from("#line 1 \"<prelude>\"\n");
         text.extend([TYPES, own].into_iter().chain(BUILT_INS));
         text += "namespace clc {\n";
-        for (_, pragma) in &self.pragmas {
-            if let Some(message) = pragma.text.strip_prefix("warning ") {
-                _ = writeln!(text, "{}#warning {}", marker(pragma.at), quote(message));
-            }
-        }
         text += "#line 1 \"<generated>\"\n";
         self.write_records(&mut text);
         text.extend([&*self.out.helpers, &self.out.constants]);

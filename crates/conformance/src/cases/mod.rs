@@ -13,6 +13,7 @@ mod faults;
 mod interned;
 mod interned_model;
 mod launches;
+mod offsets;
 mod opencl_c;
 mod programs;
 mod queries;
@@ -32,6 +33,7 @@ pub const ALL: &[&[Case]] = &[
     buffers::CASES,
     launches::CASES,
     arguments::CASES,
+    offsets::CASES,
     programs::CASES,
     opencl_c::CASES,
     wgsl::CASES,
