@@ -29,6 +29,10 @@ fn cuda(text: &str) -> Source {
 fn the_built_in_kernels_compile_without_warnings_for_old_and_new_gpus() {
     for architecture in [75, 90] {
         let compiler = Compiler::new(architecture).unwrap();
+        let (major, minor) = compiler.version();
+        if let Ok(wanted) = std::env::var("ATOMLANE_TEST_NVRTC") {
+            assert_eq!(format!("{major}.{minor}"), wanted);
+        }
         let cubin = compiler.compile(&atomlane_table::kernel_source(true)).unwrap();
         assert_eq!(cubin.log, "");
         for kernel in &cubin.signatures {
@@ -36,6 +40,24 @@ fn the_built_in_kernels_compile_without_warnings_for_old_and_new_gpus() {
             assert!(cubin.image.windows(traits.len()).any(|at| at == traits.as_bytes()));
         }
     }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_gpu_that_is_newer_than_nvrtc_gets_ptx() {
+    let source = Source::text("a.cl", "kernel void k(global int *x) { *x = 1; }");
+    let built = Compiler::new(990).unwrap().compile(&source).unwrap();
+    let ptx = std::ffi::CStr::from_bytes_with_nul(&built.image).unwrap().to_str().unwrap();
+    assert!(ptx.contains(&format!(".entry {}", built.symbols[0])), "{ptx}");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn conditions_see_nvrtcs_own_macros() {
+    let text = "#if defined(__CUDACC_VER_BUILD__) && __CUDA_ARCH_LIST__ == 900 && !defined(ABSENT)
+        __global__ void seen() {}
+        #endif";
+    assert_eq!(signatures(&cuda(text)), ["seen()"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::backend::Region;
+use crate::backend::{Handle, Region};
 use crate::pool::Block;
 use crate::queue::Access;
 use crate::{Buffer, Device, Element, Error, HostVector, Queue, Result};
@@ -24,13 +24,17 @@ pub struct AnyBuffer {
 struct Allocation {
     block: ManuallyDrop<Block>,
     device: Device,
+    /// False for another library's memory, which must not be given out again.
+    is_pooled: bool,
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: the block is taken once, and nothing uses the field after this.
         let block = unsafe { ManuallyDrop::take(&mut self.block) };
-        self.device.0.pool.give_back(block);
+        if self.is_pooled {
+            self.device.0.pool.give_back(block);
+        }
     }
 }
 
@@ -61,8 +65,27 @@ impl AnyBuffer {
         let device = queue.device().clone();
         let bytes = (len as u64).saturating_mul(element.size() as u64);
         let block = ManuallyDrop::new(device.0.pool.take(queue.backend(), bytes)?);
-        let allocation = Arc::new(Allocation { block, device });
+        let allocation = Arc::new(Allocation { block, device, is_pooled: true });
         Ok(Self { allocation, queue: queue.clone(), element, bytes: 0..bytes as usize })
+    }
+
+    /// Wraps memory that the device's backend has from elsewhere, `len` elements from byte `offset`.
+    ///
+    /// # Safety
+    ///
+    /// `handle` must be what that backend's `allocate` could give, and hold those elements.
+    pub unsafe fn from_raw(
+        device: &Device,
+        handle: Handle,
+        offset: usize,
+        element: Element,
+        len: usize,
+    ) -> Result<Self> {
+        check_sized(&element)?;
+        let capacity = offset + len * element.size();
+        let block = ManuallyDrop::new(Block { handle, capacity, users: Default::default() });
+        let allocation = Arc::new(Allocation { block, device: device.clone(), is_pooled: false });
+        Ok(Self { allocation, queue: device.queue(), element, bytes: offset..capacity })
     }
 
     /// The type of its elements.

@@ -9,6 +9,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 pub use crate::bulk::{Bulk, CHUNK_BYTES, PinnedChunk};
+pub use crate::notes::Notes;
 use crate::{DeviceInfo, Grid, Result, Signature, Source};
 
 /// Finds and opens the devices of one URL scheme.
@@ -52,6 +53,11 @@ pub unsafe trait ComputeBackend: Any + Send + Sync {
     /// Its memory and cores, if they are the host's.
     fn host(&self) -> Option<&dyn Host> {
         self.inner()?.host()
+    }
+
+    /// What it has learned about its driver, if it keeps any such thing. Core adds its cache.
+    fn notes(&self) -> Option<&Notes> {
+        self.inner()?.notes()
     }
 
     /// Allocates a buffer of `bytes`, a positive multiple of 16, with unspecified but initialised

@@ -1,7 +1,7 @@
 //! Compiled programs on disk.
 //!
 //! An entry is a checksum, a line of JSON, and the backend's binary. The cache is disposable: an
-//! entry that cannot be read or written only costs a build.
+//! entry that cannot be read or written only costs a build. A backend's notes lie beside them.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{DeviceInfo, Error, Result, Signature, Source};
 
 const SUFFIX: &str = ".atomlane-build";
+const NOTES_SUFFIX: &str = ".atomlane-notes";
 const UNFINISHED_PREFIX: &str = ".unfinished-";
 
 /// The folder in which compiled programs are kept between runs.
@@ -55,7 +56,14 @@ impl Key {
     }
 
     pub fn new(device: &DeviceInfo, source: &Source, identity: &[u8]) -> Self {
-        let language = source.language.to_string();
+        Self::of(device, &source.language.to_string(), &source.options, identity)
+    }
+
+    pub fn of_topic(device: &DeviceInfo, topic: &str) -> Self {
+        Self::of(device, "notes", &[], topic.as_bytes())
+    }
+
+    fn of(device: &DeviceInfo, kind: &str, options: &[String], identity: &[u8]) -> Self {
         let settings = [
             env!("CARGO_PKG_VERSION"),
             device.scheme,
@@ -64,9 +72,9 @@ impl Key {
             &device.name,
             &device.version,
             &device.driver,
-            &language,
+            kind,
         ];
-        let words = settings.into_iter().chain(source.options.iter().map(String::as_str));
+        let words = settings.into_iter().chain(options.iter().map(String::as_str));
         let mut hasher = blake3::Hasher::new();
         for field in words.map(str::as_bytes).chain([identity]) {
             hasher.update(&(field.len() as u64).to_le_bytes()).update(field);
@@ -122,7 +130,7 @@ impl Cache {
         }
         let entries = self.list()?;
         Ok(CacheUsage {
-            entries: entries.len(),
+            entries: entries.iter().filter(|entry| has_suffix(&entry.path, SUFFIX)).count(),
             bytes: entries.iter().map(|entry| entry.bytes).sum(),
         })
     }
@@ -133,20 +141,24 @@ impl Cache {
     }
 
     pub(crate) fn read(&self, key: Key) -> Option<(Entry, Vec<u8>)> {
+        let mut json = self.read_file(key, SUFFIX)?;
+        let binary = json.split_off(json.iter().position(|&byte| byte == b'\n')? + 1);
+        Some((serde_json::from_slice(&json).ok()?, binary))
+    }
+
+    pub(crate) fn read_notes(&self, key: Key) -> Option<Vec<u8>> {
+        self.read_file(key, NOTES_SUFFIX)
+    }
+
+    fn read_file(&self, key: Key, suffix: &str) -> Option<Vec<u8>> {
         check_private(&self.folder.metadata().ok()?).ok()?;
-        let mut file = File::open(self.path(key)).ok()?;
+        let mut file = File::open(self.path(key, suffix)).ok()?;
         check_private(&file.metadata().ok()?).ok()?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).ok()?;
-        let (checksum, contents) = bytes.split_first_chunk::<{ blake3::OUT_LEN }>()?;
-        if key.checksum(contents) != *checksum {
-            return None;
-        }
-        let (json, binary) =
-            contents.split_at(contents.iter().position(|&byte| byte == b'\n')? + 1);
+        let (mut checksum, mut contents) = ([0; blake3::OUT_LEN], Vec::new());
+        file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut contents)).ok()?;
         // In a read-only folder the entry is still good; it only looks older than it is.
         let _ = file.set_modified(SystemTime::now());
-        Some((serde_json::from_slice(json).ok()?, binary.to_vec()))
+        (key.checksum(&contents) == checksum).then_some(contents)
     }
 
     pub(crate) fn create_folder(&self) -> Result<()> {
@@ -160,16 +172,24 @@ impl Cache {
     }
 
     pub(crate) fn write(&self, key: Key, entry: &Entry, binary: &[u8]) -> Result<()> {
+        let json = serde_json::to_vec(entry).map_err(|cause| self.error(cause.into()))?;
+        self.write_file(key, SUFFIX, &[&json, &b"\n"[..], binary].concat())
+    }
+
+    pub(crate) fn write_notes(&self, key: Key, notes: &[u8]) -> Result<()> {
+        self.create_folder().and_then(|()| self.write_file(key, NOTES_SUFFIX, notes))
+    }
+
+    fn write_file(&self, key: Key, suffix: &str, contents: &[u8]) -> Result<()> {
         let write = || -> io::Result<()> {
-            let contents = [&serde_json::to_vec(entry)?, &b"\n"[..], binary].concat();
             let mut file = tempfile::Builder::new()
                 .prefix(UNFINISHED_PREFIX)
-                .suffix(SUFFIX)
+                .suffix(suffix)
                 .tempfile_in(&self.folder)?;
-            file.write_all(key.checksum(&contents).as_bytes())?;
-            file.write_all(&contents)?;
+            file.write_all(key.checksum(contents).as_bytes())?;
+            file.write_all(contents)?;
             file.as_file().set_modified(SystemTime::now())?;
-            file.persist(self.path(key))?;
+            file.persist(self.path(key, suffix))?;
             Ok(())
         };
         write().map_err(|cause| self.error(cause))?;
@@ -194,7 +214,7 @@ impl Cache {
         };
         let ours = files
             .flatten()
-            .filter(|file| file.file_name().as_encoded_bytes().ends_with(SUFFIX.as_bytes()));
+            .filter(|file| [SUFFIX, NOTES_SUFFIX].iter().any(|end| has_suffix(&file.path(), end)));
         // Another process may remove a file while it is being listed.
         Ok(ours
             .filter_map(|file| {
@@ -208,13 +228,17 @@ impl Cache {
             .collect())
     }
 
-    fn path(&self, key: Key) -> PathBuf {
-        self.folder.join(format!("{}{SUFFIX}", key.0.to_hex()))
+    fn path(&self, key: Key, suffix: &str) -> PathBuf {
+        self.folder.join(format!("{}{suffix}", key.0.to_hex()))
     }
 
     fn error(&self, cause: io::Error) -> Error {
         Error::io(&self.folder, cause)
     }
+}
+
+fn has_suffix(path: &Path, suffix: &str) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(suffix.as_bytes())
 }
 
 impl Listed {
@@ -270,9 +294,9 @@ mod tests {
         let (_folder, cache) = scratch();
         cache.write(key("a"), &entry(), b"\nbinary").unwrap();
         assert_eq!(cache.read(key("a")), Some((entry(), b"\nbinary".to_vec())));
-        let whole = fs::read(cache.path(key("a"))).unwrap();
+        let whole = fs::read(cache.path(key("a"), SUFFIX)).unwrap();
         for len in 0..whole.len() {
-            fs::write(cache.path(key("a")), &whole[..len]).unwrap();
+            fs::write(cache.path(key("a"), SUFFIX), &whole[..len]).unwrap();
             assert_eq!(cache.read(key("a")), None);
         }
     }

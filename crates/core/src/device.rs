@@ -49,6 +49,9 @@ impl Device {
         cache: Option<Cache>,
     ) -> Result<Self> {
         tracing::info!("using {}", backend.info());
+        if let (Some(notes), Some(cache)) = (backend.notes(), &cache) {
+            notes.keep_in(cache, backend.info());
+        }
         Ok(Self(Arc::new(DeviceState {
             pool: Pool::new(backend.info()),
             profiler: Profiler::default(),

@@ -28,6 +28,7 @@ mod idl;
 mod info;
 mod kernel;
 mod mirror;
+mod notes;
 mod pool;
 mod profile;
 mod program;

@@ -102,7 +102,7 @@ pub fn compile(nvrtc: &Nvrtc, name: &str, unit: &Unit, mut options: Vec<String>)
     Ok(Cubin {
         signatures: signatures.collect(),
         symbols: symbols.to_vec(),
-        image: output.cubin,
+        image: output.image,
         log: unit.log(&(notes + &output.log)),
     })
 }

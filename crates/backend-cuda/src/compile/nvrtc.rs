@@ -1,15 +1,11 @@
-//! NVIDIA's compiler library, found and loaded at run time.
+//! NVIDIA's compiler library, loaded at run time.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::{env, ptr};
+use std::ptr;
 
 use atomlane_core::{Error, Result};
 use libloading::Library;
-
-/// The major versions that have all the calls used here, the newest first.
-const VERSIONS: [u32; 3] = [13, 12, 11];
 
 const INVALID_OPTION: c_int = 5;
 const COMPILATION_FAILED: c_int = 6;
@@ -36,6 +32,8 @@ macro_rules! functions {
 
 functions! {
     nvrtcVersion(*mut c_int, *mut c_int) -> c_int;
+    nvrtcGetNumSupportedArchs(*mut c_int) -> c_int;
+    nvrtcGetSupportedArchs(*mut u32) -> c_int;
     nvrtcGetErrorString(c_int) -> Text;
     nvrtcCreateProgram(*mut Raw, Text, Text, c_int, *const Text, *const Text) -> c_int;
     nvrtcDestroyProgram(*mut Raw) -> c_int;
@@ -53,6 +51,8 @@ functions! {
 pub struct Nvrtc {
     functions: Functions,
     pub version: (u32, u32),
+    /// Those that it compiles for, such as 90 for `sm_90`.
+    pub architectures: Vec<u32>,
     /// The toolkit that it is part of, if that is known.
     pub toolkit: Option<PathBuf>,
     _libraries: (Library, Option<Library>),
@@ -71,7 +71,8 @@ pub struct Request<'a> {
 }
 
 pub struct Output {
-    pub cubin: Vec<u8>,
+    /// What a driver loads: a cubin, or for a virtual architecture PTX that ends in a zero.
+    pub image: Vec<u8>,
     pub ptx: String,
     pub log: String,
     /// One for each of the request's expressions.
@@ -81,49 +82,7 @@ pub struct Output {
 struct Program<'a>(&'a Nvrtc, Raw);
 
 impl Nvrtc {
-    /// The process's one copy. A version up to `preferred`, which is the driver's, is tried first.
-    pub fn shared(preferred: u32) -> Result<&'static Self> {
-        static SHARED: OnceLock<Result<Nvrtc>> = OnceLock::new();
-        SHARED.get_or_init(|| Self::find(preferred)).as_ref().map_err(Error::clone)
-    }
-
-    fn find(preferred: u32) -> Result<Self> {
-        let named = ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(env::var_os);
-        let named = named.filter(|root| !root.is_empty()).map(PathBuf::from);
-        let usual = ["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from);
-        // `None` stands for the system's own search.
-        let toolkits: Vec<_> = named.map(Some).chain([None]).chain(usual.map(Some)).collect();
-        let mut versions = VERSIONS;
-        versions.sort_by_key(|&version| version > preferred);
-        let mut broken = String::new();
-        for (version, toolkit) in versions.iter().flat_map(|v| toolkits.iter().map(move |t| (v, t)))
-        {
-            let file = match version {
-                11 if cfg!(windows) => "nvrtc64_112_0.dll".to_owned(),
-                _ if cfg!(windows) => format!("nvrtc64_{version}0_0.dll"),
-                11 => "libnvrtc.so.11.2".to_owned(),
-                _ => format!("libnvrtc.so.{version}"),
-            };
-            let path = match toolkit {
-                Some(root) => ["lib64", "lib", "bin", "bin/x64"]
-                    .map(|folder| root.join(folder).join(&file))
-                    .into_iter()
-                    .find(|path| path.is_file()),
-                None => Some(file.into()),
-            };
-            match path.map(|path| Self::load(&path, toolkit.as_deref())) {
-                Some(Ok(found)) => return Ok(found),
-                Some(Err(cause)) if toolkit.is_some() => broken = format!(" ({cause})"),
-                _ => {}
-            }
-        }
-        Err(crate::unavailable(format!(
-            "it compiles kernels with NVRTC, and no usable libnvrtc is in CUDA_PATH, CUDA_HOME, \
-             the library path, /usr/local/cuda or /opt/cuda{broken}; install NVIDIA's cuda-nvrtc"
-        )))
-    }
-
-    fn load(path: &Path, toolkit: Option<&Path>) -> Result<Self, libloading::Error> {
+    pub fn load(path: &Path, toolkit: Option<&Path>) -> Result<Self, libloading::Error> {
         // SAFETY: NVIDIA's libraries may be loaded at any time, from any thread.
         let open = |path: &Path| unsafe { Library::new(path) };
         let library = open(path)?;
@@ -131,11 +90,23 @@ impl Nvrtc {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: it only writes the two numbers.
         unsafe { (functions.nvrtcVersion)(&mut major, &mut minor) };
+        let mut count = 0;
+        // SAFETY: the first call only writes the count, and there is room for so many.
+        let architectures = unsafe {
+            (functions.nvrtcGetNumSupportedArchs)(&mut count);
+            let mut architectures = vec![0; count as usize];
+            (functions.nvrtcGetSupportedArchs)(architectures.as_mut_ptr());
+            architectures
+        };
         // NVRTC asks for this by name alone, which works outside the library path once it is loaded.
-        let builtins = open(&path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}")));
+        let builtins = open(&path.with_file_name(match cfg!(windows) {
+            true => format!("nvrtc-builtins64_{major}{minor}.dll"),
+            false => format!("libnvrtc-builtins.so.{major}.{minor}"),
+        }));
         Ok(Self {
             functions,
             version: (major as u32, minor as u32),
+            architectures,
             toolkit: toolkit.map(Path::to_owned),
             _libraries: (library, builtins.ok()),
         })
@@ -177,10 +148,12 @@ impl Nvrtc {
             // SAFETY: on success it points to a text that lives as long as the program.
             Ok(unsafe { CStr::from_ptr(symbol) }.to_string_lossy().into_owned())
         });
+        let cubin = program.bytes(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)?;
+        let ptx = program.bytes(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)?;
         Ok(Output {
             symbols: symbols.collect::<Result<_>>()?,
-            cubin: program.bytes(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)?,
-            ptx: program.text(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)?,
+            ptx: until_zero(&ptx),
+            image: if cubin.is_empty() && ptx.len() > 1 { ptx } else { cubin },
             log,
         })
     }

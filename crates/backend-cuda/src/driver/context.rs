@@ -10,6 +10,7 @@ use cust::sys;
 pub const OUT_OF_MEMORY: c_int = 2;
 pub const STUB_LIBRARY: c_int = 34;
 pub const NO_DEVICE: c_int = 100;
+pub const NOT_FOUND: c_int = 500;
 
 /// The errors after which a context is of no more use: a memory error that cannot be corrected, an
 /// illegal address, a timeout, a failed assertion, and the other faults of a kernel.
@@ -89,7 +90,7 @@ impl Status {
 
 /// A hold on a device's primary context, the one that other CUDA libraries use too.
 pub struct Context {
-    raw: sys::CUcontext,
+    pub raw: sys::CUcontext,
     device: sys::CUdevice,
     fault: OnceLock<Error>,
 }
@@ -155,7 +156,7 @@ impl Context {
         _ = self.synchronize().and_then(|()| self.run(free));
     }
 
-    fn synchronize(&self) -> Result<()> {
+    pub fn synchronize(&self) -> Result<()> {
         // SAFETY: `run` makes a context current.
         self.run(|| unsafe { call!(cuCtxSynchronize()) })
     }

@@ -34,13 +34,15 @@ impl Driver for Cuda {
     }
 
     fn open(&self, info: &DeviceInfo) -> Result<Box<dyn ComputeBackend>> {
-        let (driver_version, _) = start()?;
+        let driver_version = start()?;
         let device = device(info.index)?;
         let (major, minor) = capability(device)?;
         Ok(Box::new(CudaBackend {
             info: info.clone(),
             architecture: major * 10 + minor,
             driver_version,
+            compiler: Default::default(),
+            notes: Default::default(),
             bulk: Default::default(),
             context: Context::retain(device.as_raw())?,
         }))
@@ -49,6 +51,7 @@ impl Driver for Cuda {
 
 /// Starts the driver if it has not started, and gives the version of CUDA that it supports.
 fn start() -> Result<(u32, u32)> {
+    super::library::library()?;
     // SAFETY: it may be called at any time, and again.
     let status = unsafe { call!(cuInit(0)) };
     match status.code {

@@ -3,17 +3,19 @@
 mod chunk;
 mod context;
 mod devices;
+pub mod interop;
 mod kernel;
+mod library;
 mod objects;
 mod program;
 mod queue;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use atomlane_clc::Unit;
 use atomlane_core::backend::{
-    Bulk, Compiled, ComputeBackend, Handle, Prepared, RawArg, RawKernel, Region,
+    Bulk, Compiled, ComputeBackend, Handle, Notes, Prepared, RawArg, RawKernel, Region,
 };
 use atomlane_core::{DeviceInfo, Grid, Language, Result, Signature, Source};
 
@@ -29,8 +31,10 @@ use crate::Compiler;
 struct CudaBackend {
     info: DeviceInfo,
     architecture: u32,
-    /// The major version of CUDA that the driver supports.
-    driver_version: u32,
+    /// The version of CUDA that the driver supports.
+    driver_version: (u32, u32),
+    compiler: OnceLock<Result<Compiler>>,
+    notes: Notes,
     bulk: Bulk<Chunk>,
     context: Arc<Context>,
 }
@@ -43,7 +47,8 @@ struct Timing {
 
 impl CudaBackend {
     fn compiler(&self) -> Result<Compiler> {
-        Compiler::for_driver(self.architecture, self.driver_version)
+        let find = || Compiler::for_driver(self.architecture, self.driver_version);
+        self.compiler.get_or_init(find).clone()
     }
 }
 
@@ -57,6 +62,10 @@ fn queue_in(handle: &Handle) -> &Arc<Queue> {
 unsafe impl ComputeBackend for CudaBackend {
     fn info(&self) -> &DeviceInfo {
         &self.info
+    }
+
+    fn notes(&self) -> Option<&Notes> {
+        Some(&self.notes)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
@@ -136,7 +145,7 @@ unsafe impl ComputeBackend for CudaBackend {
             return Ok(Prepared { identity: identity.into(), state: Handle::new(()) });
         }
         let compiler = self.compiler()?;
-        let unit = compiler.preprocess(source)?;
+        let unit = compiler.preprocess(source, &self.notes)?;
         let identity = format!("{} {:?}\n{}", source.language, compiler.version(), unit.identity());
         Ok(Prepared { identity: identity.into(), state: Handle::new(unit) })
     }

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use atomlane_core::backend::Region;
+use atomlane_core::backend::{Handle, Region};
 use atomlane_core::{DeviceInfo, Result};
 use cust::sys;
 
@@ -33,7 +33,7 @@ macro_rules! object {
     };
 }
 
-object!(Memory(sys::CUdeviceptr), free_when_idle, cuMemFree_v2);
+object!(Allocation(sys::CUdeviceptr), free_when_idle, cuMemFree_v2);
 object!(
     /// Host memory that the device can copy to and from by itself.
     Pinned(*mut std::ffi::c_void),
@@ -45,7 +45,29 @@ object!(Module(sys::CUmodule), free_when_idle, cuModuleUnload);
 object!(Stream(sys::CUstream), run, cuStreamDestroy_v2);
 object!(Event(sys::CUevent), run, cuEventDestroy_v2);
 
+/// A buffer, which is an [`Allocation`] or another library's memory.
+pub struct Memory {
+    start: sys::CUdeviceptr,
+    _owner: Handle,
+}
+
+/// Keeps another library's memory until no work in flight can use it.
+struct Loan {
+    context: Arc<Context>,
+    _lender: Handle,
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        _ = self.context.synchronize();
+    }
+}
+
 impl Memory {
+    pub fn borrowed(context: &Arc<Context>, start: sys::CUdeviceptr, lender: Handle) -> Self {
+        Self { start, _owner: Handle::new(Loan { context: context.clone(), _lender: lender }) }
+    }
+
     pub fn new(context: &Arc<Context>, info: &DeviceInfo, bytes: usize) -> Result<Self> {
         let mut code = 0;
         let raw = context.get(0, |raw| {
@@ -57,13 +79,14 @@ impl Memory {
         if code == OUT_OF_MEMORY {
             return Err(info.out_of_memory(bytes as u64, "CUDA_ERROR_OUT_OF_MEMORY"));
         }
-        Ok(Self { raw: raw?, context: context.clone() })
+        let allocation = Allocation { raw: raw?, context: context.clone() };
+        Ok(Self { start: allocation.raw, _owner: Handle::new(allocation) })
     }
 
     /// Where a region of one starts.
     #[inline]
     pub fn address(region: &Region) -> sys::CUdeviceptr {
-        region.buffer.get::<Self>().raw + region.offset as sys::CUdeviceptr
+        region.buffer.get::<Self>().start + region.offset as sys::CUdeviceptr
     }
 }
 

@@ -51,7 +51,7 @@ impl Program {
 
     /// # Safety
     ///
-    /// `image` is empty or a whole cubin, since the driver is not told its length.
+    /// `image` is empty, a whole cubin, or PTX that ends in a zero, since the driver is not told its length.
     unsafe fn load(
         context: &Arc<Context>,
         source: &Source,
@@ -59,7 +59,7 @@ impl Program {
         image: Vec<u8>,
     ) -> Result<Self> {
         if image.is_empty() {
-            let log = "its options ask for something other than a cubin".to_owned();
+            let log = "its options ask for something other than a cubin or PTX".to_owned();
             return Err(Error::Build { program: source.name(), log });
         }
         // SAFETY: as the caller promises.
