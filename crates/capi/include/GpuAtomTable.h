@@ -6,6 +6,7 @@
 #ifndef ATOMLANE_GPU_ATOM_TABLE_H
 #define ATOMLANE_GPU_ATOM_TABLE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -51,8 +52,13 @@ int gpu_store_node(GpuAtomTable *table, uint32_t slot, uint16_t type, const char
 int gpu_store_link(GpuAtomTable *table, uint32_t slot, uint16_t type, const uint32_t *outgoing, uint16_t arity);
 
 /* Reads a slot. An empty one gives type 0 and length 0; an atom of the other kind is an error.
- * The length is only written, so the buffer must have room: a null one asks for the length alone.
+ * `max` is the buffer's room, in bytes or in slots. If the length is above that, it is still given,
+ * the first `max` are written and the call fails. A null buffer asks for the length alone.
  * No NUL is put after a name. */
+int gpu_fetch_node_sized(GpuAtomTable *table, uint32_t slot, uint16_t *type, char *name, size_t max, uint16_t *len);
+int gpu_fetch_link_sized(GpuAtomTable *table, uint32_t slot, uint16_t *type, uint32_t *outgoing, size_t max, uint16_t *arity);
+
+/* OpenCog's forms of those. They cannot tell that a buffer is too small, and write past its end. */
 int gpu_fetch_node(GpuAtomTable *table, uint32_t slot, uint16_t *type, char *name, uint16_t *len);
 int gpu_fetch_link(GpuAtomTable *table, uint32_t slot, uint16_t *type, uint32_t *outgoing, uint16_t *arity);
 

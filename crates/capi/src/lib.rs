@@ -93,11 +93,12 @@ unsafe fn change(
 ///
 /// # Safety
 ///
-/// `table` is valid. The others are null or may be written, and `buffer` has room for the contents.
+/// `table` is valid. The others are null or may be written, and `buffer` for `room` items or for
+/// all of the contents.
 unsafe fn fetch<T: Copy>(
     table: *mut GpuAtomTable,
     slot: u32,
-    (type_code, buffer, len): (*mut u16, *mut T, *mut u16),
+    (type_code, buffer, room, len): (*mut u16, *mut T, usize, *mut u16),
     unpack: impl FnOnce(SlotAtom) -> Result<(u16, Vec<T>), &'static str>,
 ) -> c_int {
     let body = |own: &Table| {
@@ -107,11 +108,17 @@ unsafe fn fetch<T: Copy>(
         let (code, contents) = atom.unwrap_or_default();
         // SAFETY: the caller's promise. The length fits, since it came in as a `u16`.
         unsafe {
-            hand_over(&contents, buffer);
+            hand_over(&contents[..contents.len().min(room)], buffer);
             type_code.write(code);
             len.write(contents.len() as u16);
         }
-        Ok(())
+        if buffer.is_null() || contents.len() <= room {
+            return Ok(());
+        }
+        let needed = contents.len();
+        Err(Error::Invalid(format!(
+            "slot {slot} has a length of {needed}, but there is room for {room}"
+        )))
     };
     // SAFETY: the caller's promise.
     unsafe { with(table, body) }
@@ -260,11 +267,56 @@ pub unsafe extern "C" fn gpu_store_link(
     }
 }
 
-/// Reads a node.
+/// Reads a node into a buffer of `max` bytes.
 ///
 /// # Safety
 ///
-/// `table` is [valid](GpuAtomTable). The others are null or may be written, and `name` has room.
+/// `table` is [valid](GpuAtomTable). The others are null or may be written, `name` for `max` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpu_fetch_node_sized(
+    table: *mut GpuAtomTable,
+    slot: u32,
+    type_code: *mut u16,
+    name: *mut c_char,
+    max: usize,
+    len: *mut u16,
+) -> c_int {
+    let unpack = |atom| match atom {
+        SlotAtom::Node { type_code, name } => Ok((type_code, name)),
+        SlotAtom::Link { .. } => Err("link, not a node"),
+    };
+    // SAFETY: the caller's promise.
+    unsafe { fetch(table, slot, (type_code, name.cast(), max, len), unpack) }
+}
+
+/// Reads a link into a buffer of `max` slots.
+///
+/// # Safety
+///
+/// `table` is [valid](GpuAtomTable). The others are null or may be written, `outgoing` for `max`
+/// slots.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpu_fetch_link_sized(
+    table: *mut GpuAtomTable,
+    slot: u32,
+    type_code: *mut u16,
+    outgoing: *mut u32,
+    max: usize,
+    arity: *mut u16,
+) -> c_int {
+    let unpack = |atom| match atom {
+        SlotAtom::Link { type_code, children } => Ok((type_code, children)),
+        SlotAtom::Node { .. } => Err("node, not a link"),
+    };
+    // SAFETY: the caller's promise.
+    unsafe { fetch(table, slot, (type_code, outgoing, max, arity), unpack) }
+}
+
+/// Reads a node, as OpenCog's call does.
+///
+/// # Safety
+///
+/// As for [`gpu_fetch_node_sized`], and `name` has room for the whole name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpu_fetch_node(
     table: *mut GpuAtomTable,
@@ -273,19 +325,15 @@ pub unsafe extern "C" fn gpu_fetch_node(
     name: *mut c_char,
     len: *mut u16,
 ) -> c_int {
-    let unpack = |atom| match atom {
-        SlotAtom::Node { type_code, name } => Ok((type_code, name)),
-        SlotAtom::Link { .. } => Err("link, not a node"),
-    };
     // SAFETY: the caller's promise.
-    unsafe { fetch(table, slot, (type_code, name.cast(), len), unpack) }
+    unsafe { gpu_fetch_node_sized(table, slot, type_code, name, usize::MAX, len) }
 }
 
-/// Reads a link.
+/// Reads a link, as OpenCog's call does.
 ///
 /// # Safety
 ///
-/// `table` is [valid](GpuAtomTable). The others are null or may be written, and `outgoing` has room.
+/// As for [`gpu_fetch_link_sized`], and `outgoing` has room for all of the children.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpu_fetch_link(
     table: *mut GpuAtomTable,
@@ -294,12 +342,8 @@ pub unsafe extern "C" fn gpu_fetch_link(
     outgoing: *mut u32,
     arity: *mut u16,
 ) -> c_int {
-    let unpack = |atom| match atom {
-        SlotAtom::Link { type_code, children } => Ok((type_code, children)),
-        SlotAtom::Node { .. } => Err("node, not a link"),
-    };
     // SAFETY: the caller's promise.
-    unsafe { fetch(table, slot, (type_code, outgoing, arity), unpack) }
+    unsafe { gpu_fetch_link_sized(table, slot, type_code, outgoing, usize::MAX, arity) }
 }
 
 /// Builds the incoming index.

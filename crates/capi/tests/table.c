@@ -34,6 +34,20 @@ static void stores_and_fetches(GpuAtomTable *t) {
     CHECK(gpu_fetch_link(t, 5, &type, slots, &len) == 0 && memcmp(slots, triple, sizeof triple) == 0);
 }
 
+static void sized_fetches(GpuAtomTable *t) {
+    uint32_t slots[3] = {9, 9, 9};
+    uint16_t type, len;
+    char name[] = "....";
+
+    REFUSED(gpu_fetch_node_sized(t, 0, &type, name, 2, &len), "length of 3, but there is room for 2");
+    CHECK(type == 1 && len == 3 && strcmp(name, "oa..") == 0);
+    CHECK(gpu_fetch_node_sized(t, 0, &type, name, 3, &len) == 0 && strcmp(name, "oak.") == 0);
+    CHECK(gpu_fetch_link_sized(t, 5, &type, NULL, 0, &len) == 0 && len == 3);
+    REFUSED(gpu_fetch_link_sized(t, 5, &type, slots, 2, &len), "room for 2");
+    CHECK(len == 3 && slots[1] == 40 && slots[2] == 9);
+    CHECK(gpu_fetch_link_sized(t, 5, &type, slots, 3, &len) == 0 && slots[2] == 1);
+}
+
 static void incoming_sets(GpuAtomTable *t) {
     uint32_t links[2] = {0, 0}, count = 0;
 
@@ -100,6 +114,7 @@ int main(int argc, char **argv) {
     CHECK(argc == 3 && gpu_table_alloc_on(&t, argv[1]) == 0);
     CHECK(t.backend == atoi(argv[2]) && t.atoms && t.name_pool && t.out_pool);
     stores_and_fetches(&t);
+    sized_fetches(&t);
     incoming_sets(&t);
     mistakes(&t);
     threads(&t);
