@@ -26,6 +26,30 @@ impl Operand {
     fn is_single(&self) -> bool {
         self.len.is_none_or(|len| len == 1)
     }
+
+    /// By OpenCog's rules: one number is broadcast, except in `Min` and `Max`; a sum or a product
+    /// pads the shorter vector with its identity; and all else cuts the longer.
+    fn zip(self, function: Binary, other: Self) -> Self {
+        let padding = match function {
+            Binary::Add | Binary::Subtract => Some(0.0),
+            Binary::Multiply | Binary::Divide => Some(1.0),
+            _ => None,
+        };
+        let broadcasts = !matches!(function, Binary::Min | Binary::Max);
+        let len = match (self.len, other.len) {
+            (None, len) | (len, None) => len,
+            (Some(1), len) | (len, Some(1)) if broadcasts => len,
+            (a, b) if padding.is_some() => a.max(b),
+            (a, b) => a.min(b),
+        };
+        let fitted = |operand: Self| match (operand.len.zip(len), padding) {
+            (Some((own, len)), _) if own == len || own == 1 && broadcasts => operand.formula,
+            (Some((own, len)), Some(padding)) if own < len => operand.formula.pad(len, padding),
+            (Some((_, len)), _) => operand.formula.cut(len),
+            (None, _) => operand.formula,
+        };
+        Self { formula: fitted(self).zip(function, fitted(other)), len }
+    }
 }
 
 enum Function {
@@ -35,19 +59,6 @@ enum Function {
     /// Of two operands, with what stands in for a first that is left out.
     Paired(Binary, Option<f64>),
     Accumulate,
-}
-
-impl Function {
-    fn result_len(&self, operands: &[Operand]) -> Option<usize> {
-        let lens = || operands.iter().filter_map(|operand| operand.len);
-        let vectors = lens().filter(|&len| len != 1);
-        match self {
-            Self::Accumulate => lens().next().and(Some(1)),
-            Self::Folded(Binary::Min | Binary::Max, _) => lens().min(),
-            Self::Paired(Binary::Pow, _) => vectors.min().or(lens().next()),
-            _ => vectors.max().or(lens().next()),
-        }
-    }
 }
 
 fn function(tree: &Expr) -> Option<Function> {
@@ -95,29 +106,34 @@ pub(crate) fn lower(
     let function = function(tree).expect("all but arithmetic links are supplied");
     let operands = tree.children().iter().map(|child| lower(child, supply));
     let mut operands = with_stack(|| operands.collect::<Result<Vec<_>>>())?;
-    let len = function.result_len(&operands);
     if operands.len() > 2 && operands.iter().filter(|operand| !operand.is_single()).count() > 1 {
         // One number is broadcast over the longest vector, and not over one that is padded later.
         operands.sort_by_key(Operand::is_single);
     }
-    let formulas: Vec<_> = operands.into_iter().map(|operand| operand.formula).collect();
     let misuse = |wanted: &str| {
-        Err(Error::Invalid(format!("{} takes {wanted}, but has {}", tree.head(), formulas.len())))
+        let given = tree.children().len();
+        Err(Error::Invalid(format!("{} takes {wanted}, but has {given}", tree.head())))
     };
-    let formula = match (function, &formulas[..]) {
-        (Function::Unary(function), [only]) => only.clone().map(function),
-        (Function::Accumulate, [only]) if len.is_none() => only.clone(),
-        (Function::Accumulate, [only]) => only.clone().sum(),
-        (Function::Unary(_) | Function::Accumulate, _) => return misuse("one operand"),
-        (Function::Folded(function, _), [first, rest @ ..]) => {
-            rest.iter().fold(first.clone(), |so_far, next| so_far.zip(function, next))
+    let mut operands = operands.into_iter();
+    Ok(match (function, operands.next(), operands.len()) {
+        (Function::Unary(function), Some(Operand { formula, len }), 0) => {
+            Operand { formula: formula.map(function), len }
         }
-        (Function::Folded(_, Some(identity)), []) => identity.into(),
-        (Function::Folded(_, None), []) => return misuse("at least one operand"),
-        (Function::Paired(function, _), [a, b]) => a.clone().zip(function, b),
-        (Function::Paired(function, Some(first)), [b]) => Formula::from(first).zip(function, b),
-        (Function::Paired(_, Some(_)), _) => return misuse("one or two operands"),
-        (Function::Paired(_, None), _) => return misuse("two operands"),
-    };
-    Ok(Operand { formula, len })
+        (Function::Accumulate, Some(only), 0) if only.len.is_none() => only,
+        (Function::Accumulate, Some(only), 0) => {
+            Operand { formula: only.formula.sum(), len: Some(1) }
+        }
+        (Function::Unary(_) | Function::Accumulate, ..) => return misuse("one operand"),
+        (Function::Folded(function, _), Some(first), _)
+        | (Function::Paired(function, _), Some(first), 1) => {
+            operands.fold(first, |so_far, next| so_far.zip(function, next))
+        }
+        (Function::Folded(_, Some(identity)), None, _) => Operand::per_row(identity),
+        (Function::Folded(_, None), None, _) => return misuse("at least one operand"),
+        (Function::Paired(function, Some(first)), Some(only), 0) => {
+            Operand::per_row(first).zip(function, only)
+        }
+        (Function::Paired(_, Some(_)), ..) => return misuse("one or two operands"),
+        (Function::Paired(_, None), ..) => return misuse("two operands"),
+    })
 }

@@ -38,6 +38,10 @@ pub enum Operation {
     Binary(Binary),
     /// Adds up its operand.
     Sum,
+    /// Lengthens its operand to so many numbers, with this one.
+    Pad(usize, f64),
+    /// Keeps so many of its operand's first numbers.
+    Cut(usize),
 }
 
 /// A function of one number.
@@ -112,6 +116,16 @@ impl<T: Float> Expr<T> {
     /// The sum of its numbers, as a vector of one.
     pub fn sum(self) -> Self {
         Self::new(Operation::Sum, [self])
+    }
+
+    /// Its numbers, and then `padding` up to a length of `len`.
+    pub fn pad(self, len: usize, padding: T) -> Self {
+        Self::new(Operation::Pad(len, padding.into()), [self])
+    }
+
+    /// Its first `len` numbers.
+    pub fn cut(self, len: usize) -> Self {
+        Self::new(Operation::Cut(len), [self])
     }
 
     /// Its last operation.

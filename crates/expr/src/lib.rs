@@ -12,9 +12,8 @@
 //! }
 //! ```
 //!
-//! A constant stands at every position, and so does a vector of one number, except in [`min`] and
-//! [`max`]. Of vectors of unequal lengths, `+` and `-` pad the shorter with 0, `*` and `/` pad it
-//! with 1, and all else cuts the longer. These are the rules of Atomese.
+//! A constant stands at every position, and so does a vector of one number. Other vectors that meet
+//! must be equally long: [`pad`] and [`cut`] make them so.
 //!
 //! # Design
 //!
@@ -64,6 +63,16 @@ pub fn flags<T: Float>(expr: impl Into<Expr<T>>) -> Result<Buffer<u32>> {
 /// The sum of all numbers, as a vector of one. A constant counts once.
 pub fn sum<T: Float>(x: impl Into<Expr<T>>) -> Expr<T> {
     x.into().sum()
+}
+
+/// The numbers of `x`, and then `padding` up to a length of `len`. A longer `x` is an error.
+pub fn pad<T: Float>(x: impl Into<Expr<T>>, len: usize, padding: T) -> Expr<T> {
+    x.into().pad(len, padding)
+}
+
+/// The first `len` numbers of `x`. A shorter `x` is an error.
+pub fn cut<T: Float>(x: impl Into<Expr<T>>, len: usize) -> Expr<T> {
+    x.into().cut(len)
 }
 
 macro_rules! unary {

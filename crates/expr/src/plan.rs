@@ -1,5 +1,7 @@
 //! Cutting a tree into passes, and running them. Nothing here recurses, so a tree may be of any size.
 
+use std::cmp::Ordering;
+
 use atomlane_core::arithmetic::{Binary, Expr, Node, Operation};
 use atomlane_core::{AnyBuffer, Device, Error, Float, Language, Result};
 use hashbrown::HashMap;
@@ -84,6 +86,11 @@ pub fn evaluate<T: Float>(
             Operation::Binary(function) => {
                 engine.zip(function, &mut passes, [0, 1].map(operand))?
             }
+            Operation::Pad(len, padding) => engine.pad(&passes[operand(0)], len, padding)?,
+            Operation::Cut(len) => match &passes[operand(0)] {
+                short if short.count() < len => return Err(misfit("cut", short, len)),
+                long => Pass { len: Some(len), ..long.clone() },
+            },
             Operation::Sum => match &passes[operand(0)] {
                 single if single.count() == 1 => Pass { len: Some(1), ..single.clone() },
                 terms => {
@@ -105,6 +112,10 @@ pub fn evaluate<T: Float>(
         return Ok(last.inputs[0].clone());
     }
     engine.run(last, ending)
+}
+
+fn misfit(change: &str, pass: &Pass, len: usize) -> Error {
+    Error::Invalid(format!("cannot {change} a vector of {} numbers to {len}", pass.count()))
 }
 
 struct Engine<'a> {
@@ -145,44 +156,43 @@ impl Engine<'_> {
         self.padded(buffer, buffer.len(), 0.0)
     }
 
-    fn padded(&self, buffer: &AnyBuffer, len: usize, padding: f32) -> Result<AnyBuffer> {
+    fn padded(&self, buffer: &AnyBuffer, len: usize, padding: f64) -> Result<AnyBuffer> {
         fn pad<T: Float>(buffer: &AnyBuffer, len: usize, padding: T) -> Result<AnyBuffer> {
             let longer = buffer.device().allocate(len)?;
             longer.slice(..buffer.len())?.copy_from(&buffer.cast()?)?;
             longer.slice(buffer.len()..)?.fill(padding)?;
             Ok(AnyBuffer::clone(&longer))
         }
-        if self.is_f64 { pad(buffer, len, f64::from(padding)) } else { pad(buffer, len, padding) }
+        if self.is_f64 { pad(buffer, len, padding) } else { pad(buffer, len, padding as f32) }
+    }
+
+    fn pad(&self, pass: &Pass, len: usize, padding: f64) -> Result<Pass> {
+        match pass.count().cmp(&len) {
+            Ordering::Less => {
+                let short = self.run(pass, self.own_numbers())?;
+                self.padded(&short, len, padding).map(Pass::read)
+            }
+            Ordering::Equal => Ok(Pass { len: Some(len), ..pass.clone() }),
+            Ordering::Greater => Err(misfit("pad", pass, len)),
+        }
     }
 
     fn zip(&self, function: Binary, passes: &mut [Pass], operands: [usize; 2]) -> Result<Pass> {
-        let padding = match function {
-            Binary::Add | Binary::Subtract => Some(0.0),
-            Binary::Multiply | Binary::Divide => Some(1.0),
-            _ => None,
-        };
-        let broadcasts = !matches!(function, Binary::Min | Binary::Max);
         let len = match operands.map(|operand| passes[operand].len) {
             [None, len] | [len, None] => len,
-            [Some(1), len] | [len, Some(1)] if broadcasts => len,
-            [a, b] if padding.is_some() => a.max(b),
-            [a, b] => a.min(b),
+            [Some(1), len] | [len, Some(1)] => len,
+            [Some(a), Some(b)] if a != b => {
+                return Err(Error::Invalid(format!(
+                    "an expression combines vectors of unequal lengths, {a} and {b}; \
+                     `pad` the shorter or `cut` the longer"
+                )));
+            }
+            [len, _] => len,
         };
         // WGSL promises 8 buffers, of which one is the output.
         let most_inputs = if self.device.info().takes(Language::Wgsl) { 7 } else { 24 };
-        let mut longer = None;
-        for (side, operand) in operands.into_iter().enumerate() {
-            let pass = &passes[operand];
-            if let Some(padding) = padding.filter(|_| pass.count() != 1 && pass.len < len) {
-                let short = self.run(pass, self.own_numbers())?;
-                longer = Some((side, Pass::read(self.padded(&short, len.unwrap_or(1), padding)?)));
-            }
-        }
         loop {
-            let sides = [0, 1].map(|side| match &longer {
-                Some((padded_side, pass)) if *padded_side == side => pass,
-                _ => &passes[operands[side]],
-            });
+            let sides = operands.map(|operand| &passes[operand]);
             let both = Pass::zip(function, sides, len);
             if both.steps.len() <= MOST_STEPS && both.inputs.len() <= most_inputs {
                 return Ok(both);

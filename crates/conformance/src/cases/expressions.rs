@@ -3,8 +3,8 @@
 use atomlane_core::arithmetic::{Binary, Unary};
 use atomlane_core::{Buffer, Device, Language, Origin, Result, Source};
 use atomlane_expr::{
-    Expr, at_least, at_most, cos, equal, eval, eval_as, eval_on, exp, flags, greater, less, log2,
-    max, min, pow, sin, sum, tan,
+    Expr, at_least, at_most, cos, cut, equal, eval, eval_as, eval_on, exp, flags, greater, less,
+    log2, max, min, pad, pow, sin, sum, tan,
 };
 use proptest::prelude::*;
 
@@ -18,7 +18,8 @@ const F64_IN_WGSL: Needs = |info| info.f64 && info.takes(Language::Wgsl);
 
 pub const CASES: &[Case] = cases! {
     ANY => functions_of_f32_are_close, every_length_is_covered_once, slices_may_start_anywhere,
-        sums_of_f32_keep_small_terms, many_operands_and_deep_trees_are_split, buffers_must_share_a_device;
+        sums_of_f32_keep_small_terms, many_operands_and_deep_trees_are_split, buffers_must_share_a_device,
+        unequal_lengths_are_refused_until_padded_or_cut;
     F64 => random_trees_match_the_model, large_buffers_take_one_pass, products_are_rounded,
         sums_survive_cancellation_and_repeat, comparisons_give_flags, results_change_type;
     ALL_OF_F64 => functions_of_f64_agree_to_12_digits, infinities_and_nan_pass_through;
@@ -33,6 +34,8 @@ enum Model {
     Unary(Unary, Box<Model>),
     Binary(Binary, Box<Model>, Box<Model>),
     Sum(Box<Model>),
+    Pad(Box<Model>, usize, f64),
+    Cut(Box<Model>, usize),
 }
 
 impl Model {
@@ -43,16 +46,19 @@ impl Model {
             Self::Unary(function, a) => a.expr(t)?.map(*function),
             Self::Binary(function, a, b) => a.expr(t)?.zip(*function, b.expr(t)?),
             Self::Sum(a) => a.expr(t)?.sum(),
+            Self::Pad(a, len, padding) => a.expr(t)?.pad(*len, *padding),
+            Self::Cut(a, len) => a.expr(t)?.cut(*len),
         })
     }
 
-    fn is_constant(&self) -> bool {
-        match self {
-            Self::Constant(_) => true,
-            Self::Unary(_, a) => a.is_constant(),
-            Self::Binary(_, a, b) => a.is_constant() && b.is_constant(),
-            Self::Vector(_) | Self::Sum(_) => false,
-        }
+    /// A pair in which the second is padded or cut to the length of the first, where it must be.
+    fn fitted(function: Binary, a: Box<Self>, b: Box<Self>) -> Self {
+        let b = match (a.numbers().len(), b.numbers().len()) {
+            (1, _) | (_, 1) => b,
+            (len, other) if len > other => Self::Pad(b, len, 1.5).into(),
+            (len, _) => Self::Cut(b, len).into(),
+        };
+        Self::Binary(function, a, b)
     }
 
     fn numbers(&self) -> Vec<f64> {
@@ -60,6 +66,10 @@ impl Model {
             Self::Vector(numbers) => return numbers.clone(),
             Self::Constant(number) => return vec![*number],
             Self::Sum(a) => return vec![a.numbers().iter().sum()],
+            Self::Pad(a, len, padding) => {
+                return a.numbers().into_iter().chain([*padding; 5]).take(*len).collect();
+            }
+            Self::Cut(a, len) => return a.numbers()[..*len].to_vec(),
             Self::Unary(function, a) => {
                 let apply = |a: f64| match function {
                     Unary::Negate => -a,
@@ -70,24 +80,19 @@ impl Model {
             }
             Self::Binary(function, a, b) => (*function, a, b),
         };
-        let (apply, padding): (fn(f64, f64) -> f64, _) = match function {
-            Binary::Add => (|a, b| a + b, Some(0.0)),
-            Binary::Subtract => (|a, b| a - b, Some(0.0)),
-            Binary::Multiply => (|a, b| a * b, Some(1.0)),
-            Binary::Min => (f64::min, None),
-            Binary::Max => (f64::max, None),
-            _ => (|a, b| f64::from(a > b), None),
+        let apply: fn(f64, f64) -> f64 = match function {
+            Binary::Add => |a, b| a + b,
+            Binary::Subtract => |a, b| a - b,
+            Binary::Multiply => |a, b| a * b,
+            Binary::Min => f64::min,
+            Binary::Max => f64::max,
+            _ => |a, b| f64::from(a > b),
         };
         let (mut x, mut y) = (a.numbers(), b.numbers());
-        let broadcasts = !matches!(function, Binary::Min | Binary::Max);
-        if a.is_constant() || broadcasts && x.len() == 1 {
+        if x.len() == 1 {
             x = vec![x[0]; y.len()];
-        } else if b.is_constant() || broadcasts && y.len() == 1 {
+        } else if y.len() == 1 {
             y = vec![y[0]; x.len()];
-        } else if let Some(padding) = padding {
-            let len = x.len().max(y.len());
-            x.resize(len, padding);
-            y.resize(len, padding);
         }
         x.into_iter().zip(y).map(|(a, b)| apply(a, b)).collect()
     }
@@ -111,7 +116,7 @@ fn models() -> impl Strategy<Value = Model> {
         prop_oneof![
             1 => (unary, inner.clone()).prop_map(|(function, a)| Model::Unary(function, a)),
             1 => inner.clone().prop_map(Model::Sum),
-            5 => (binary, inner.clone(), inner).prop_map(|(function, a, b)| Model::Binary(function, a, b)),
+            5 => (binary, inner.clone(), inner).prop_map(|(function, a, b)| Model::fitted(function, a, b)),
         ]
     })
 }
@@ -184,6 +189,19 @@ fn every_length_is_covered_once(t: &Fixture) -> Result<()> {
         assert_eq!(eval(x * 2.0 + 1.0)?.to_vec()?, wanted);
         assert_eq!(eval(sum(x * 2.0 + 1.0))?.to_vec()?, [wanted.iter().sum::<f32>()], "of {len}");
     }
+    Ok(())
+}
+
+fn unequal_lengths_are_refused_until_padded_or_cut(t: &Fixture) -> Result<()> {
+    let (long, short) = (&t.buffer(&[1f32, 2.0, 3.0, 4.0])?, &t.buffer(&[0.0, 5.0])?);
+    for unequal in [sum(long * short), short + long, min(long, short), greater(short, long)] {
+        assert_error(eval(unequal), &["unequal lengths", "2", "4", "pad"]);
+    }
+    assert_error(eval(pad(long, 3, 0.0)), &["pad", "4", "3"]);
+    assert_error(eval(cut(short, 3)), &["cut", "2", "3"]);
+    assert_eq!(eval(long * pad(short, 4, -1.0))?.to_vec()?, [0.0, 10.0, -3.0, -4.0]);
+    assert_eq!(eval(sum(cut(long * 2.0, 2) * short))?.to_vec()?, [20.0]);
+    assert_eq!(eval(max(long, cut(long + 2.0, 1)))?.to_vec()?, [3.0, 3.0, 3.0, 4.0]);
     Ok(())
 }
 
