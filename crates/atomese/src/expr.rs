@@ -68,8 +68,8 @@ impl Size {
             Value::Float32(numbers) => Self::leaf(size_of_val(&numbers[..])),
             Value::Bool(bits) => Self::leaf(bits.len()),
             Value::String(texts) => Self::leaf(texts.iter().map(|text| text.len() + 1).sum()),
-            Value::Link(values) => Self::parent_of(values.iter().map(Self::of_value)),
             Value::Atom(atom) => Self::of_atom(atom),
+            other => Self::parent_of(other.members().into_iter().flatten().map(Self::of_value)),
         }
     }
 

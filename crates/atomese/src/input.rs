@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use atomlane_core::{Error, Result, unzipped};
+use atomlane_core::{Error, Result, decompressed};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
 pub(crate) type Bytes<'a> = Box<dyn Read + Send + 'a>;
 
-/// Atomese to be read: UTF-8, or UTF-16 with a byte-order mark, and gzipped or not.
+/// Atomese to be read: UTF-8, or UTF-16 with a byte-order mark, which may be compressed with gzip,
+/// bzip2, xz or Zstandard.
 pub struct Input<'a> {
     pub(crate) name: String,
     /// What the paths of kernels are relative to.
@@ -52,7 +53,7 @@ impl<'a> Input<'a> {
 
     /// Its text as UTF-8, which has yet to be validated.
     pub(crate) fn decode(self) -> io::Result<Bytes<'a>> {
-        let mut plain = unzipped(self.bytes)?;
+        let mut plain = decompressed(self.bytes)?;
         let mut start = read_up_to('\u{feff}'.len_utf8(), &mut plain)?;
         let (encoding, mark) = Encoding::for_bom(&start).unwrap_or((UTF_8, 0));
         let bytes = Box::new(Cursor::new(start.split_off(mark)).chain(plain));

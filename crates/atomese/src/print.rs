@@ -34,8 +34,8 @@ impl Display for Atomese<'_, Value> {
             Value::Float32(numbers) => write_list(f, head, numbers.iter().map(Float::shortest)),
             Value::Bool(bits) => write_list(f, head, bits.iter().map(|&bit| u8::from(bit))),
             Value::String(texts) => write_list(f, head, texts.iter().map(|text| Quoted(text))),
-            Value::Link(values) => write_list(f, head, values.iter().map(Atomese)),
             Value::Atom(atom) => Atomese(atom).fmt(f),
+            other => write_list(f, head, other.members().into_iter().flatten().map(Atomese)),
         }
     }
 }
@@ -47,6 +47,9 @@ pub(crate) fn type_name(value: &Value) -> &'static str {
         Value::Bool(_) => "BoolValue",
         Value::String(_) => "StringValue",
         Value::Link(_) => "LinkValue",
+        Value::Uniset(_) => "UnisetValue",
+        Value::Queue(_) => "QueueValue",
+        Value::Void => "VoidValue",
         Value::Atom(atom) => atom.atom_type().name(),
     }
 }

@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use atomlane_core::limits::reserve;
 use atomlane_core::{Error, Result};
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -135,12 +136,6 @@ fn whole_pages(bytes: usize) -> Result<usize> {
 #[cold]
 fn refused(bytes: usize) -> Error {
     processor::describe().out_of_memory(bytes as u64, "the system refused")
-}
-
-/// Like [`Vec::reserve`], but a refusal is an error.
-#[inline]
-pub fn reserve<T>(vector: &mut Vec<T>, more: usize) -> Result<()> {
-    vector.try_reserve(more).map_err(|_| refused(more.saturating_mul(size_of::<T>())))
 }
 
 /// Like `vec![0; len]`, but a refusal is an error.

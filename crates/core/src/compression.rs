@@ -1,15 +1,24 @@
-//! Input that may be gzipped.
+//! Input that may be compressed.
 
 use std::io::{self, Cursor, Read};
 
-use flate2::read::MultiGzDecoder;
+use liblzma::read::XzDecoder;
+use niffler::send::compression::Format;
 
-const MAGIC: &[u8] = b"\x1f\x8b";
-
-/// The bytes of a file or stream, unpacked if they start as gzip does.
-pub fn unzipped<'a>(mut stored: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+/// The bytes of a file or stream, unpacked if they are gzip, bzip2, xz or Zstandard.
+pub fn decompressed<'a>(
+    mut stored: impl Read + Send + 'a,
+) -> io::Result<Box<dyn Read + Send + 'a>> {
+    // niffler takes anything shorter for an error.
+    const SHORTEST: usize = 5;
     let mut start = Vec::new();
-    stored.by_ref().take(MAGIC.len() as u64).read_to_end(&mut start)?;
-    let (is_gzipped, whole) = (start == MAGIC, Cursor::new(start).chain(stored));
-    Ok(if is_gzipped { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) })
+    if stored.by_ref().take(SHORTEST as u64).read_to_end(&mut start)? < SHORTEST {
+        return Ok(Box::new(Cursor::new(start)));
+    }
+    let whole = Box::new(Cursor::new(start).chain(stored));
+    match niffler::send::sniff(whole).map_err(io::Error::other)? {
+        // niffler would drop all but the first of several joined xz files.
+        (whole, Format::Lzma) => Ok(Box::new(XzDecoder::new_multi_decoder(whole))),
+        (whole, _) => Ok(niffler::send::get_reader(whole).map_err(io::Error::other)?.0),
+    }
 }

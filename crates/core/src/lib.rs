@@ -18,10 +18,10 @@ mod bulk;
 mod cache;
 mod check;
 mod choice;
+mod compression;
 mod device;
 mod error;
 mod grid;
-mod gzip;
 mod host;
 mod host_vector;
 mod idl;
@@ -45,11 +45,11 @@ pub use arg::{Arg, Args, Immediate};
 pub use buffer::Buffer;
 pub use cache::{Cache, CacheUsage};
 pub use choice::Choice;
+#[doc(hidden)]
+pub use compression::decompressed;
 pub use device::Device;
 pub use error::{Error, Place, Result};
 pub use grid::Grid;
-#[doc(hidden)]
-pub use gzip::unzipped;
 #[doc(hidden)]
 pub use host::prefetch;
 pub use host_vector::HostVector;

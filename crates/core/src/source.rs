@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::{Error, Result, unzipped};
+use crate::{Error, Result, decompressed};
 
 /// The language of a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -89,7 +89,8 @@ impl SourcePart {
             Ok(bytes)
         };
         let stored = read_all(&mut reader)?;
-        let bytes = read_all(&mut unzipped(&stored[..]).map_err(|cause| Error::io(name, cause))?)?;
+        let bytes =
+            read_all(&mut decompressed(&stored[..]).map_err(|cause| Error::io(name, cause))?)?;
         Ok(Self { name: name.to_owned(), folder: None, bytes })
     }
 

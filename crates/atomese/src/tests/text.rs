@@ -202,6 +202,22 @@ fn encodings_and_gzip_make_no_difference() {
 }
 
 #[test]
+fn joined_files_of_each_compression_are_read_whole() {
+    use niffler::{Format, Level};
+    for format in [Format::Gzip, Format::Bzip, Format::Lzma, Format::Zstd] {
+        let mut packed = Vec::new();
+        for text in ["(Set)", "(List)"] {
+            let mut writer =
+                niffler::get_writer(Box::new(&mut packed), format, Level::One).unwrap();
+            writer.write_all(text.as_bytes()).unwrap();
+        }
+        assert_eq!(stored(&packed), "(SetLink)\n(ListLink)\n", "{format:?}");
+        assert_refused(&packed[..packed.len() - 3], "f:", "");
+    }
+    assert_eq!(stored(";\n"), "");
+}
+
+#[test]
 fn half_of_a_utf16_character_is_refused() {
     let file = |name: &[u16]| -> Vec<u8> {
         let units = "\u{feff}\n(Item \"".encode_utf16().chain(name.iter().copied());

@@ -56,6 +56,7 @@ struct Scratch {
 impl Index {
     /// Indexes a store in which every child is below `targets`.
     pub fn build(store: &Store, targets: usize) -> Result<Self> {
+        // Links share no children, so no count of pairs can pass the pool's size or wrap.
         let shift = targets.next_power_of_two().ilog2().saturating_sub(BUCKET_BITS).clamp(12, 16);
         let buckets = targets.div_ceil(1 << shift).max(1);
         let records = store.records.len();

@@ -35,7 +35,15 @@ use crate::{memory, parallel};
 const ROUND: usize = 1 << 12;
 
 /// Makes an empty table on a device of the [`Cpu`](crate::Cpu) driver.
-pub fn native_table(device: &Device, options: TableOptions) -> Result<Box<dyn AtomTableBackend>> {
+///
+/// # Safety
+///
+/// It trusts the records, slots and extents that it is given, so a caller other than the registry
+/// must keep the promise of a [`TableFactory`](atomlane_core::table_backend::TableFactory).
+pub unsafe fn native_table(
+    device: &Device,
+    options: TableOptions,
+) -> Result<Box<dyn AtomTableBackend>> {
     if device.backend::<CpuBackend>().is_none() {
         return Err(Error::Unsupported(format!("{device} cannot hold the CPU's native table")));
     }

@@ -11,13 +11,31 @@ pub const CASES: &[Case] = cases! {
     ANY => no_value_differs_from_zero, float_types_convert_as_rust_does, bad_rows_are_refused,
         the_last_row_of_a_repeated_atom_stays, a_hub_is_summed_accurately_and_repeatably,
         adding_never_narrows_a_value, a_round_trip_stays_on_the_device, a_rare_key_costs_little,
-        many_sets_reach_the_device_in_batches, first_numbers_are_a_snapshot;
+        many_sets_reach_the_device_in_batches, first_numbers_are_a_snapshot,
+        an_erased_value_is_gone_wherever_it_was;
 };
 
 fn numbered(device: &Device, count: u32) -> Result<(AtomTable, Vec<AtomId>, Atom)> {
     let table = device.atom_table()?;
     let ids = add_numbered(&table, count)?;
     Ok((table, ids, concept("key")))
+}
+
+fn an_erased_value_is_gone_wherever_it_was(t: &Fixture) -> Result<()> {
+    let (table, ids, key) = numbered(&t.device, 4)?;
+    let number = || Value::Float(vec![1.0]);
+    for (&id, value) in ids.iter().zip([number(), Value::Void, number()]) {
+        table.set_value(id, &key, value)?;
+    }
+    table.barrier()?;
+    table.set_value(ids[3], &key, number())?;
+    [0, 1, 3].into_iter().try_for_each(|at| table.remove_value(ids[at], &key))?;
+    for _staged_then_sent in 0..2 {
+        assert_eq!(table.atoms_with_values()?, [ids[2]]);
+        assert_eq!(table.values_many(&ids)?.concat(), [(key.clone(), number())]);
+        assert_eq!(table.gather::<f32>(&key, &t.buffer(&ids)?)?.present.to_vec()?, [0, 0, 1, 0]);
+    }
+    Ok(())
 }
 
 fn no_value_differs_from_zero(t: &Fixture) -> Result<()> {

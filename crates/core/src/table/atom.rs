@@ -129,6 +129,9 @@ pub(super) fn canonical_name(atom_type: AtomType, name: &str) -> Result<Cow<'_, 
 }
 
 fn canonical_numbers(name: &str) -> Result<String> {
+    let brackets = [("[", "]"), ("#(", ")"), ("(", ")")];
+    let inside = |(open, close)| name.trim().strip_prefix(open)?.strip_suffix(close);
+    let name = brackets.into_iter().find_map(inside).unwrap_or(name);
     let words = name.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty());
     let numbers = words.map(|word| word.parse().map(Number::to_f64));
     Ok(name_of_numbers(&numbers.collect::<Result<Vec<_>>>()?))
@@ -157,8 +160,34 @@ pub enum Value {
     String(Vec<String>),
     /// A `LinkValue`.
     Link(Vec<Value>),
+    /// A `UnisetValue`, in which OpenCog keeps a query's rows.
+    Uniset(Vec<Value>),
+    /// A `QueueValue`.
+    Queue(Vec<Value>),
+    /// A `VoidValue`.
+    Void,
     /// An atom, which is not thereby in the table.
     Atom(Atom),
+}
+
+impl Value {
+    /// What a `LinkValue`, a `UnisetValue` or a `QueueValue` holds.
+    pub fn members(&self) -> Option<&[Self]> {
+        match self {
+            Self::Link(values) | Self::Uniset(values) | Self::Queue(values) => Some(values),
+            _ => None,
+        }
+    }
+
+    /// The numbers of a vector of floats or of a `NumberNode`.
+    pub fn numbers(&self) -> Option<Vec<f64>> {
+        match self {
+            Self::Float(numbers) => Some(numbers.clone()),
+            Self::Float32(numbers) => Some(numbers.iter().map(|&number| number.into()).collect()),
+            Self::Atom(atom) => atom.numbers(),
+            _ => None,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -168,7 +197,9 @@ mod tests {
     #[test]
     fn spellings_of_one_atom_are_equal() {
         let node = |atom_type, name| Atom::node(atom_type, name).unwrap();
-        assert_eq!(node(AtomType::NUMBER, "1.0, 2.50").name(), Some("1 2.5"));
+        for spelling in ["1.0, 2.50", "[1, 2.5]", "#(1 2.5)", " (1 2.5) "] {
+            assert_eq!(node(AtomType::NUMBER, spelling).name(), Some("1 2.5"));
+        }
         assert_eq!(Atom::from_numbers(&[1.0, 2.5]).unwrap(), node(AtomType::NUMBER, "1 2.5"));
         assert_eq!(node(AtomType::TYPE, "Concept"), node(AtomType::TYPE, "ConceptNode"));
         let (a, b) = (node(AtomType::CONCEPT, "a"), node(AtomType::CONCEPT, "b"));

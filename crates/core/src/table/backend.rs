@@ -11,7 +11,7 @@ pub use super::column_ops::{
     Column, ColumnOps, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs,
 };
 pub use super::inspector::{FirstNumbers, Inspector};
-use super::limits::check_words;
+use super::limits::{check_words, reserve};
 pub use super::number_ops::{FAN_IN, NumberOps, Precision, Runs};
 use crate::{AtomType, Buffer, Device, DeviceSets, Result};
 
@@ -234,9 +234,16 @@ pub struct Packed {
 
 impl Packed {
     #[inline(always)]
+    fn make_room(&mut self, words: usize) -> Result<()> {
+        check_words(self.words.len() + words)?;
+        reserve(&mut self.words, words)?;
+        reserve(&mut self.records, 1)
+    }
+
+    #[inline(always)]
     pub(super) fn push_node(&mut self, type_code: u16, name: &[u8]) -> Result<()> {
         let start = self.words.len();
-        check_words(start + name.len().div_ceil(4))?;
+        self.make_room(name.len().div_ceil(4))?;
         // Most names are so short that calling `memset` and `memcpy` would cost more than this.
         let (whole, rest) = name.as_chunks();
         self.words.extend(whole.iter().map(|&word| u32::from_ne_bytes(word)));
@@ -259,7 +266,7 @@ impl Packed {
         children: impl ExactSizeIterator<Item = u32>,
     ) -> Result<()> {
         let (start, arity) = (self.words.len(), children.len());
-        check_words(start + arity)?;
+        self.make_room(arity)?;
         self.words.extend(children);
         self.records.push(Record {
             head: Record::head_of(Kind::Link, type_code),

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::atom::canonical_name;
 use super::backend::{Atoms, Kind, Packed};
-use super::limits::{self, check_kind};
+use super::limits::{self, check_kind, reserve};
 use crate::{Atom, AtomId, AtomType, Error, Result};
 
 /// Marks a child as a position in the batch and not an id in the table. Ids never have this bit.
@@ -135,7 +135,8 @@ impl Batch {
         if self.levels.len() <= level as usize {
             self.levels.resize_with(level as usize + 1, Level::default);
         }
-        Ok(&mut self.levels[level as usize].atoms)
+        let Level { atoms, positions } = &mut self.levels[level as usize];
+        reserve(positions, 1).map(|()| atoms)
     }
 
     /// Gives a position to the atom that was just appended to a level.
@@ -163,8 +164,9 @@ impl Batch {
         &self,
         mut identify: impl FnMut(Atoms) -> Result<Vec<u32>>,
     ) -> Result<BatchIds> {
-        let mut ids = vec![AtomId::NONE; self.len()];
-        let mut children = Vec::new();
+        let (mut ids, mut children) = (Vec::new(), Vec::new());
+        reserve(&mut ids, self.len())?;
+        ids.resize(self.len(), AtomId::NONE);
         for (depth, Level { atoms, positions }) in self.levels.iter().enumerate() {
             if positions.is_empty() {
                 continue;
@@ -176,6 +178,7 @@ impl Batch {
                     if word & IN_BATCH == 0 { word } else { ids[(word ^ IN_BATCH) as usize].0 }
                 };
                 children.clear();
+                reserve(&mut children, atoms.words.len())?;
                 children.extend(atoms.words.iter().map(id_of));
                 for link in atoms
                     .records

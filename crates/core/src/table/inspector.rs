@@ -1,15 +1,18 @@
 //! What a query planner reads of a table.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::backend::Columns;
 use super::column_ops::{Column, ColumnOps};
+use super::fetched::read_trees;
 use super::interned::State;
-use crate::{Atom, AtomId, Batch, BatchIds, Buffer, Device, Fetched, Result};
+use super::values::Set;
+use crate::{Atom, AtomId, Batch, BatchIds, Buffer, Device, Fetched, Result, Value};
 
 /// A locked table, in the terms of its backend. [`Transaction::inspect`](crate::Transaction::inspect) gives it.
-pub struct Inspector<'a>(pub(super) &'a mut State);
+pub struct Inspector<'a>(pub(super) &'a mut State, pub(super) &'a [Set]);
 
 /// The atoms that have numbers under one key, and the first number of each.
 #[derive(Clone, Debug)]
@@ -113,9 +116,38 @@ impl Inspector<'_> {
         Fetched::read(&mut *self.0.backend, ids)
     }
 
-    /// The numbers under a key as they are now. Later changes do not show in them.
+    /// As [`AtomTable::get_many`](crate::AtomTable::get_many).
+    pub fn get_many(&mut self, ids: &[AtomId]) -> Result<Vec<Atom>> {
+        self.0.check_ids(ids)?;
+        read_trees(&mut *self.0.backend, ids)
+    }
+
+    /// The numbers under a key as they are now, with those that the transaction has set. Later
+    /// changes do not show in them.
     pub fn first_numbers(&mut self, key: &Atom) -> Result<FirstNumbers> {
-        self.0.values.first_numbers(key)
+        if !self.1.iter().any(|(_, own, _)| own == key) {
+            return self.0.values.first_numbers(key);
+        }
+        let values = self.values_under(key)?.into_iter();
+        let vectors = values.filter_map(|(atom, value)| Some((atom, value.numbers()?)));
+        FirstNumbers::upload(self.device(), vectors)
+    }
+
+    /// Each atom that has a value under a key, with that value.
+    pub fn values_under(&mut self, key: &Atom) -> Result<BTreeMap<AtomId, Value>> {
+        let mut values = self.0.values.under(key)?;
+        for (atom, _, value) in self.1.iter().filter(|(_, own, _)| own == key) {
+            match value {
+                Some(value) => values.insert(*atom, value.clone()),
+                None => values.remove(atom),
+            };
+        }
+        Ok(values)
+    }
+
+    /// Whether any stored value under a key that is not numbers passes a test.
+    pub fn has_other_value(&mut self, key: &Atom, test: impl Fn(&Value) -> bool) -> Result<bool> {
+        self.0.values.has_other(key, test)
     }
 
     /// A place for what the planner derives from the atoms. It is emptied when any leave the table.

@@ -10,7 +10,7 @@ use super::backend::{
 };
 use super::fetched::read_trees;
 use super::inspector::Inspector;
-use super::limits::check_kind;
+use super::limits::{check_kind, reserve};
 use super::removal::Removed;
 use super::sets::Rows;
 use super::values::{Ops, Set, Values};
@@ -257,6 +257,11 @@ impl AtomTable {
         self.transaction(|change| change.set_value(id, key, value))
     }
 
+    /// Erases an atom's value under a key, if it has one.
+    pub fn remove_value(&self, id: AtomId, key: &Atom) -> Result<()> {
+        self.transaction(|change| change.remove_value(id, key))
+    }
+
     /// An atom's value under a key, if it has one.
     pub fn value(&self, id: AtomId, key: &Atom) -> Result<Option<Value>> {
         let mut found = self.with_ids(&[id], |state| state.values.of(&[id], Some(key)))?;
@@ -384,12 +389,22 @@ impl Transaction<'_> {
 
     /// The table as a query planner reads it.
     pub fn inspect(&mut self) -> Inspector<'_> {
-        Inspector(self.state)
+        Inspector(self.state, &self.values)
     }
 
     /// As [`AtomTable::set_value`].
     pub fn set_value(&mut self, id: AtomId, key: &Atom, value: Value) -> Result<()> {
+        self.push_value(id, key, Some(value))
+    }
+
+    /// As [`AtomTable::remove_value`].
+    pub fn remove_value(&mut self, id: AtomId, key: &Atom) -> Result<()> {
+        self.push_value(id, key, None)
+    }
+
+    fn push_value(&mut self, id: AtomId, key: &Atom, value: Option<Value>) -> Result<()> {
         self.state.check_ids(&[id])?;
+        reserve(&mut self.values, 1)?;
         self.values.push((id, key.clone(), value));
         Ok(())
     }

@@ -69,3 +69,19 @@ pub(super) fn check_kind(atom_type: AtomType, is_link: bool) -> Result<()> {
 fn wrong_kind(atom_type: AtomType, is_link: bool) -> Error {
     Error::Invalid(format!("{atom_type} is not a {} type", if is_link { "link" } else { "node" }))
 }
+
+/// Like [`Vec::reserve`], but a refusal is an error and not the end of the process.
+#[doc(hidden)]
+#[inline(always)]
+pub fn reserve<T>(vector: &mut Vec<T>, more: usize) -> Result<()> {
+    #[cold]
+    fn refused(bytes: usize) -> Error {
+        let (device, reason) = ("the host".to_owned(), "the system refused".to_owned());
+        Error::OutOfMemory { device, bytes: bytes as u64, reason }
+    }
+    if vector.capacity() - vector.len() >= more {
+        return Ok(());
+    }
+    let len = vector.len().saturating_add(more);
+    vector.try_reserve(more).map_err(|_| refused(len.saturating_mul(size_of::<T>())))
+}

@@ -51,7 +51,8 @@ impl AtomType {
     constants!(0; ITEM "ItemNode", TYPE "TypeNode", VARIABLE "VariableNode");
     constants!(0; TYPE_INH "TypeInhNode", TYPE_CO_INH "TypeCoInhNode");
     constants!(LINK; LIST "ListLink", MEMBER "MemberLink", INHERITANCE "InheritanceLink");
-    constants!(LINK; EVALUATION "EvaluationLink", EDGE "EdgeLink");
+    constants!(0; GLOB "GlobNode", ATOM_SPACE "AtomSpace");
+    constants!(LINK; EVALUATION "EvaluationLink", EDGE "EdgeLink", STATE "StateLink");
     constants!(LINK | UNORDERED; SET "SetLink", SIMILARITY "SimilarityLink");
 
     /// The node type of this long or short name. A new name makes a new type: `Gene` is `GeneNode`.
@@ -113,6 +114,11 @@ impl AtomType {
         TYPES.read().inherits(self.row(), ancestor)
     }
 
+    /// Whether it is one of OpenCog's, and not one that a program or a file has named.
+    pub fn is_built_in(self) -> bool {
+        self.row() < TYPES.read().built_in
+    }
+
     /// The number that stands for it in a table, which holds within this process only.
     pub const fn code(self) -> u16 {
         self.0
@@ -151,6 +157,8 @@ impl Types {
                 std::array::from_fn(|_| fields.next().unwrap_or_default());
             let flags = match (kind, unordered) {
                 ("node", _) => Some(0),
+                // A dump whose frames were flattened has their names as atoms.
+                ("frame", _) if name == "AtomSpace" => Some(0),
                 ("link", "yes") => Some(LINK | UNORDERED),
                 ("link", _) => Some(LINK),
                 _ => None,

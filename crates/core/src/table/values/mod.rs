@@ -22,8 +22,8 @@ use crate::{Atom, AtomId, Result, Value};
 /// Staged sets are sent once they hold this many words, or a quarter of what they join.
 const LEAST_BATCH_WORDS: usize = 1 << 16;
 
-/// A value to set.
-pub(super) type Set = (AtomId, Atom, Value);
+/// A value to set, or none to erase the one that is there.
+pub(super) type Set = (AtomId, Atom, Option<Value>);
 
 /// Keys are held as trees, since an atom that is used only as a key is not in the table.
 pub(super) struct Values {
@@ -40,7 +40,7 @@ pub(super) struct Values {
 #[derive(Default)]
 struct Held {
     /// These hide what the others have for their atoms.
-    staged: HashMap<AtomId, Value>,
+    staged: HashMap<AtomId, Option<Value>>,
     numbers: Blocks,
     /// The values that are not numbers, of atoms that are in no block.
     others: HashMap<AtomId, Value>,
@@ -52,10 +52,10 @@ struct Upload {
     blocks: Vec<Block>,
 }
 
-fn weight(value: &Value) -> usize {
+fn weight(value: &Option<Value>) -> usize {
     1 + match value {
-        Value::Float(numbers) => 2 * numbers.len(),
-        Value::Float32(numbers) => numbers.len(),
+        Some(Value::Float(numbers)) => 2 * numbers.len(),
+        Some(Value::Float32(numbers)) => numbers.len(),
         _ => 0,
     }
 }
@@ -145,9 +145,9 @@ impl Values {
         let gone = self.ops.device.upload(cast_slice(&self.departed))?;
         for held in self.keys.values_mut() {
             held.numbers = held.numbers.replaced(&self.ops, &gone, Vec::new())?;
-            for on_host in [&mut held.staged, &mut held.others] {
-                on_host.retain(|atom, _| self.departed.binary_search(atom).is_err());
-            }
+            let stays = |atom: &AtomId| self.departed.binary_search(atom).is_err();
+            held.staged.retain(|atom, _| stays(atom));
+            held.others.retain(|atom, _| stays(atom));
         }
         self.departed = Vec::new();
         Ok(())
@@ -186,19 +186,41 @@ impl Values {
     pub fn holders(&mut self) -> Result<Vec<AtomId>> {
         self.drop_departed()?;
         let mut atoms = Vec::new();
-        for held in self.keys.values() {
-            atoms.extend(held.staged.keys().chain(held.others.keys()));
-            for block in &held.numbers.0 {
-                atoms.extend(block.atoms.to_vec()?.into_iter().map(AtomId));
-            }
-        }
+        self.keys.values().try_for_each(|held| held.list_holders(&mut atoms))?;
         atoms.sort();
         atoms.dedup();
         Ok(atoms)
     }
+
+    /// Each atom that has a value under a key, with that value.
+    pub fn under(&mut self, key: &Atom) -> Result<BTreeMap<AtomId, Value>> {
+        self.drop_departed()?;
+        let mut atoms = Vec::new();
+        self.keys.get(key).map_or(Ok(()), |held| held.list_holders(&mut atoms))?;
+        atoms.sort();
+        let values = self.of(&atoms, Some(key))?.into_iter().flatten().map(|(_, value)| value);
+        Ok(atoms.into_iter().zip(values).collect())
+    }
+
+    /// Whether any value under a key that is not numbers passes a test.
+    pub fn has_other(&mut self, key: &Atom, test: impl Fn(&Value) -> bool) -> Result<bool> {
+        self.drop_departed()?;
+        self.numbers(key)?;
+        Ok(self.keys.get(key).is_some_and(|held| held.others.values().any(test)))
+    }
 }
 
 impl Held {
+    fn list_holders(&self, atoms: &mut Vec<AtomId>) -> Result<()> {
+        let shows = |atom: &AtomId| !self.staged.contains_key(atom);
+        atoms.extend(self.staged.iter().filter_map(|(atom, value)| value.as_ref().and(Some(atom))));
+        atoms.extend(self.others.keys().copied().filter(shows));
+        for block in &self.numbers.0 {
+            atoms.extend(block.atoms.to_vec()?.into_iter().map(AtomId).filter(shows));
+        }
+        Ok(())
+    }
+
     fn flush(&mut self, ops: &Ops) -> Result<()> {
         if self.staged.is_empty() {
             return Ok(());
@@ -216,11 +238,11 @@ impl Held {
     }
 
     /// The host's part of some sets whose numbers have been sent.
-    fn keep_others(&mut self, sets: impl IntoIterator<Item = (AtomId, Value)>) {
+    fn keep_others(&mut self, sets: impl IntoIterator<Item = (AtomId, Option<Value>)>) {
         for (atom, value) in sets {
-            match Shape::encode(&value) {
-                Some(_) => self.others.remove(&atom),
-                None => self.others.insert(atom, value),
+            match value.filter(|value| Shape::encode(value).is_none()) {
+                Some(other) => self.others.insert(atom, other),
+                None => self.others.remove(&atom),
             };
         }
     }
@@ -235,7 +257,9 @@ impl Held {
     ) -> Result<()> {
         let staged = among(&self.staged, wanted);
         let is_complete = staged.len() == wanted.len();
-        staged.into_iter().for_each(|(index, value)| found(index, value.clone()));
+        for (index, value) in staged {
+            value.iter().for_each(|value| found(index, value.clone()));
+        }
         if is_complete {
             return Ok(());
         }
@@ -261,7 +285,7 @@ impl Held {
 }
 
 /// The values of some sorted atoms, with their indexes, at the cost of the smaller side.
-fn among<'a>(values: &'a HashMap<AtomId, Value>, atoms: &[AtomId]) -> Vec<(usize, &'a Value)> {
+fn among<'a, V>(values: &'a HashMap<AtomId, V>, atoms: &[AtomId]) -> Vec<(usize, &'a V)> {
     if values.len() < atoms.len() {
         let indexed = |(atom, value)| Some((atoms.binary_search(atom).ok()?, value));
         return values.iter().filter_map(indexed).collect();
@@ -270,11 +294,14 @@ fn among<'a>(values: &'a HashMap<AtomId, Value>, atoms: &[AtomId]) -> Vec<(usize
 }
 
 impl Upload {
-    fn of<'a>(ops: &Ops, sorted: impl Iterator<Item = (AtomId, &'a Value)>) -> Result<Self> {
+    fn of<'a>(
+        ops: &Ops,
+        sorted: impl Iterator<Item = (AtomId, &'a Option<Value>)>,
+    ) -> Result<Self> {
         let (mut all, mut by_shape) = (Vec::new(), BTreeMap::<_, (Vec<_>, Vec<_>)>::new());
         for (atom, value) in sorted {
             all.push(atom.0);
-            if let Some((shape, row)) = Shape::encode(value) {
+            if let Some((shape, row)) = value.as_ref().and_then(Shape::encode) {
                 let (atoms, words) = by_shape.entry(shape).or_default();
                 atoms.push(atom.0);
                 words.extend_from_slice(&row);
