@@ -1,4 +1,4 @@
-// What the table's kernels share. GROUP, TILE and SHORT_WORDS are defined by the host.
+// What the table's kernels share. GROUP, TILE, SHORT_WORDS and HAS_WARPS are defined by the host.
 
 #define ITEMS (TILE / GROUP)
 #define NONE 0xffffffffu

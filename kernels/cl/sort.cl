@@ -1,23 +1,27 @@
-// One pass of a stable radix sort of pairs, on 8 bits of the key. A group has one item a digit.
+// One pass of a stable radix sort of pairs, on 8 bits of the key.
 
-#ifdef HAS_WARPS
+#if HAS_WARPS
 #define SORT_TILE (2 * TILE)
 #else
 #define SORT_TILE TILE
 #endif
 #define SORT_ITEMS (SORT_TILE / GROUP)
+#define DIGITS 256
 #define DIGIT(key) (((key) >> shift) & 255u)
+// The digits that one item looks after are `me`, `me + GROUP` and so on.
+#define OWN_DIGITS (DIGITS / GROUP)
 
 // Counts digit by digit, then tile by tile, so that a scan gives each run's place in the output.
 // The first pass also finds the largest key, which says how many passes there are.
 KERNEL count_digits(global uint *counts, global uint *largest, global const uint *keys, uint n, uint shift, uint tiles) {
-    local uint bins[GROUP];
+    local uint bins[DIGITS];
     local uint largest_here;
     uint me = get_local_id(0), first = get_group_id(0) * SORT_TILE + me;
     uint key[SORT_ITEMS];
 #pragma unroll
     for (uint k = 0; k < SORT_ITEMS; k++) key[k] = first + k * GROUP < n ? keys[first + k * GROUP] : 0u;
-    bins[me] = 0;
+#pragma unroll
+    for (uint k = 0; k < OWN_DIGITS; k++) bins[k * GROUP + me] = 0;
     if (me == 0) largest_here = 0;
     uint mine = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -28,11 +32,12 @@ KERNEL count_digits(global uint *counts, global uint *largest, global const uint
     }
     if (shift == 0) atomic_max(&largest_here, mine);
     barrier(CLK_LOCAL_MEM_FENCE);
-    counts[me * tiles + get_group_id(0)] = bins[me];
+#pragma unroll
+    for (uint k = 0; k < OWN_DIGITS; k++) counts[(k * GROUP + me) * tiles + get_group_id(0)] = bins[k * GROUP + me];
     if (shift == 0 && me == 0) atomic_max(largest, largest_here);
 }
 
-#ifndef HAS_WARPS
+#if !HAS_WARPS
 
 // While a tile is sorted, an entry is its key's digit above its position in the tile.
 #define POSITION_BITS 12
@@ -86,11 +91,12 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
     local uint tile[TILE];
     local uint counters[GROUP * 9];
     local uint scratch[SCAN_SCRATCH];
-    local uint bases[GROUP];
+    local uint bases[DIGITS];
     uint me = get_local_id(0), first = get_group_id(0) * TILE, present = n - first;
     uint word[ITEMS], entry[ITEMS];
 
-    bases[me] = places[me * tiles + get_group_id(0)];
+#pragma unroll
+    for (uint k = 0; k < OWN_DIGITS; k++) bases[k * GROUP + me] = places[(k * GROUP + me) * tiles + get_group_id(0)];
 #pragma unroll
     for (uint k = 0; k < ITEMS; k++) {
         // Padding has the highest digit, so it stays at the tile's end.

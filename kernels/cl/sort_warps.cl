@@ -1,9 +1,9 @@
 // `scatter_pairs` for NVIDIA's GPUs, where the 32 items of a warp can rank their digits by voting.
 //
 // Its tile is twice as large, which matters most: the longer each digit's run, the fewer writes
-// cover only part of a sector of memory.
+// cover only part of a sector of memory. A group has one item for each digit.
 
-#ifdef HAS_WARPS
+#if HAS_WARPS
 
 #define LANES 32
 

@@ -1,6 +1,6 @@
-// Sums of runs of rows, in a tree that their positions fix. NUMBER and FAN_IN are defined by the host.
+// Sums of runs of rows, in a tree that their positions fix. NUMBER, IS_DOUBLE and FAN_IN are defined by the host.
 
-#ifdef cl_khr_fp64
+#if IS_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 

@@ -1,6 +1,6 @@
 //! The built-in kernels of atomlane, as text. They are a crate so that packages include them.
 //!
-//! Every kernel runs in one dimension, in groups of [`GROUP`], uses 32-bit atomics at most and no
+//! Every kernel runs in one dimension, in the groups of a [`Tiling`], uses 32-bit atomics at most and no
 //! more than 8 buffers, and never waits for another group. No work-item loops over a whole hub or a
 //! whole long name, since that would serialise a GPU and some drivers cut long loops short.
 
@@ -8,12 +8,30 @@ mod sections;
 
 pub use sections::wgsl_program;
 
-/// The work-items in a group.
-pub const GROUP: usize = 256;
+/// How the kernels share out their work, which is fixed when they are built.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tiling {
+    /// The work-items in a group.
+    pub group: usize,
+}
 
-/// The elements that one group of a scan, a sort or a reduction takes. Each work-item has 15: an
-/// odd number spreads them over the banks of local memory, and four bits can count them.
-pub const TILE: usize = GROUP * 15;
+impl Tiling {
+    /// All that the kernels are written for, the fastest first.
+    pub const ALL: [Self; 4] =
+        [Self { group: 256 }, Self { group: 128 }, Self { group: 64 }, Self { group: 32 }];
+
+    /// The elements that one group of a scan, a sort or a reduction takes. Each work-item has 15:
+    /// an odd number spreads them over the banks of local memory, and four bits can count them.
+    pub const fn tile(self) -> usize {
+        self.group * 15
+    }
+
+    /// The local memory of the kernel that needs most, the portable sort: a tile, its counters, the
+    /// scratch of a scan, and a word for each digit.
+    pub const fn local_bytes(self) -> usize {
+        4 * (self.tile() + 9 * self.group + (self.group + self.group / 16) + 256)
+    }
+}
 
 /// The most words of an atom's content that one work-item hashes or compares.
 pub const SHORT_WORDS: usize = 256;

@@ -33,11 +33,13 @@ fn the_built_in_kernels_compile_without_warnings_for_old_and_new_gpus() {
         if let Ok(wanted) = std::env::var("ATOMLANE_TEST_NVRTC") {
             assert_eq!(format!("{major}.{minor}"), wanted);
         }
-        let cubin = compiler.compile(&atomlane_table::kernel_source(true)).unwrap();
-        assert_eq!(cubin.log, "");
-        for kernel in &cubin.signatures {
-            let traits = atomlane_clc::traits_symbol(&kernel.name) + "\0";
-            assert!(cubin.image.windows(traits.len()).any(|at| at == traits.as_bytes()));
+        for source in atomlane_table::kernel_sources() {
+            let cubin = compiler.compile(&source).unwrap();
+            assert_eq!(cubin.log, "");
+            for kernel in &cubin.signatures {
+                let traits = atomlane_clc::traits_symbol(&kernel.name) + "\0";
+                assert!(cubin.image.windows(traits.len()).any(|at| at == traits.as_bytes()));
+            }
         }
     }
 }

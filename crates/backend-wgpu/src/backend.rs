@@ -14,6 +14,7 @@ use wgpu::{BufferUsages, Features};
 
 use crate::batch::{Batch, Launch, Shared};
 use crate::bindings::{Memory, Slice};
+use crate::canary::ROUNDS;
 use crate::gpu::{Gpu, Serial, capabilities, new_buffer};
 use crate::kernel::Kernel;
 use crate::rewrite::Variant;
@@ -69,7 +70,8 @@ fn slice(region: Region<'_>) -> Slice<'_> {
 
 fn count_groups(kernel: &Kernel, grid: &Grid) -> Result<[u32; 3]> {
     let (items, size) = (grid.global(), grid.local().unwrap_or([1; 3]));
-    match items.into_iter().find(|&items| u32::try_from(items).is_err()) {
+    let ends = [0, 1, 2].map(|axis| items[axis] + grid.global_offset()[axis]);
+    match ends.into_iter().find(|&items| u32::try_from(items).is_err()) {
         None => Ok([0, 1, 2].map(|axis| (items[axis] / size[axis]) as u32)),
         Some(items) => Err(kernel.refusal(format!(
             "{items} work-items along one dimension are more than the {} that a `u32` counts",
@@ -153,7 +155,10 @@ unsafe impl ComputeBackend for WgpuBackend {
     }
 
     fn kernel(&self, program: &Handle, signature: &Signature) -> Result<RawKernel> {
-        let kernel = Kernel::new(program.get(), &signature.name)?;
+        let mut kernel = Kernel::new(program.get(), &signature.name)?;
+        if self.info.driver.starts_with("llvmpipe") {
+            kernel.watch_loops(&self.shared.gpu)?;
+        }
         let local_bytes = kernel.interface.workgroup_bytes;
         // Core refuses to launch the others, and says why.
         if signature.check_count(signature.params.len()).is_ok()
@@ -182,15 +187,23 @@ unsafe impl ComputeBackend for WgpuBackend {
                 RawArg::Local(_) => unreachable!("no shader has such a parameter"),
             }
         }
-        if grid.global_offset() != [0; 3] {
-            return Err(kernel.refusal("wgpu has no grid offset".to_owned()));
-        }
         let groups = count_groups(kernel, grid)?;
+        let offset = grid.global_offset().map(|first| first as u32);
         let pipeline = &*kernel.pipeline(gpu, kernel.variant_for(&slices)?)?;
         let timing: Timing =
             (timed && gpu.device.features().contains(Features::TIMESTAMP_QUERY)).then(Arc::default);
         let (slices, values, ticks) = (&slices[..], &values[..], timing.as_ref());
-        self.batch.lock().launch(&Launch { kernel, pipeline, groups, slices, values, ticks })?;
+        let mut batch = self.batch.lock();
+        batch.launch(&Launch { kernel, pipeline, groups, offset, slices, values, ticks })?;
+        // Waiting here gives the error to this caller, and not to whichever thread waits next.
+        if let Some(canary) = &kernel.canary
+            && canary.was_cut(&self.shared, &mut batch)?
+        {
+            return Err(kernel.refusal(format!(
+                "lavapipe cut its loops short, so what it wrote is wrong. It allows a work-item \
+                 {ROUNDS} rounds in all; share the work among more items, or use another device"
+            )));
+        }
         Ok(timed.then(|| Handle::new(timing)))
     }
 

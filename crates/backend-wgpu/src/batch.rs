@@ -40,6 +40,8 @@ pub struct Launch<'a> {
     pub kernel: &'a Kernel,
     pub pipeline: &'a Pipeline,
     pub groups: [u32; 3],
+    /// The grid's first global id.
+    pub offset: [u32; 3],
     pub slices: &'a [Slice<'a>],
     /// One for each field of the kernel's uniforms.
     pub values: &'a [&'a [u8]],
@@ -173,7 +175,9 @@ impl Batch {
         let Shared { gpu, bindings, inline, .. } = &*self.shared;
         let group = bindings.group(gpu, (kernel, pipeline), slices, &inline.raw)?;
         let room = self.uniform_room(kernel);
-        for dispatch in split(launch.groups, gpu.limits.max_compute_workgroups_per_dimension) {
+        for dispatch in
+            split(launch.groups, launch.offset, gpu.limits.max_compute_workgroups_per_dimension)
+        {
             self.make_room(room, ticks.map_or(0, |_| TIMESTAMPS_BYTES))?;
             let start = self.inline.len();
             let offsets = self.write_uniforms(launch, dispatch.placement);

@@ -130,7 +130,8 @@ fn new_group(
         (new_buffer(device, len as u64, BufferUsages::STORAGE), 0, len)
     });
     let uniforms = kernel.uniform_sizes().map(|len| (uniforms.clone(), 0, len));
-    let ranges: Vec<_> = storages.chain(uniforms).collect();
+    let canary = kernel.canary.iter().map(|canary| (canary.0.clone(), 0, size_of::<u32>()));
+    let ranges: Vec<_> = storages.chain(uniforms).chain(canary).collect();
     let entries = (0..).zip(&ranges).map(|(binding, (buffer, offset, len))| BindGroupEntry {
         binding,
         resource: BindingResource::Buffer(BufferBinding {

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use wgpu::{BindGroupLayoutEntry, BindingType, BufferBindingType, ShaderRuntimeChecks};
 
 use crate::bindings::{Slice, unique_id};
+use crate::canary::{Canary, has_loops};
 use crate::gpu::Gpu;
 use crate::interface::Interface;
 use crate::rewrite::{Variant, specialise};
@@ -16,6 +17,8 @@ use crate::split::Placement;
 
 pub struct Kernel {
     pub interface: Interface,
+    /// Set if the driver may cut its loops short.
+    pub canary: Option<Canary>,
     shader: Arc<Shader>,
     pipelines: Mutex<Vec<(Variant, Arc<Pipeline>)>>,
 }
@@ -32,7 +35,15 @@ impl Kernel {
         let interface = shader.interfaces.iter().find(|kernel| kernel.signature.name == name);
         let missing = || Error::Invalid(format!("{} has no kernel `{name}`", shader.name));
         let interface = interface.ok_or_else(missing)?.clone();
-        Ok(Self { interface, shader: shader.clone(), pipelines: Mutex::default() })
+        Ok(Self { interface, canary: None, shader: shader.clone(), pipelines: Mutex::default() })
+    }
+
+    /// Gives it a canary if it has loops. No pipeline may have been made yet.
+    pub fn watch_loops(&mut self, gpu: &Gpu) -> Result<()> {
+        if has_loops(&self.shader.module, &self.interface.signature.name) {
+            self.canary = Some(Canary::new(gpu)?);
+        }
+        Ok(())
     }
 
     /// The size of each uniform binding: the kernel's own, and then the placement.
@@ -86,7 +97,8 @@ impl Kernel {
 
     fn compile(&self, device: &wgpu::Device, variant: &Variant) -> Pipeline {
         let (is_checked, name) = (self.shader.is_checked, &self.interface.signature.name);
-        let module = specialise(&self.shader.module, &self.interface, variant);
+        let module =
+            specialise(&self.shader.module, &self.interface, variant, self.canary.is_some());
         let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
         let checks = if is_checked {
             ShaderRuntimeChecks::checked()
@@ -123,6 +135,7 @@ impl Kernel {
             read_only: !storage.is_writable && !variant.is_aliased,
         });
         let uniforms = self.uniform_sizes().map(|_| BufferBindingType::Uniform);
+        let canary = self.canary.iter().map(|_| BufferBindingType::Storage { read_only: false });
         let entry = |(binding, ty)| BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
@@ -133,7 +146,8 @@ impl Kernel {
             },
             count: None,
         };
-        let entries: Vec<_> = (0..).zip(storages.chain(uniforms)).map(entry).collect();
+        let entries: Vec<_> =
+            (0..).zip(storages.chain(uniforms).chain(canary)).map(entry).collect();
         let descriptor = wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries };
         device.create_bind_group_layout(&descriptor)
     }

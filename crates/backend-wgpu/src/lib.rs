@@ -15,11 +15,13 @@
 mod backend;
 mod batch;
 mod bindings;
+mod canary;
 mod devices;
 mod flight;
 mod gpu;
 mod interface;
 mod kernel;
+mod overrides;
 mod rewrite;
 mod shader;
 mod split;

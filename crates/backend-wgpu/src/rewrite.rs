@@ -1,7 +1,7 @@
 //! Making the module that wgpu compiles for one kernel.
 //!
-//! Its bindings are all in group 0: the storages, then the uniforms, and last the dispatch's
-//! [`Placement`](crate::split::Placement). The user's entry point becomes a plain function, which
+//! Its bindings are all in group 0: the storages, the uniforms, the dispatch's
+//! [`Placement`](crate::split::Placement), and last any [canary](crate::canary). The user's entry point becomes a plain function, which
 //! a new one calls with the ids that it would see if the grid were dispatched whole.
 
 use naga::compact::{KeepUnused, compact};
@@ -12,9 +12,10 @@ use naga::{
 };
 use smallvec::SmallVec;
 
+use crate::canary;
 use crate::interface::Interface;
 
-const NOWHERE: Span = Span::UNDEFINED;
+pub const NOWHERE: Span = Span::UNDEFINED;
 
 /// What is unusual about a launch's buffers, and needs a pipeline of its own.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -26,7 +27,12 @@ pub struct Variant {
     pub empty: SmallVec<[usize; 2]>,
 }
 
-pub fn specialise(module: &Module, interface: &Interface, variant: &Variant) -> Module {
+pub fn specialise(
+    module: &Module,
+    interface: &Interface,
+    variant: &Variant,
+    has_canary: bool,
+) -> Module {
     let mut module = module.clone();
     module.entry_points.retain(|entry| entry.name == interface.signature.name);
 
@@ -38,12 +44,14 @@ pub fn specialise(module: &Module, interface: &Interface, variant: &Variant) -> 
     let placement = add_placement(&mut module);
     let uniforms = interface.uniforms.iter().map(|uniform| uniform.variable).chain([placement]);
     let bound = storages.chain(uniforms.map(|variable| (variable, AddressSpace::Uniform)));
-    for (binding, (variable, space)) in (0..).zip(bound) {
+    let canary = has_canary.then(|| canary::add_variable(&mut module));
+    let writable = AddressSpace::Storage { access: StorageAccess::LOAD | StorageAccess::STORE };
+    for (binding, (variable, space)) in (0..).zip(bound.chain(canary.map(|own| (own, writable)))) {
         let global = &mut module.global_variables[variable];
         (global.space, global.binding) = (space, Some(ResourceBinding { group: 0, binding }));
     }
 
-    wrap_entry_point(&mut module, placement);
+    wrap_entry_point(&mut module, placement, canary);
     for &position in &variant.empty {
         for (_, function) in module.functions.iter_mut() {
             zero_length(function, interface.storages[position].variable);
@@ -60,8 +68,9 @@ fn vec3u(module: &mut Module) -> Handle<Type> {
 
 fn add_placement(module: &mut Module) -> Handle<GlobalVariable> {
     let ty = vec3u(module);
-    let members = [0, 16, 32].map(|offset| StructMember { name: None, ty, binding: None, offset });
-    let inner = TypeInner::Struct { members: members.into(), span: 48 };
+    let members =
+        [0, 16, 32, 48].map(|offset| StructMember { name: None, ty, binding: None, offset });
+    let inner = TypeInner::Struct { members: members.into(), span: 64 };
     let global = GlobalVariable {
         name: None,
         space: AddressSpace::Uniform,
@@ -73,13 +82,17 @@ fn add_placement(module: &mut Module) -> Handle<GlobalVariable> {
     module.global_variables.append(global, NOWHERE)
 }
 
-fn wrap_entry_point(module: &mut Module, placement: Handle<GlobalVariable>) {
+fn wrap_entry_point(
+    module: &mut Module,
+    placement: Handle<GlobalVariable>,
+    canary: Option<Handle<GlobalVariable>>,
+) {
     let ty = vec3u(module);
     let mut inner = std::mem::take(&mut module.entry_points[0].function);
     let mut outer = Wrapper::default();
 
     let placement = outer.add(Expression::GlobalVariable(placement));
-    let [first, row_step, all_groups] = [0, 1, 2].map(|index| {
+    let [first, row_step, all_groups, offset] = [0, 1, 2, 3].map(|index| {
         let pointer = outer.add(Expression::AccessIndex { base: placement, index });
         outer.add(Expression::Load { pointer })
     });
@@ -90,7 +103,8 @@ fn wrap_entry_point(module: &mut Module, placement: Handle<GlobalVariable>) {
     let size = outer.vector(ty, module.entry_points[0].workgroup_size);
     let in_first_row = outer.multiply_add(dispatched, x_and_z, first);
     let group = outer.multiply_add(row_step, row, in_first_row);
-    let global = outer.multiply_add(group, size, local);
+    let in_grid = outer.multiply_add(group, size, local);
+    let global = outer.binary(in_grid, BinaryOperator::Add, offset);
 
     let value_of = |outer: &mut Wrapper, binding, ty| match binding {
         Binding::BuiltIn(BuiltIn::GlobalInvocationId) => global,
@@ -112,6 +126,9 @@ fn wrap_entry_point(module: &mut Module, placement: Handle<GlobalVariable>) {
     }
     let function = module.functions.append(inner, NOWHERE);
     outer.0.body.push(Statement::Call { function, arguments, result: None }, NOWHERE);
+    if let Some(variable) = canary {
+        canary::add_check(module, &mut outer, variable);
+    }
     outer.0.body.push(Statement::Return { value: None }, NOWHERE);
     module.entry_points[0].function = outer.0;
 }
@@ -119,10 +136,10 @@ fn wrap_entry_point(module: &mut Module, placement: Handle<GlobalVariable>) {
 type Value = Handle<Expression>;
 
 #[derive(Default)]
-struct Wrapper(Function);
+pub struct Wrapper(pub Function);
 
 impl Wrapper {
-    fn add(&mut self, expression: Expression) -> Value {
+    pub fn add(&mut self, expression: Expression) -> Value {
         let needs_emit = !expression.needs_pre_emit();
         let value = self.0.expressions.append(expression, NOWHERE);
         if needs_emit {
@@ -141,9 +158,13 @@ impl Wrapper {
         self.add(Expression::Compose { ty, components: components.into() })
     }
 
+    pub fn binary(&mut self, left: Value, op: BinaryOperator, right: Value) -> Value {
+        self.add(Expression::Binary { op, left, right })
+    }
+
     fn multiply_add(&mut self, left: Value, right: Value, plus: Value) -> Value {
-        let product = self.add(Expression::Binary { op: BinaryOperator::Multiply, left, right });
-        self.add(Expression::Binary { op: BinaryOperator::Add, left: product, right: plus })
+        let product = self.binary(left, BinaryOperator::Multiply, right);
+        self.binary(product, BinaryOperator::Add, plus)
     }
 }
 

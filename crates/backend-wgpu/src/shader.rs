@@ -10,6 +10,7 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{Module, ShaderStage, Span};
 
 use crate::interface::Interface;
+use crate::overrides;
 
 /// The build option that drops bounds checks, loop bounds and the zeroing of workgroup memory.
 /// The program's kernels then need the `unsafe` launch.
@@ -108,8 +109,9 @@ fn read_module(source: &Source, capabilities: Capabilities) -> Result<(Module, M
             failed(text.blame(error.spans().last().map(|span| span.0), &causes(error.as_inner())))
         },
     )?;
-    let (module, info) = process_overrides(&module, &info, None, &Default::default())
-        .map_err(|error| failed(causes(&error)))?;
+    let values = overrides::values(&module, source).map_err(failed)?;
+    let (module, info) =
+        process_overrides(&module, &info, None, &values).map_err(|error| failed(causes(&error)))?;
     Ok((module.into_owned(), info.into_owned()))
 }
 
@@ -127,10 +129,11 @@ struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    /// Defines become constants. They go last, since directives must come first.
+    /// Defines become constants, unless they set overrides. They go last, since directives must come first.
     fn of(source: &'a Source) -> Self {
         let files = source.parts.iter().map(|part| (part.name.as_str(), part.text()));
-        let defines = (source.defines.iter())
+        let overrides = overrides::declared(source);
+        let defines = (source.defines.iter().filter(|(name, _)| !overrides.contains(name)))
             .map(|(name, value)| ("<define>", Cow::from(format!("const {name} = {value};"))));
         let mut text = Self::default();
         for (name, part) in files.chain(defines) {

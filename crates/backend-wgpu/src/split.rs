@@ -8,20 +8,22 @@ pub struct Dispatch {
     pub placement: Placement,
 }
 
-/// What a rewritten shader reads to find its place in the grid: three `vec3u` in a uniform.
+/// What a rewritten shader reads to find its place in the grid: four `vec3u` in a uniform.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Placement {
     first: [u32; 4],
     row_step: [u32; 4],
     all_groups: [u32; 4],
+    /// The grid's first global id.
+    offset: [u32; 4],
 }
 
 /// Dispatches of at most `most` groups a dimension, which cover each of `all` groups once.
 ///
 /// The device drains between two dispatches. So a long line, the usual large grid, is folded into
 /// rows, and takes one dispatch for its whole rows and one for the rest.
-pub fn split(all: [u32; 3], most: u32) -> impl Iterator<Item = Dispatch> {
+pub fn split(all: [u32; 3], offset: [u32; 3], most: u32) -> impl Iterator<Item = Dispatch> {
     let pieces = move |len: u32| {
         (0..len).step_by(most as usize).map(move |start| (start, most.min(len - start)))
     };
@@ -31,6 +33,7 @@ pub fn split(all: [u32; 3], most: u32) -> impl Iterator<Item = Dispatch> {
             first: [x, y, z, 0],
             row_step: [step_x, step_y, 0, 0],
             all_groups: [all[0], all[1], all[2], 0],
+            offset: [offset[0], offset[1], offset[2], 0],
         },
     };
     let rows = if all[1] == 1 { all[0] / most } else { 0 };
@@ -60,7 +63,9 @@ mod tests {
     fn every_group_runs_once() {
         for all in cells([14, 8, 5]).map(|sizes| sizes.map(|size| size + 1)) {
             let mut seen = Vec::new();
-            for Dispatch { groups, placement: Placement { first, row_step, .. } } in split(all, 3) {
+            for Dispatch { groups, placement: Placement { first, row_step, .. } } in
+                split(all, [0; 3], 3)
+            {
                 assert!(groups.iter().all(|count| (1..=3).contains(count)));
                 seen.extend(cells(groups).map(|[x, y, z]| {
                     [first[0] + x + y * row_step[0], first[1] + y * row_step[1], first[2] + z]
@@ -73,6 +78,6 @@ mod tests {
 
     #[test]
     fn a_long_line_takes_two_dispatches() {
-        assert_eq!(split([1 << 24, 1, 1], 65535).count(), 2);
+        assert_eq!(split([1 << 24, 1, 1], [0; 3], 65535).count(), 2);
     }
 }

@@ -122,6 +122,7 @@ impl Transfers {
             kernel,
             pipeline: &*kernel.pipeline(&self.shared.gpu, kernel.variant_for(slices)?)?,
             groups: [(to.widened().len / 4).div_ceil(GROUP) as u32, 1, 1],
+            offset: [0; 3],
             slices,
             values: &[&start, &len, &operand],
             ticks: None,

@@ -54,6 +54,11 @@ impl Kernel {
         self.code.raw.max_group_size
     }
 
+    /// The local memory that it declares itself, in bytes.
+    pub fn local_bytes(&self) -> u64 {
+        self.code.raw.local_bytes
+    }
+
     /// The same kernel, launching on another queue of its device.
     pub fn on(&self, queue: &Queue) -> Result<Self> {
         queue.device().check_owns(self.device(), "the kernel")?;

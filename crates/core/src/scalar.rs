@@ -186,6 +186,13 @@ impl FromStr for Number {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+        if let Some(hex) = digits.strip_prefix("0x").or(digits.strip_prefix("0X"))
+            && let (false, Ok(size)) = (hex.starts_with('+'), u64::from_str_radix(hex, 16))
+        {
+            let sign = if text.starts_with('-') { -1 } else { 1 };
+            return Ok(Self::Integer(sign * i128::from(size)));
+        }
         match text.parse() {
             // An integer would lose the sign of `-0`.
             Ok(whole) if whole != 0 => Ok(Self::Integer(whole)),
@@ -226,6 +233,13 @@ mod tests {
         assert_eq!(converted(Scalar::F32, 1e39), None);
         assert_eq!(converted(Scalar::F32, (1 << 24) + 1), None);
         assert_eq!(converted(Scalar::F64, u64::MAX), None);
+    }
+
+    #[test]
+    fn whole_numbers_may_be_hex() {
+        let read = |text: &str| text.parse::<Number>().ok();
+        assert_eq!(["0xfF", "-0X10"].map(read), [Some(255.into()), Some((-16).into())]);
+        assert_eq!(["0x", "0x+1", "0x-1", "0x1.8", "0x10000000000000000"].map(read), [None; 5]);
     }
 
     #[test]

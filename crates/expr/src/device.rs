@@ -1,8 +1,8 @@
 //! Running a pass as a generated kernel.
 
-use atomlane_core::{AnyBuffer, Arg, Device, Error, Float, Grid, Language, Result};
+use atomlane_core::{AnyBuffer, Arg, Device, Error, Float, Grid, Kernel, Language, Result};
 
-use crate::pass::{Ending, Pass, is_f64};
+use crate::pass::{Ending, Pass, Shape, is_f64};
 use crate::source::{self, Tiling};
 
 /// The widest load that a work-item makes.
@@ -26,6 +26,32 @@ pub fn run<T: Float>(device: &Device, pass: &Pass, ending: Ending) -> Result<Any
     Ok(output)
 }
 
+/// It has a type of its own, so that no other crate can put a kernel under it.
+struct KernelKey(Vec<u8>);
+
+impl AsRef<[u8]> for KernelKey {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// A driver may allow a long formula smaller groups than the device's largest.
+fn build(device: &Device, shape: &Shape) -> Result<(Kernel, Tiling)> {
+    let mut tiling = Tiling::new(device.info(), shape);
+    loop {
+        let generate = || match device.info().takes(Language::OpenClC) {
+            true => Ok(source::opencl(shape, tiling)),
+            false => source::wgsl(shape, tiling),
+        };
+        let key = KernelKey([shape.key().as_ref(), &[tiling.group.ilog2() as u8]].concat());
+        let kernel = device.build_once(&key, generate)?.kernel(shape.name())?;
+        if kernel.max_group_size() >= tiling.group || tiling.group == 1 {
+            return Ok((kernel, tiling));
+        }
+        tiling.group /= 2;
+    }
+}
+
 /// Of a sum, one group gives the total, and each of several gives its own sum and its error.
 fn launch<T: Float>(
     device: &Device,
@@ -35,7 +61,7 @@ fn launch<T: Float>(
 ) -> Result<AnyBuffer> {
     let (shape, len) = (pass.shape(is_f64::<T>(), ending), pass.count());
     let is_wgsl = !device.info().takes(Language::OpenClC);
-    let tiling = Tiling::new(device.info(), &shape);
+    let (kernel, tiling) = build(device, &shape)?;
     let groups = len.div_ceil(tiling.tile()).min(most_groups);
     let output = match ending {
         Ending::F32 => AnyBuffer::clone(&*device.allocate::<f32>(len)?),
@@ -49,9 +75,6 @@ fn launch<T: Float>(
     if len == 0 {
         return Ok(output);
     }
-    let generate =
-        || if is_wgsl { source::wgsl(&shape, tiling) } else { Ok(source::opencl(&shape, tiling)) };
-    let kernel = device.build_once(&shape.key(), generate)?.kernel(shape.name())?;
 
     let mut args: Vec<Arg> = [&output].into_iter().chain(&pass.inputs).map(Arg::from).collect();
     args.extend(pass.constants.iter().map(|&(_, constant)| Arg::from(constant)));

@@ -165,8 +165,7 @@ impl ColumnOps for Primitives {
         check_rows(sides, shortest.len())?;
         let n = window.len();
         let (rows, values) = (self.words(n)?, self.words(n)?);
-        let first_segments =
-            self.first_segments(offsets, window.start, n, atomlane_kernels::GROUP)?;
+        let first_segments = self.first_segments(offsets, window.start, n, self.tiling.group)?;
         // SAFETY: the search stays between the first segments, which are rows.
         unsafe { self.each("find_rows", n, (&rows, offsets, &first_segments, window.start, n)) }?;
 

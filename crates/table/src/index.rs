@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use atomlane_core::table_backend::{Columns, Kind, Pairs};
 use atomlane_core::{Buffer, DeviceSets, Result, limits};
-use atomlane_kernels::TILE;
 
 use crate::primitives::{Primitives, Segments};
 use crate::storage::{Layout, Storage};
@@ -150,12 +149,13 @@ impl Index {
     ) -> Result<DeviceSets<u32>> {
         let (width, runs, (ranges, sizes)) = (atoms.width, self.runs(), self.locate(on, atoms)?);
         let (candidates, offsets) = (on.scan_to_total(&sizes)?, sizes);
-        let first_segments = on.first_segments(&offsets, 0, candidates, TILE)?;
+        let first_segments = on.first_segments(&offsets, 0, candidates, on.tiling.tile())?;
         if width > 1 {
             self.sign_if_it_pays(on, storage, candidates)?;
         }
         // Whole tiles, and a word for the place after the last candidate.
-        let matches = on.device().zeros::<u32>(candidates.next_multiple_of(TILE) / 32 + 1)?;
+        let matches =
+            on.device().zeros::<u32>(candidates.next_multiple_of(on.tiling.tile()) / 32 + 1)?;
         let signed = if width > 1 { self.signatures.len() } else { 0 };
         let args = (
             &matches,

@@ -5,11 +5,8 @@ use std::sync::Arc;
 
 use atomlane_core::table_backend::{FAN_IN, Precision};
 use atomlane_core::{Device, Error, Kernel, Language, Program, Result, Source};
-use atomlane_kernels::{GROUP, NUMBERS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, TILE, wgsl_program};
+use atomlane_kernels::{NUMBERS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, wgsl_program};
 use parking_lot::Mutex;
-
-const CONSTANTS: [(&str, usize); 4] =
-    [("GROUP", GROUP), ("TILE", TILE), ("SHORT_WORDS", SHORT_WORDS), ("FAN_IN", FAN_IN)];
 
 /// The kernels that are one program in OpenCL C.
 #[derive(Clone, Copy)]
@@ -26,22 +23,40 @@ pub enum Kernels {
     Wgsl(Device, Family, Arc<Mutex<HashMap<String, Kernel>>>),
 }
 
-/// The program in OpenCL C that a device table runs, so that a backend can check that it builds.
-/// `has_warps` adds the kernels that only NVIDIA's GPUs run.
-pub fn kernel_source(has_warps: bool) -> Source {
-    Family::Table { has_warps }.opencl_c()
+/// Each program in OpenCL C that a device table runs on NVIDIA's GPUs, and then the portable sort
+/// for the largest and the smallest groups, so that a backend can check that they build.
+pub fn kernel_sources() -> Vec<Source> {
+    let [largest, .., smallest] = Tiling::ALL;
+    let programs = [
+        (Family::Table { has_warps: true }, largest),
+        (Family::Numbers, largest),
+        (Family::Sums(Precision::Single), largest),
+        (Family::Sums(Precision::Double), largest),
+        (Family::Table { has_warps: false }, largest),
+        (Family::Table { has_warps: false }, smallest),
+    ];
+    programs.map(|(family, tiling)| family.opencl_c(tiling)).into()
 }
 
 impl Family {
-    fn opencl_c(self) -> Source {
-        let of = |files: &[(&'static str, &str)]| joined(files.iter().copied(), "");
+    /// Every name that a condition tests is defined, so that no driver need be asked about it.
+    fn opencl_c(self, tiling: Tiling) -> Source {
+        let of = |files: &[(&'static str, &str)]| joined(files.iter().copied(), tiling, "");
+        let sums =
+            |number, is_double| of(SUMS_CL).define("NUMBER", number).define("IS_DOUBLE", is_double);
         match self {
-            Self::Table { has_warps: true } => of(TABLE_CL).define("HAS_WARPS", 1),
-            Self::Table { has_warps: false } => of(TABLE_CL),
+            Self::Table { .. } => {
+                of(TABLE_CL).define("HAS_WARPS", u8::from(self.has_warps(tiling)))
+            }
             Self::Numbers => of(NUMBERS_CL),
-            Self::Sums(Precision::Single) => of(SUMS_CL).define("NUMBER", "float"),
-            Self::Sums(Precision::Double) => of(SUMS_CL).define("NUMBER", "double"),
+            Self::Sums(Precision::Single) => sums("float", 0),
+            Self::Sums(Precision::Double) => sums("double", 1),
         }
+    }
+
+    /// Whether it has NVIDIA's sort, which is written for the largest groups.
+    pub fn has_warps(self, tiling: Tiling) -> bool {
+        matches!(self, Self::Table { has_warps: true }) && tiling == Tiling::ALL[0]
     }
 
     fn wgsl(self, kernel: &str) -> Result<Source> {
@@ -50,7 +65,7 @@ impl Family {
             _ => "alias Number = f32;",
         };
         let missing = || Error::Unsupported(format!("the table's kernel `{kernel}` has no WGSL"));
-        let sections = joined(wgsl_program(kernel).ok_or_else(missing)?, "u");
+        let sections = joined(wgsl_program(kernel).ok_or_else(missing)?, Tiling::ALL[0], "u");
         // The launches are `unsafe` already, for the sake of the OpenCL C.
         Ok(Source::text("number.wgsl", number).and(sections).option("-unchecked"))
     }
@@ -58,21 +73,61 @@ impl Family {
 
 fn joined(
     files: impl IntoIterator<Item = (&'static str, impl Into<Vec<u8>>)>,
+    tiling: Tiling,
     number_suffix: &str,
 ) -> Source {
     let files = files.into_iter().map(|(name, text)| Source::text(name, text));
     let source = files.reduce(Source::and).expect("the program has files");
-    CONSTANTS.iter().fold(source, |source, (name, value)| {
+    let constants = [
+        ("GROUP", tiling.group),
+        ("TILE", tiling.tile()),
+        ("SHORT_WORDS", SHORT_WORDS),
+        ("FAN_IN", FAN_IN),
+    ];
+    constants.iter().fold(source, |source, (name, value)| {
         source.define(name, format!("{value}{number_suffix}"))
     })
 }
 
+/// Whether each kernel can run in such groups. A driver may allow one that needs many registers
+/// less than the device's most, and may add local memory of its own.
+fn fits(program: &Program, tiling: Tiling) -> Result<bool> {
+    let info = program.device().info();
+    // These compile for the group that is demanded, and finding a kernel is slow on them.
+    if matches!(info.scheme, "cuda" | "wgpu") {
+        return Ok(true);
+    }
+    program.signatures().iter().try_fold(true, |all, signature| {
+        let kernel = program.kernel(&signature.name)?;
+        Ok(all
+            && kernel.max_group_size() >= tiling.group
+            && kernel.local_bytes() <= info.local_memory)
+    })
+}
+
 impl Kernels {
-    pub fn new(device: &Device, family: Family) -> Result<Self> {
-        if device.info().takes(Language::Wgsl) {
-            return Ok(Self::Wgsl(device.clone(), family, Arc::default()));
+    /// Builds them for the largest groups that the device and each kernel allow.
+    pub fn new(device: &Device, family: Family) -> Result<(Self, Tiling)> {
+        let info = device.info();
+        if info.takes(Language::Wgsl) {
+            return Ok((Self::Wgsl(device.clone(), family, Arc::default()), Tiling::ALL[0]));
         }
-        device.build(&family.opencl_c().reused()).map(Self::OpenClC)
+        let most_items = info.max_group_size.min(info.max_group_dimensions[0]);
+        for tiling in Tiling::ALL {
+            if tiling.group <= most_items && tiling.local_bytes() as u64 <= info.local_memory {
+                let program = device.build(&family.opencl_c(tiling).reused())?;
+                if fits(&program, tiling)? {
+                    return Ok((Self::OpenClC(program), tiling));
+                }
+            }
+        }
+        let [.., smallest] = Tiling::ALL;
+        Err(Error::Unsupported(format!(
+            "{device} cannot run an atom table's kernels, which need groups of {} work-items and {} \
+             bytes of local memory",
+            smallest.group,
+            smallest.local_bytes()
+        )))
     }
 
     pub fn device(&self) -> &Device {

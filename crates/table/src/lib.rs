@@ -19,5 +19,5 @@ mod removal;
 mod storage;
 mod table;
 
-pub use kernels::kernel_source;
+pub use kernels::kernel_sources;
 pub use table::device_table;

@@ -2,7 +2,7 @@
 
 use atomlane_core::table_backend::{Pairs, TableOptions};
 use atomlane_core::{Args, Buffer, Device, Grid, Result, limits};
-use atomlane_kernels::{GROUP, TILE};
+use atomlane_kernels::Tiling;
 
 use crate::kernels::{Family, Kernels};
 
@@ -10,6 +10,7 @@ use crate::kernels::{Family, Kernels};
 #[derive(Clone)]
 pub struct Primitives {
     kernels: Kernels,
+    pub tiling: Tiling,
     has_warps: bool,
 }
 
@@ -27,12 +28,13 @@ impl Primitives {
         let info = device.info();
         let has_warps =
             !options.is_portable && (info.scheme == "cuda" || info.platform.name == "NVIDIA CUDA");
-        Ok(Self { kernels: Kernels::new(device, Family::Table { has_warps })?, has_warps })
+        Self::build(device, Family::Table { has_warps })
     }
 
     /// The same ways to launch, for another built-in program.
     pub fn build(device: &Device, family: Family) -> Result<Self> {
-        Ok(Self { kernels: Kernels::new(device, family)?, has_warps: false })
+        let (kernels, tiling) = Kernels::new(device, family)?;
+        Ok(Self { kernels, tiling, has_warps: family.has_warps(tiling) })
     }
 
     pub fn device(&self) -> &Device {
@@ -56,7 +58,9 @@ impl Primitives {
     ) -> Result<()> {
         // SAFETY: the caller's promise; every kernel ignores the items past its count.
         unsafe {
-            self.kernels.kernel(kernel)?.launch(Grid::new(elements).group(GROUP).rounded_up(), args)
+            self.kernels
+                .kernel(kernel)?
+                .launch(Grid::new(elements).group(self.tiling.group).rounded_up(), args)
         }
     }
 
@@ -72,16 +76,18 @@ impl Primitives {
         args: impl Args<'a>,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.each(kernel, elements.div_ceil(TILE) * GROUP, args) }
+        unsafe {
+            self.each(kernel, elements.div_ceil(self.tiling.tile()) * self.tiling.group, args)
+        }
     }
 
     /// Replaces each value by the sum of those before it. The last is only a place for the total.
     pub fn scan(&self, values: &Buffer<u32>) -> Result<()> {
-        let n = values.len() - 1;
-        let bases = self.words(n / TILE + 1)?;
-        if n >= TILE {
+        let (n, tile) = (values.len() - 1, self.tiling.tile());
+        let bases = self.words(n / tile + 1)?;
+        if n >= tile {
             // SAFETY: there is a sum for each whole tile.
-            unsafe { self.tiles("sum_tiles", n / TILE * TILE, (&bases, values, n)) }?;
+            unsafe { self.tiles("sum_tiles", n / tile * tile, (&bases, values, n)) }?;
             self.scan(&bases)?;
         }
         // SAFETY: there are `n + 1` values, and a base for each of their tiles.
@@ -98,7 +104,7 @@ impl Primitives {
     /// Lays out segments of these sizes, after which the buffer has one spare place.
     pub fn segments(&self, sizes: Buffer<u32>) -> Result<Segments> {
         let elements = self.scan_to_total(&sizes)?;
-        let first_segments = self.first_segments(&sizes, 0, elements, GROUP)?;
+        let first_segments = self.first_segments(&sizes, 0, elements, self.tiling.group)?;
         Ok(Segments { offsets: sizes, first_segments, elements })
     }
 
@@ -154,7 +160,7 @@ impl Primitives {
     /// uses cost a pass.
     pub fn sort_pairs(&self, mut pairs: Pairs) -> Result<(Pairs, u32)> {
         let n = pairs.keys.len();
-        let tiles = n.div_ceil(if self.has_warps { 2 * TILE } else { TILE });
+        let tiles = n.div_ceil(self.tiling.tile() * if self.has_warps { 2 } else { 1 });
         let places = self.words(256 * tiles + 1)?;
         let (seen, mut largest) = (self.device().zeros::<u32>(1)?, 0);
         for shift in [0, 8, 16, 24] {
@@ -165,7 +171,7 @@ impl Primitives {
             unsafe {
                 self.each(
                     "count_digits",
-                    tiles * GROUP,
+                    tiles * self.tiling.group,
                     (&places, &seen, &pairs.keys, n, shift, tiles),
                 )
             }?;
@@ -185,7 +191,7 @@ impl Primitives {
                 tiles,
             );
             // SAFETY: the places were counted from these keys, so they are a permutation of `0..n`.
-            unsafe { self.each("scatter_pairs", tiles * GROUP, args) }?;
+            unsafe { self.each("scatter_pairs", tiles * self.tiling.group, args) }?;
             pairs = sorted;
         }
         Ok((pairs, largest))

@@ -13,7 +13,8 @@ pub const CASES: &[Case] = cases! {
         a_stray_index_stays_in_its_buffer, workgroup_memory_starts_as_zeros, bytes_move_at_every_alignment,
         large_transfers_have_odd_ends, limits_are_named, textures_are_described_and_refused,
         errors_point_at_the_users_line, defines_and_overrides_are_constants, a_deep_expression_builds,
-        files_are_read_however_they_were_saved, a_kernel_without_checks_is_unsafe, many_launches_are_timed;
+        files_are_read_however_they_were_saved, a_kernel_without_checks_is_unsafe, many_launches_are_timed,
+        a_define_sets_an_override, a_grids_offset_shifts_global_ids, a_long_loop_is_right_or_an_error;
     |info| WGSL(info) && !info.takes(Language::OpenClC) => opencl_c_is_refused_with_advice;
     |info| WGSL(info) && info.f64 => f64_keeps_its_digits;
     |info| WGSL(info) && !info.f64 => f64_is_refused_by_name;
@@ -261,5 +262,57 @@ fn f64_keeps_its_digits(t: &Fixture) -> Result<()> {
 
 fn f64_is_refused_by_name(t: &Fixture) -> Result<()> {
     assert_error(t.device.build(&Source::text("wide.wgsl", F64)), &["wide.wgsl:1", "f64"]);
+    Ok(())
+}
+
+fn a_define_sets_an_override(t: &Fixture) -> Result<()> {
+    let declarations = "override size = 4u; @id(7) override on: bool; override scale = 1.0;
+        // override ADDED
+        /* /* nested */ override ADDED */";
+    let text = program_of(declarations, "out[0] = select(0u, u32(f32(size) * scale) + ADDED, on);");
+    let source = Source::text("tuned.wgsl", text).option("-D on -D ADDED=100 -D scale=1.5f");
+    let out = t.buffer(&[0_u32])?;
+    t.device.build(&source.clone().define("size", "0x10u"))?.kernel("main")?.run(1, (&out,))?;
+    assert_eq!(out.get(0)?, 124);
+    for wrong in ["2.5", "-1", "big"] {
+        assert_error(t.device.build(&source.clone().define("size", wrong)), &["`size`", wrong]);
+    }
+    Ok(())
+}
+
+fn a_grids_offset_shifts_global_ids(t: &Fixture) -> Result<()> {
+    let text = OUT.to_owned()
+        + "@compute @workgroup_size(2)
+        fn main(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+            out[id.x] = 10 * id.y + group.x;
+        }";
+    let kernel = t.device.build(&Source::text("offset.wgsl", text))?.kernel("main")?;
+    let out = t.buffer(&[9_u32; 6])?;
+    kernel.run(Grid::new(4).offset([1, 3]), (&out,))?;
+    assert_eq!(out.to_vec()?, [9, 30, 30, 31, 31, 9]);
+    assert_error(kernel.run(Grid::new(4).offset(u32::MAX as usize), (&out,)), &["`u32`"]);
+    Ok(())
+}
+
+fn a_long_loop_is_right_or_an_error(t: &Fixture) -> Result<()> {
+    let text = OUT.to_owned()
+        + "struct Rounds { outer: u32, inner: u32 }
+        @group(0) @binding(1) var<uniform> rounds: Rounds;
+        fn step() { for (var j = 0u; j < rounds.inner; j++) { out[0] += 1; } }
+        @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+            if id.x != 77 { return; }
+            for (var i = 0u; i < rounds.outer; i++) { step(); }
+        }";
+    let kernel = t.device.build(&Source::text("loops.wgsl", text))?.kernel("main")?;
+    for (outer, inner) in [(1, 100_000), (1, 65_000), (400, 400), (3, 5)] {
+        let out = t.buffer(&[0_u32])?;
+        let outcome = kernel.run(256, (&out, outer, inner));
+        if t.device.info().driver.contains("llvmpipe") && outer * inner > 65_535 && outcome.is_err()
+        {
+            assert_error(outcome, &["`main`", "65535"]);
+        } else {
+            assert_eq!(outcome.and_then(|()| out.get(0))?, outer * inner);
+        }
+    }
     Ok(())
 }
