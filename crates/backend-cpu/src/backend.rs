@@ -117,7 +117,7 @@ unsafe impl ComputeBackend for CpuBackend {
         let (compiler, unit) = prepared.state.get::<(Compiler, Unit)>();
         let (binary, log) = compiler.build(source, unit)?;
         // SAFETY: the compiler has just built it.
-        let program = Handle::new(Code::Library(unsafe { Library::load(binary) }?));
+        let program = Handle::new(Code::Library(unsafe { Library::load(binary, unit) }?));
         Ok(Compiled {
             program,
             signatures: unit.signatures()?,
@@ -133,9 +133,10 @@ unsafe impl ComputeBackend for CpuBackend {
         })
     }
 
-    unsafe fn restore(&self, _: &Source, _: &Prepared, binary: &[u8]) -> Result<Handle> {
+    unsafe fn restore(&self, _: &Source, prepared: &Prepared, binary: &[u8]) -> Result<Handle> {
+        let (_, unit) = prepared.state.get::<(Compiler, Unit)>();
         // SAFETY: core gives back only what `binary` gave for this identity, which covers the processor.
-        Ok(Handle::new(Code::Library(unsafe { Library::load(binary.to_vec()) }?)))
+        Ok(Handle::new(Code::Library(unsafe { Library::load(binary.to_vec(), unit) }?)))
     }
 
     fn kernel(&self, program: &Handle, signature: &Signature) -> Result<RawKernel> {

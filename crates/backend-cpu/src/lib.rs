@@ -10,8 +10,7 @@
 //!
 //! A kernel is a Rust [`closure`], or OpenCL C, which alone needs a compiler: `atomlane-clc`
 //! translates it to C++ with the loops over work-items written in, so that the host's compiler can
-//! vectorise them. A kernel with barriers is cut into steps that such loops run. The few that
-//! cannot be cut run on fibers.
+//! vectorise them. A kernel with barriers is cut into steps that such loops run.
 //!
 //! It has its own small thread pool. Callers hold a table's lock while they wait for it, and a
 //! work-stealing pool would let a waiting thread take up a task that wants the same lock.

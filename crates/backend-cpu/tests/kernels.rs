@@ -96,11 +96,16 @@ fn a_barrier_that_only_some_items_reach_is_an_error() -> Result<()> {
         kernel void chosen(uint bad) { get_global_id(0) != bad ? wait() : (void)0; }
         kernel void late(uint bad) { for (int n = 0; n < 2; n++) if (n == (get_global_id(0) == bad)) wait(); }
         void labelled(void) { here: wait(); }
-        kernel void on_fibers(uint bad) { if (get_global_id(0) != bad) labelled(); }";
+        kernel void past_a_label(uint bad) { if (get_global_id(0) != bad) labelled(); }";
     let program = device.build(&Source::text("a.cl", text))?;
-    for (name, line) in
-        [("direct", 2), ("helped", 1), ("apart", 5), ("chosen", 1), ("late", 1), ("on_fibers", 1)]
-    {
+    for (name, line) in [
+        ("direct", 2),
+        ("helped", 1),
+        ("apart", 5),
+        ("chosen", 1),
+        ("late", 1),
+        ("past_a_label", 1),
+    ] {
         let kernel = program.kernel(name)?;
         // SAFETY: the kernels touch no memory, and this device reports their divergence.
         let launch = |bad: u32| unsafe { kernel.launch(Grid::new(4096).group(1024), (bad,)) };

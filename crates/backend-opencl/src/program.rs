@@ -19,6 +19,9 @@ pub struct ClProgram(Object);
 pub fn prepare(backend: &OpenClBackend, source: &Source) -> Result<Prepared> {
     if !backend.found.info.takes(source.language) {
         return Err(backend.found.info.refusal(source.language));
+    } else if source.checked {
+        let reason = "an OpenCL driver has no checked build; use cpu://, cuda:// or wgpu://";
+        return Err(Error::Unsupported(reason.to_owned()));
     }
     if source.language != Language::SpirV {
         let unit = atomlane_clc::preprocess(source, &backend.found.target)?;

@@ -9,9 +9,13 @@ use bytemuck::{Pod, Zeroable};
 /// The text needs no header. For each kernel it defines a function named by [`entry_symbol`], and a
 /// [`Traits`] named by [`traits_symbol`]. In both dialects the argument for a `local` pointer is a
 /// `u32`: an offset in bytes into the group's memory, aligned for the type that it points at.
+/// A kernel that is refused has neither symbol, and [`Unit::refusal`](crate::Unit::refusal) says why.
+///
+/// With [`Traits::is_checked`] an entry takes one more argument, last: an array of `u64`. That has the
+/// address of a zeroed [`Fault`], then for each parameter the bytes that it points at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
-    /// NVRTC, which needs no option but the architecture.
+    /// NVRTC, with `--fmad=false`.
     ///
     /// The entry is an `extern "C" __global__` function. It takes the kernel's own parameters in
     /// order, then one [`Grid`] by value. Offsets of `local` pointers count from the start of
@@ -21,9 +25,9 @@ pub enum Dialect {
     /// blocks may be rounded up, unless [`Traits::sees_groups`] is set. A grid with more groups than
     /// CUDA allows is launched in parts, each with its own [`Grid::first_group`].
     Cuda,
-    /// g++ or clang++, with `-std=c++17 -fno-strict-aliasing`, for a 64-bit host.
+    /// g++ or clang++, with `-std=c++17 -fno-strict-aliasing -ffp-contract=off`, for a 64-bit host.
     ///
-    /// The entry is an [`ItemEntry`] if [`Traits::needs_fibers`] is set, and else a [`GroupsEntry`].
+    /// The entry is a [`GroupsEntry`].
     /// Each thread has group memory of its own, aligned to 128 bytes. The first
     /// [`Traits::reserved_bytes`] of it are the kernel's, and `local` pointers' offsets lie past them.
     Host,
@@ -99,14 +103,35 @@ pub struct Traits {
     /// The group size must then divide the global size, and on the host a group may have at most
     /// [`Grid::HOST_GROUP_ITEMS`] items. If 0, any group size will do.
     pub sees_groups: u32,
-    /// On the host, 1 if each work-item needs a stack of its own to wait at barriers.
-    pub needs_fibers: u32,
+    /// 1 if it checks its accesses.
+    pub is_checked: u32,
+}
+
+/// A checked kernel's first access out of bounds, for [`Unit::explain`](crate::Unit::explain).
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Fault {
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+    pub(crate) file: u32,
+    /// The tag of what was overrun, the access's offset from its start, and its size.
+    pub(crate) object: u32,
+    pub(crate) offset: i64,
+    pub(crate) bytes: u64,
+    pub(crate) item: [u64; 3],
+}
+
+impl Fault {
+    /// Whether a kernel has filled it in.
+    pub fn has_happened(&self) -> bool {
+        self.line != 0
+    }
 }
 
 /// Runs `count` whole groups from `first`, where groups are numbered with x changing fastest.
 ///
 /// `args` holds the address of each argument: of a value, of a pointer, or of an offset. The result
-/// is 0, or the line of a barrier that only some items of a group reached.
+/// is 0, or the line of a barrier that only some items of a group reached. After a [`Fault`] it is 1.
 pub type GroupsEntry = unsafe extern "C" fn(
     grid: *const Grid,
     args: *const *const c_void,
@@ -114,25 +139,3 @@ pub type GroupsEntry = unsafe extern "C" fn(
     first: u64,
     count: u64,
 ) -> u32;
-
-/// Runs one work-item. The first three parameters are those of [`GroupsEntry`].
-pub type ItemEntry = unsafe extern "C" fn(
-    grid: *const Grid,
-    args: *const *const c_void,
-    group_memory: *mut u8,
-    fiber: *const Fiber,
-);
-
-/// One work-item's place in a launch, and its way to wait for the others.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Fiber {
-    /// The id of its group.
-    pub group_id: [u64; 3],
-    /// Its id within that group.
-    pub local_id: [u64; 3],
-    /// Called at each barrier, with `context` and the barrier's line. It returns once all are there.
-    pub wait: unsafe extern "C" fn(context: *const c_void, line: u32),
-    /// The caller's own.
-    pub context: *const c_void,
-}

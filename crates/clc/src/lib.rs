@@ -1,4 +1,4 @@
-//! Preprocesses OpenCL C, reads its kernels' signatures, and translates it to C++.
+//! Preprocesses OpenCL C, reads its kernels' signatures, and compiles it for other backends.
 //!
 //! Drivers cannot be asked for a signature: they leave typedefs unresolved, and say nothing about
 //! cached binaries. So this crate reads it from the source, in two steps.
@@ -8,11 +8,10 @@
 //! [`Unit::signatures`] runs only when a program is built. It expands the macros of that same text,
 //! so it cannot take another branch of an `#if` than the driver does.
 //!
-//! [`Unit::translate`] lets CUDA and the host's compiler run the same file. Much OpenCL C is also
-//! valid C++ that means something else, so the translation works out the type of every expression
-//! and writes each conversion out. It builds no tree: C++ is written as the tokens are read.
-//! Vector operations are generated for just the types that a program uses, which keeps the prelude
-//! small and quick to compile.
+//! For the backends that have no compiler of OpenCL C, it is a small compiler. The front end checks
+//! types and builds a [`tree`], which [`Unit::with_tree`] hands to a back end. The tree settles all
+//! that the language leaves open, so every back end gives the same answers. [`Unit::translate`] is the
+//! back end for CUDA and the host's C++ compiler. Neither end knows of the other.
 //!
 //! ```
 //! use atomlane_clc::{Target, preprocess};
@@ -25,6 +24,7 @@
 //! ```
 
 mod abi;
+mod cpp;
 pub mod limits;
 mod parse;
 mod preprocess;
@@ -32,11 +32,11 @@ mod signature;
 mod spirv;
 mod target;
 mod token;
-mod translate;
+pub mod tree;
 mod unit;
 
 pub use self::spirv::spirv_signatures;
-pub use abi::{Dialect, Fiber, Grid, GroupsEntry, ItemEntry, Traits, entry_symbol, traits_symbol};
+pub use abi::{Dialect, Fault, Grid, GroupsEntry, Traits, entry_symbol, traits_symbol};
 pub use preprocess::{Answers, Questions};
 pub use target::Target;
 pub use unit::{Unit, preprocess, preprocess_asking};

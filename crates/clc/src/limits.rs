@@ -19,11 +19,20 @@ pub const CONDITION_NESTING: usize = 64;
 /// Names that a program's conditions may test without defining them, where a driver is asked.
 pub const TESTED_NAMES: usize = 4096;
 
-/// Elements that the designators in a translated program's initialisers may pass over.
-pub const SKIPPED_ELEMENTS: usize = 1 << 20;
+/// Bytes of all the constants in a translated program.
+pub const CONSTANT_BYTES: usize = 1 << 26;
 
 /// Bytes of one variable in a translated program.
 pub const VARIABLE_BYTES: usize = 1 << 28;
+
+/// Arrays, parameters and variables whose address is taken, in a checked program.
+pub const CHECKED_OBJECTS: usize = 4000;
+
+/// Statements in a kernel with barriers on the CPU, counting a function with one once for each call.
+pub const STEPPED_STATEMENTS: usize = 1 << 17;
+
+/// Visits to statements while such a kernel is cut at its barriers.
+pub const STEPPING_WORK: usize = 1 << 24;
 
 /// Overloadable functions with one name in a translated program.
 pub const OVERLOADS: usize = 256;

@@ -159,11 +159,8 @@ impl<'a> Reader<'a> {
     /// The fields of a record, unless they are more than `room`.
     fn fields(&self, of: &Type, room: &mut usize) -> Option<Vec<Field>> {
         let Shape::Record(index) = of.shape else { return None };
-        let (record, mut end) = (&self.parser.records[index], 0_usize);
-        let fields = record.fields.iter().map(|(member, align)| {
+        let fields = self.parser.records[index].fields.iter().map(|&(member, offset)| {
             *room = room.checked_sub(1)?;
-            let offset = if record.is_union { 0 } else { end.next_multiple_of(*align) };
-            end = offset + self.parser.layout(&member.of)?.size;
             let (mut of, mut lengths) = (member.of, Vec::new());
             while let Shape::Array(element, length) = of.shape {
                 lengths.push(length?);

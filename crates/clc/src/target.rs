@@ -36,9 +36,11 @@ impl Default for Target {
 }
 
 impl Target {
-    /// What [`Unit::translate`](crate::Unit::translate) provides: OpenCL C 1.2 with `double` and atomics.
+    /// What [`Unit::translate`](crate::Unit::translate) provides: OpenCL C 1.2 with `half`, `double`,
+    /// atomics and sub-groups.
     pub fn translated() -> Self {
         let extensions = [
+            "fp16",
             "fp64",
             "byte_addressable_store",
             "global_int32_base_atomics",
@@ -47,6 +49,10 @@ impl Target {
             "local_int32_extended_atomics",
             "int64_base_atomics",
             "int64_extended_atomics",
+            "subgroups",
+            "subgroup_ballot",
+            "subgroup_shuffle",
+            "subgroup_shuffle_relative",
         ];
         Self {
             extensions: extensions.map(|name| format!("cl_khr_{name}")).into(),
@@ -66,6 +72,8 @@ pub(crate) struct Settings {
     pub pointer_bytes: usize,
     /// Whether a literal such as `1.5` is a `float`.
     pub single_precision: bool,
+    /// Whether accesses are checked.
+    pub checked: bool,
     /// `#define` lines for all that the device's compiler defines by itself.
     pub predefined: String,
 }
@@ -96,7 +104,8 @@ impl Settings {
         let has = |name: &str| target.extensions.iter().any(|extension| extension == name);
         let has_option = |option: &str| source.options.iter().any(|word| word == option);
         let mut predefined = include_str!("predefined/always.h").to_owned();
-        if has("cl_khr_fp64") || has("__opencl_c_fp64") {
+        let has_double = has("cl_khr_fp64") || has("__opencl_c_fp64");
+        if has_double {
             predefined += include_str!("predefined/double.h");
         }
         if has("cl_khr_fp16") {
@@ -137,7 +146,8 @@ impl Settings {
             cuda,
             version,
             pointer_bytes: target.pointer_bytes,
-            single_precision: has_option("-cl-single-precision-constant"),
+            single_precision: !has_double || has_option("-cl-single-precision-constant"),
+            checked: source.checked,
             predefined,
         })
     }

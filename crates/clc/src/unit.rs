@@ -7,7 +7,8 @@ use crate::parse::Parser;
 use crate::preprocess::{Answers, Questions, Resolved, expand, resolve};
 use crate::target::Settings;
 use crate::token::{Kind, unquote};
-use crate::{Dialect, Target, signature, translate};
+use crate::tree::Program;
+use crate::{Dialect, Fault, Target, cpp, signature};
 
 /// Enough for the parser at [`limits::NESTING`](crate::limits::NESTING) in a debug build.
 const PARSER_STACK_BYTES: usize = 32 << 20;
@@ -83,25 +84,47 @@ impl Unit {
         self.parse(signature::read)
     }
 
+    /// Gives `emit` the program's typed tree, on a stack that is deep enough to walk it.
+    ///
+    /// A mistake in the program is an [`Error::Build`], as a driver's would be. What cannot be
+    /// translated faithfully refuses only the kernels that reach it.
+    pub fn with_tree<T: Send>(&self, emit: impl FnOnce(Program) -> Result<T> + Send) -> Result<T> {
+        self.parse(|parser| emit(parser.program()?)).map_err(|error| match error.unplaced() {
+            Error::Syntax(_) => Error::Build { program: self.name.clone(), log: error.to_string() },
+            _ => error,
+        })
+    }
+
     /// The program as C++. [`Dialect`] says how to compile it and launch its kernels.
     ///
-    /// Preprocess it for [`Target::translated`]. A mistake in the program is an [`Error::Build`], as
-    /// a driver's would be. What cannot be translated faithfully is refused with its name and place.
+    /// Preprocess it for [`Target::translated`].
     pub fn translate(&self, dialect: Dialect) -> Result<String> {
-        self.parse(|parser| translate::program(parser, dialect)).map_err(|error| {
-            match error.unplaced() {
-                Error::Syntax(_) => {
-                    Error::Build { program: self.name.clone(), log: error.to_string() }
-                }
-                _ => error,
-            }
-        })
+        self.translation(dialect).map(|translation| translation.text)
+    }
+
+    /// Why [`translate`](Self::translate) leaves a kernel out, if it does. It translates again.
+    pub fn refusal(&self, dialect: Dialect, kernel: &str) -> Option<Error> {
+        self.translation(dialect).map_or_else(Some, |mut all| all.refusals.remove(kernel))
+    }
+
+    /// The error for what a checked kernel of this program reported.
+    pub fn explain(&self, kernel: &str, fault: &Fault) -> Error {
+        self.with_tree(|program| cpp::explain(&program, kernel, fault))
+            .unwrap_or_else(|error| error)
+    }
+
+    fn translation(&self, dialect: Dialect) -> Result<cpp::Translation> {
+        if self.settings.pointer_bytes != 8 {
+            return Err(Error::Unsupported("C++ is written only for 64-bit pointers".into()));
+        }
+        self.with_tree(|program| cpp::translate(&program, dialect, self.settings.checked))
     }
 
     /// What a cache should know it by: its text, and a hash of this crate's own source, on which
     /// its signatures and its translation depend.
     pub fn identity(&self) -> String {
-        format!("{}\n{}{}", env!("ATOMLANE_CLC_REVISION"), self.warnings, self.driver_text())
+        let (revision, checked) = (env!("ATOMLANE_CLC_REVISION"), self.settings.checked);
+        format!("{revision} {checked}\n{}{}", self.warnings, self.driver_text())
     }
 
     /// The program's tokens once its macros are expanded, without pragmas.

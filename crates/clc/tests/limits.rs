@@ -68,7 +68,7 @@ fn macros_that_explode_are_refused() {
     check_refused(&format!("{doubling}m0"), "macros expand to");
     let pasting = "#define paste(x) x ## x\n#define f(x) paste(x)\n";
     check_refused(&format!("{pasting}{}", nest("f(", "a", ")", 60)), "macros expand to");
-    check_refused(&in_kernel("int a2[] = { [4000000] = 1 };"), "designators");
+    check_refused("constant int a[] = { [40000000] = 1 };", "a program's constants");
 }
 
 #[test]

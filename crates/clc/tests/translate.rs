@@ -1,11 +1,11 @@
-//! What the translation refuses, and when it needs fibers. What it gives is run by the conformance suite.
+//! What the translation refuses. What it gives is run by the conformance suite.
 
-use atomlane_clc::{Dialect, Target, preprocess};
+use atomlane_clc::{Dialect, Target, entry_symbol, preprocess};
 use atomlane_core::{Error, Source};
 
 fn error(dialect: Dialect, text: &str) -> String {
     let unit = preprocess(&Source::text("a.cl", text), &Target::translated()).unwrap();
-    match unit.translate(dialect).expect_err(text) {
+    match unit.refusal(dialect, "k").expect(text) {
         Error::Build { log, .. } => log,
         refusal => {
             assert!(matches!(refusal.unplaced(), Error::Unsupported(_)), "{refusal}");
@@ -30,19 +30,52 @@ fn check_body(statements: &str, wanted: &str) {
 
 #[test]
 fn what_is_left_out_is_refused_by_name_and_line() {
-    check("\nkernel void k(read_only image2d_t i) {}", "2:25: `image2d_t` is not translated");
-    check("constant sampler_t s = 0;", "1:10: `sampler_t` is not translated");
-    check("global int count;", "1:12: `count`, a variable that outlives its kernel, is not");
-    check("long long wide(void);", "1:1: `long long` is not translated");
-    check("struct list { int n, rest[]; };", "1:22: `rest`, a flexible array member, is not");
-    check("int f(a, b) int a, b; { return a; }", "1:7: a K&R definition is not translated");
+    check("\nkernel void k(read_only image2d_t i) {}", "2:35: `image2d_t` is not translated");
+    let used = |name: &str| format!("\nkernel void k() {{ {name}; }}");
+    check(
+        &format!("constant sampler_t s = 0;{}", used("s")),
+        "1:20: `sampler_t` is not translated",
+    );
+    check(
+        &format!("global int count;{}", used("count")),
+        "1:12: `count`, a variable that outlives",
+    );
+    check(
+        &format!("long long wide(void);{}", used("wide()")),
+        "2:19: `long long` is not translated",
+    );
+    check(
+        &format!("int f(a) int a; {{ return a; }}{}", used("f(1)")),
+        "1:7: a K&R definition is not",
+    );
+    check(
+        &format!("void f(void);{}\nvoid f(void) {{ L'a'; }}", used("f()")),
+        "3:16: a wide literal",
+    );
     check_body("n.x = L'a';", "7: a wide literal is not translated");
     check_body("n.x = *__func__;", "8: `__func__` is not translated");
-    check_body("sub_group_barrier(0);", "1: `sub_group_barrier` is not translated");
+    check_body("work_group_all(0);", "1: `work_group_all` is not translated");
     check_body("atomic_fetch_add(in, 1);", "1: `atomic_fetch_add` is not translated");
-    check_body("v.x = *h;", "7: arithmetic on `half` is not translated");
-    check_body("n.x = ({ return; 1; });", "10: `return` inside an expression is not translated");
-    assert!(error(Dialect::Host, "void f() { asm(\"nop\"); }").contains("inline assembly"));
+    check_body("switch (n.x) { case 1 ... 3:; }", "16: a range of cases is not translated");
+    assert!(error(Dialect::Host, "kernel void k() { asm(\"nop\"); }").contains("inline assembly"));
+}
+
+#[test]
+fn a_refusal_leaves_the_other_kernels_alone() {
+    let text = "typedef struct { image2d_t image; } Picture;
+        constant sampler_t nearest = CLK_FILTER_NEAREST, linear = CLK_FILTER_LINEAR;
+        global int count = 0;
+        float4 pixel(read_only image2d_t image) { return read_imagef(image, nearest, (int2)0); }
+        kernel void refused(read_only image2d_t image, global float4 *x) { *x = pixel(image); }
+        kernel void taken(global int *x) { *x = 1; }";
+    let unit = preprocess(&Source::text("a.cl", text), &Target::translated()).unwrap();
+    for dialect in [Dialect::Cuda, Dialect::Host] {
+        let translation = unit.translate(dialect).unwrap();
+        for (kernel, is_taken) in [("refused", false), ("taken", true)] {
+            assert_eq!(translation.contains(&entry_symbol(kernel)), is_taken);
+            assert_eq!(unit.refusal(dialect, kernel).is_none(), is_taken);
+        }
+    }
 }
 
 #[test]
@@ -64,33 +97,10 @@ fn mistakes_point_at_the_users_text() {
     check_body("int a[2] = { 1, 2, 3 };", "20: this initialiser has too many values");
     check_body("int a[n.x];", "7: this is not an integer constant");
     check_body("printf(\"%d\", v);", "1: the format of `printf` does not match");
+    check_body("goto nowhere;", "6: the label `nowhere` is not defined");
+    check_body("continue;", "1: this `continue` is in no loop");
+    check_body("switch (n.x) { case 1: case 1:; }", "24: the `switch` has this `case` already");
     check("void f(void) { f(); }\nkernel void k() { f(); }", "1:16: `f` is recursive");
     check("void f(void);\nkernel void k() { f(); }", "2:19: `f` is called but never defined");
     check("void f(void) { local int a; }", "1:26: only a kernel can declare a `local` variable");
-}
-
-#[test]
-fn only_the_documented_kernels_need_fibers() {
-    let needs_fibers = |statements: &str| {
-        let text = format!(
-            "int f(int); int labelled(void) {{ here: return f(1); }}
-             kernel void k(global int *p, int flags) {{ event_t copied; {statements}; }}
-             int f(int x) {{ barrier(CLK_LOCAL_MEM_FENCE); return x; }}"
-        );
-        let unit = preprocess(&Source::text("a.cl", text), &Target::translated()).unwrap();
-        unit.translate(Dialect::Host).unwrap().contains("\nCLC_ITEM_ENTRY(")
-    };
-    for statements in [
-        "barrier(flags); wait_group_events(1, &copied)",
-        "*p = *p ? f(1) : p[1] && f(2), f(3)",
-        "if (f(1)) f(2); else if (f(3)) switch (f(4))",
-        "while (f(1)) do for (f(2); f(3); f(4)); while (f(5))",
-        "int all[] = { f(1), ({ f(2); }), sizeof f(3) }",
-        &"f(1);".repeat(31),
-    ] {
-        assert!(!needs_fibers(statements), "{statements}");
-    }
-    for statements in ["labelled()", &"f(1);".repeat(32), "int large[5000]; f(1)"] {
-        assert!(needs_fibers(statements), "{statements}");
-    }
 }

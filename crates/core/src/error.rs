@@ -64,6 +64,14 @@ pub enum Error {
     #[error("kernel `{kernel}` cannot be launched: {reason}")]
     Launch { kernel: String, reason: String },
 
+    /// What a [checked](crate::Source::checked()) kernel found. It comes inside [`Error::At`].
+    #[error(
+        "kernel `{kernel}` went out of bounds: work-item ({}, {}, {}) used index {index} of \
+         `{buffer}`, whose length is {len}",
+        .item[0], .item[1], .item[2]
+    )]
+    OutOfBounds { kernel: String, buffer: String, index: i64, len: u64, item: [u64; 3] },
+
     #[error("the range {start}..{end} is outside a buffer of {len} elements")]
     Range { start: usize, end: usize, len: usize },
 

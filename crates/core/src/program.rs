@@ -81,6 +81,12 @@ impl Program {
 
     fn find_or_compile(device: &Device, source: &Source) -> Result<Self> {
         let (backend, memory) = (&*device.0.backend, &device.0.programs);
+        if source.checked && source.language != Language::OpenClC {
+            let language = source.language;
+            return Err(Error::Unsupported(format!(
+                "only OpenCL C has a checked build, not {language}"
+            )));
+        }
         let prepared = backend.prepare(source)?;
         let key = Key::new(device.info(), source, &prepared.identity);
         let memory_key = (TypeId::of::<Key>(), key);

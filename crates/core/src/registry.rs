@@ -147,7 +147,12 @@ impl Registry {
 
     /// Builds a program on the default device. There `auto` takes a device that knows its language.
     pub fn build(&self, source: &Source) -> Result<Program> {
-        self.open_named(&self.default_name()?, Some(source.language))?.build(source)
+        self.device_for(source.language)?.build(source)
+    }
+
+    /// The device that [`build`](Self::build) uses for a source in `language`.
+    pub fn device_for(&self, language: Language) -> Result<Device> {
+        self.open_named(&self.default_name()?, Some(language))
     }
 
     /// Makes a device of a backend that was opened by other means, such as from raw handles.

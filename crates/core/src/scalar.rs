@@ -100,7 +100,8 @@ impl Scalar {
     }
 
     /// The number in `bytes`, which are exactly [`size`](Self::size) long.
-    pub(crate) fn decode(self, bytes: &[u8]) -> Number {
+    #[doc(hidden)]
+    pub fn decode(self, bytes: &[u8]) -> Number {
         use bytemuck::pod_read_unaligned as read;
         match self {
             Self::I8 => read::<i8>(bytes).into(),

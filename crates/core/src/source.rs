@@ -125,6 +125,8 @@ pub struct Source {
     pub generated: bool,
     /// Whether the device keeps the build in memory, and gives it again for the same text.
     pub reused: bool,
+    /// Whether an access out of bounds is an error. See [`checked`](Self::checked()).
+    pub checked: bool,
     /// Where the text is saved if it fails to build.
     pub failure_file: Option<PathBuf>,
 }
@@ -154,6 +156,7 @@ impl Source {
             options: Vec::new(),
             generated: false,
             reused: false,
+            checked: false,
             failure_file: None,
         }
     }
@@ -166,6 +169,7 @@ impl Source {
         self.options.extend(other.options);
         self.generated |= other.generated;
         self.reused |= other.reused;
+        self.checked |= other.checked;
         self.failure_file = self.failure_file.or(other.failure_file);
         self
     }
@@ -200,6 +204,13 @@ impl Source {
                 self.options.push(word.to_owned());
             }
         }
+        self
+    }
+
+    /// Builds OpenCL C so that an access out of bounds is an [`Error::OutOfBounds`], at some cost in
+    /// speed. CUDA, wgpu and the CPU do this. OpenCL devices and other languages refuse it.
+    pub fn checked(mut self) -> Self {
+        self.checked = true;
         self
     }
 

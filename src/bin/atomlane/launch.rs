@@ -30,11 +30,20 @@ pub struct Launch {
     /// Save a buffer in place of printing it
     #[arg(long, value_name = "NAME=FILE.npy", value_parser = parse_out)]
     out: Vec<(String, PathBuf)>,
+    /// Make an access out of bounds an error, in OpenCL C on CUDA, wgpu or the CPU [default on cpu://]
+    #[arg(long, overrides_with = "no_check")]
+    check: bool,
+    /// Run at full speed on cpu://, without those checks
+    #[arg(long)]
+    no_check: bool,
 }
 
 impl Launch {
     pub fn run(self, registry: &Registry) -> Result<()> {
-        let kernel = registry.build(&self.program.source()?)?.kernel(&self.kernel)?;
+        let mut source = self.program.source()?;
+        let device = registry.device_for(source.language)?;
+        source.checked = self.check || !self.no_check && device.info().scheme == "cpu";
+        let kernel = device.build(&source)?.kernel(&self.kernel)?;
         kernel.signature().check_count(self.args.len())?;
         let params = &kernel.signature().params;
         let args = params

@@ -179,7 +179,7 @@ impl Run for Closure {
         let bytes = (0..args.len())
             .map(|index| unsafe { self.bytes(index, args, first + items, &mut copies) });
         let bytes: SmallVec<[_; 8]> = bytes.collect::<Result<_>>()?;
-        self.scheduler.run(items, usize::MAX, |parts| {
+        self.scheduler.run(items, |parts| {
             parts.for_each(|part| (self.call)(first + part.start..first + part.end, &bytes));
             Ok(())
         })

@@ -25,7 +25,8 @@ const FLAGS: &[&str] = &[
     // OpenCL C has no errno and no floating-point traps, and either would keep a loop scalar.
     "-fno-math-errno",
     "-fno-trapping-math",
-    "-ffp-contract=fast",
+    // The translation says what may be fused.
+    "-ffp-contract=off",
     // These concern the translation, and nothing that the user wrote.
     "-Wno-psabi",
     "-Wno-unused-value",

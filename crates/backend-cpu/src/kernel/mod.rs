@@ -2,9 +2,9 @@
 
 pub mod closure;
 pub mod compiler;
-mod fibers;
 mod library;
 mod schedule;
+mod stack;
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};

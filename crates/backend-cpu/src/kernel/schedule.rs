@@ -65,15 +65,13 @@ impl Shares {
 }
 
 impl Scheduler {
-    /// Calls `work` on at most `threads` threads, which between them are given all of `0..len`.
+    /// Calls `work` on several threads, which between them are given all of `0..len`.
     pub fn run(
         &self,
         len: usize,
-        threads: usize,
         work: impl Fn(&mut dyn Iterator<Item = Range<usize>>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (shares, failure) =
-            (Shares::of(len, threads.min(parallel::threads())), OnceLock::new());
+        let (shares, failure) = (Shares::of(len, parallel::threads()), OnceLock::new());
         let start = Instant::now();
         if self.was_quick.load(Relaxed) {
             work(&mut std::iter::from_fn(|| {

@@ -120,7 +120,10 @@ impl Compiler {
             (["--gpu-architecture", "-arch"], format!("{kind}_{}", self.architecture)),
             (["--std", "-std"], "c++17".to_owned()),
         ];
-        for (names, value) in defaults {
+        // The translation says what may be fused.
+        let unfused = (["--fmad", "-fmad"], "false".to_owned());
+        let unfused = (source.language == Language::OpenClC).then_some(unfused);
+        for (names, value) in defaults.into_iter().chain(unfused) {
             if !options.iter().any(|option| names.iter().any(|name| option.starts_with(name))) {
                 options.push(format!("{}={value}", names[0]));
             }

@@ -2,12 +2,15 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::Arc;
 
+use atomlane_clc::Unit;
 use atomlane_core::backend::{Handle, RawArg, RawKernel};
 use atomlane_core::{AddressSpace, DeviceInfo, Error, Grid, ParamKind, Result, Signature};
 use cust::sys::{self, CUfunction_attribute::*};
 use smallvec::SmallVec;
 
+use super::checks::Checks;
 use super::context::{Context, call};
 use super::objects::{Memory, Stream};
 use super::program::Program;
@@ -33,6 +36,8 @@ pub struct Kernel {
     is_translated: bool,
     /// Whether it ignores work-items past the grid, so that the last groups may be partial.
     may_round_up: bool,
+    /// What explains its faults, if it is checked.
+    checked: Option<Arc<Unit>>,
     max_group_size: usize,
     dynamic_shared_bytes: usize,
     /// That of each `local` parameter.
@@ -82,6 +87,10 @@ impl Kernel {
             name: signature.name.clone(),
             is_translated: traits.is_some(),
             may_round_up: traits.is_some_and(|traits| traits.sees_groups == 0),
+            checked: program
+                .unit
+                .clone()
+                .filter(|_| traits.is_some_and(|traits| traits.is_checked != 0)),
             max_group_size,
             dynamic_shared_bytes,
             alignments,
@@ -134,6 +143,10 @@ impl Kernel {
                 self.dynamic_shared_bytes
             )));
         }
+        let checks = self.checked.as_ref().map(|_| Checks::new(stream, args)).transpose()?;
+        if let Some(checks) = &checks {
+            pointers.push(checks.argument());
+        }
         for first in parts(blocks) {
             let [x, y, z] =
                 [0, 1, 2].map(|axis| (blocks[axis] - first[axis]).min(MOST_BLOCKS[axis]) as u32);
@@ -158,7 +171,9 @@ impl Kernel {
                 ))
             })?;
         }
-        Ok(())
+        checks
+            .zip(self.checked.as_ref())
+            .map_or(Ok(()), |(checks, unit)| checks.finish(stream, unit, &self.name))
     }
 
     fn refusal(&self, reason: String) -> Error {

@@ -1,5 +1,6 @@
 //! One open GPU.
 
+mod checks;
 mod chunk;
 mod context;
 mod devices;
@@ -155,7 +156,7 @@ unsafe impl ComputeBackend for CudaBackend {
             Language::Ptx => program::assemble(&self.context, source)?,
             _ => self.compiler()?.compile_unit(source, prepared.state.get::<Unit>())?,
         };
-        let program = Handle::new(Program::new(&self.context, source, &cubin)?);
+        let program = Handle::new(Program::new(&self.context, source, prepared, &cubin)?);
         Ok(Compiled { program, signatures: cubin.signatures, log: cubin.log, memory_safe: false })
     }
 
@@ -163,9 +164,14 @@ unsafe impl ComputeBackend for CudaBackend {
         Ok(Some(program.get::<Program>().to_binary()))
     }
 
-    unsafe fn restore(&self, source: &Source, _: &Prepared, binary: &[u8]) -> Result<Handle> {
+    unsafe fn restore(
+        &self,
+        source: &Source,
+        prepared: &Prepared,
+        binary: &[u8],
+    ) -> Result<Handle> {
         // SAFETY: core gives back what `binary` gave for this source.
-        unsafe { Program::from_binary(&self.context, source, binary) }.map(Handle::new)
+        unsafe { Program::from_binary(&self.context, source, prepared, binary) }.map(Handle::new)
     }
 
     fn kernel(&self, program: &Handle, signature: &Signature) -> Result<RawKernel> {

@@ -4,7 +4,8 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use atomlane_clc::{Traits, traits_symbol};
+use atomlane_clc::{Dialect, Traits, Unit, traits_symbol};
+use atomlane_core::backend::Prepared;
 use atomlane_core::{Error, Language, Result, Source};
 use cust::sys::{self, CUjit_option};
 
@@ -21,15 +22,21 @@ pub struct Program {
     image: Vec<u8>,
     /// A line for each kernel: its name, a space and its symbol.
     symbols: String,
-    is_translated: bool,
+    /// What it was translated from, if it is in OpenCL C.
+    pub unit: Option<Arc<Unit>>,
 }
 
 impl Program {
-    pub fn new(context: &Arc<Context>, source: &Source, cubin: &Cubin) -> Result<Self> {
+    pub fn new(
+        context: &Arc<Context>,
+        source: &Source,
+        prepared: &Prepared,
+        cubin: &Cubin,
+    ) -> Result<Self> {
         let lines = cubin.signatures.iter().zip(&cubin.symbols);
         let symbols = lines.map(|(kernel, symbol)| format!("{} {symbol}\n", kernel.name)).collect();
         // SAFETY: a compiler has just made the image.
-        unsafe { Self::load(context, source, symbols, cubin.image.clone()) }
+        unsafe { Self::load(context, source, prepared, symbols, cubin.image.clone()) }
     }
 
     pub fn to_binary(&self) -> Vec<u8> {
@@ -42,11 +49,12 @@ impl Program {
     pub unsafe fn from_binary(
         context: &Arc<Context>,
         source: &Source,
+        prepared: &Prepared,
         binary: &[u8],
     ) -> Result<Self> {
         let image = binary.splitn(2, |&byte| byte == 0).nth(1).unwrap_or_default();
         // SAFETY: as the caller promises.
-        unsafe { Self::load(context, source, until_zero(binary), image.to_vec()) }
+        unsafe { Self::load(context, source, prepared, until_zero(binary), image.to_vec()) }
     }
 
     /// # Safety
@@ -55,6 +63,7 @@ impl Program {
     unsafe fn load(
         context: &Arc<Context>,
         source: &Source,
+        prepared: &Prepared,
         symbols: String,
         image: Vec<u8>,
     ) -> Result<Self> {
@@ -65,21 +74,25 @@ impl Program {
         // SAFETY: as the caller promises.
         let load = |raw| unsafe { call!(cuModuleLoadData(raw, image.as_ptr().cast())) };
         let module = Module { raw: context.get(ptr::null_mut(), load)?, context: context.clone() };
-        Ok(Self { module, image, symbols, is_translated: source.language == Language::OpenClC })
+        let is_translated = source.language == Language::OpenClC;
+        let unit = is_translated.then(|| Arc::new(prepared.state.get::<Unit>().clone()));
+        Ok(Self { module, image, symbols, unit })
     }
 
     pub fn function(&self, kernel: &str) -> Result<sys::CUfunction> {
         let mut symbols = self.symbols.lines().filter_map(|line| line.split_once(' '));
         let symbol = c_string(symbols.find(|line| line.0 == kernel).map_or(kernel, |line| line.1))?;
         // SAFETY: the module is loaded, and the symbol ends in a zero.
-        self.module.context.get(ptr::null_mut(), |function| unsafe {
+        let found = self.module.context.get(ptr::null_mut(), |function| unsafe {
             call!(cuModuleGetFunction(function, self.module.raw, symbol.as_ptr()))
-        })
+        });
+        let refusal = || self.unit.as_ref()?.refusal(Dialect::Cuda, kernel);
+        found.map_err(|error| refusal().unwrap_or(error))
     }
 
     /// What the translation says of a kernel, if the program is in OpenCL C.
     pub fn traits(&self, kernel: &str) -> Result<Option<Traits>> {
-        if !self.is_translated {
+        if self.unit.is_none() {
             return Ok(None);
         }
         let (context, symbol) = (&self.module.context, c_string(&traits_symbol(kernel))?);

@@ -1,5 +1,7 @@
 //! C's arithmetic: the types that operators give, and their values on constants.
 
+use std::cmp::Ordering;
+
 use atomlane_core::{Number, Scalar};
 
 pub(crate) fn integer(bytes: usize, signed: bool) -> Scalar {
@@ -45,7 +47,8 @@ pub(crate) fn convert(number: Number, to: Scalar) -> Number {
     match (number, to) {
         (Number::Integer(whole), Scalar::F32) => (whole as f32).into(),
         (Number::Float(float), Scalar::F32) => (float as f32).into(),
-        (_, Scalar::F16 | Scalar::F64) => number.to_f64().into(),
+        (_, Scalar::F16) => half::f16::from_f64(number.to_f64()).to_f64().into(),
+        (_, Scalar::F64) => number.to_f64().into(),
         (Number::Integer(whole), _) => Number::Integer(wrap(whole, to)),
         (Number::Float(float), _) => Number::Integer(wrap(float as i128, to)),
     }
@@ -60,12 +63,12 @@ pub(crate) fn fold(operator: &str, left: Number, right: Number, within: Scalar) 
     };
     let truth = |holds: bool| Some(Number::Integer(holds.into()));
     let result = match (operator, left, right) {
-        ("==", ..) => return truth(order?.is_eq()),
-        ("!=", ..) => return truth(order?.is_ne()),
-        ("<", ..) => return truth(order?.is_lt()),
-        (">", ..) => return truth(order?.is_gt()),
-        ("<=", ..) => return truth(order?.is_le()),
-        (">=", ..) => return truth(order?.is_ge()),
+        ("==", ..) => return truth(order.is_some_and(Ordering::is_eq)),
+        ("!=", ..) => return truth(order.is_none_or(Ordering::is_ne)),
+        ("<", ..) => return truth(order.is_some_and(Ordering::is_lt)),
+        (">", ..) => return truth(order.is_some_and(Ordering::is_gt)),
+        ("<=", ..) => return truth(order.is_some_and(Ordering::is_le)),
+        (">=", ..) => return truth(order.is_some_and(Ordering::is_ge)),
         (_, Number::Integer(left), Number::Integer(right)) => {
             let count = right & (8 * within.size() as i128 - 1);
             Number::Integer(match operator {

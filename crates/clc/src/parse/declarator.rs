@@ -3,11 +3,11 @@
 use atomlane_core::Result;
 
 use super::attributes::Attributes;
+use super::lower::{is_left_out, unknown};
 use super::specifiers::Specifiers;
 use super::types::Qualifiers;
 use super::{Parser, Shape, Symbol, Type};
 use crate::token::{Kind, Position, Token};
-use crate::translate::{refusal, unknown};
 
 /// One thing that a declaration declares.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +58,10 @@ impl<'a> Parser<'a> {
         let mut declared = Declared { name: "", at: self.peek().at, of: base, attributes };
         let derivations = self.derivations(&mut declared, is_param)?;
         let mut of = declared.attributes.reshape(base);
-        if let (Some(_), Shape::Opaque(name)) = (self.out.dialect, of.shape) {
+        if let Shape::Opaque(name) = of.shape
+            && self.out.is_building
+            && !is_left_out(name)
+        {
             return Err(unknown(name, specifiers.at));
         }
         let count = derivations.len();
@@ -107,7 +110,10 @@ impl<'a> Parser<'a> {
                 let decays = is_param && inner.is_empty() && steps.len() == pointers;
                 steps.push(Derivation::Array(self.array_length(decays)?, qualifiers));
             } else if self.eat("(") {
-                steps.push(Derivation::Function(self.nested(Self::params)?));
+                let is_old_style = self.out.is_building && self.sees_old_style_params();
+                let params =
+                    if is_old_style { self.old_style_params() } else { self.nested(Self::params) };
+                steps.push(Derivation::Function(params?));
             } else {
                 break;
             }
@@ -153,10 +159,21 @@ impl<'a> Parser<'a> {
         false
     }
 
-    fn params(&mut self) -> Result<&'a [Declared<'a>]> {
-        if self.out.dialect.is_some() && self.sees_old_style_params() {
-            return Err(refusal("a K&R definition", self.peek().at));
+    /// Passes all up to the body. The function gets a parameter that is refused where it is used.
+    fn old_style_params(&mut self) -> Result<&'a [Declared<'a>]> {
+        let (at, of) = (self.peek().at, Shape::Opaque("a K&R definition").into());
+        while !self.sees("{") && !self.is_done() {
+            self.take();
         }
+        Ok(self.arena.alloc_slice_copy(&[Declared {
+            name: "",
+            at,
+            of,
+            attributes: Attributes::default(),
+        }]))
+    }
+
+    fn params(&mut self) -> Result<&'a [Declared<'a>]> {
         let mut params = Vec::new();
         while !self.eat(")") {
             if !params.is_empty() && !self.eat(",") {

@@ -1,12 +1,12 @@
-//! The grammar of expressions. What each operator means is in [`crate::translate`].
+//! The grammar of expressions. What each operator means is in [`super::lower`].
 
 use atomlane_core::{Number, Result, Scalar};
 
 use super::constant::integer;
+use super::lower::{Value, refusal};
 use super::{Parser, Shape, Type, literal};
 use crate::limits::NESTING;
 use crate::token::{Kind, Token, unquote};
-use crate::translate::{Value, refusal};
 
 fn precedence(operator: &str) -> Option<u8> {
     Some(match operator {
@@ -26,9 +26,9 @@ fn precedence(operator: &str) -> Option<u8> {
 
 impl<'a> Parser<'a> {
     pub fn integer_constant(&mut self) -> Result<i128> {
-        let value = self.nested(Self::conditional)?;
-        match value.number {
-            Some(Number::Integer(value)) => Ok(value),
+        let (effects, value) = self.operand(|parser| parser.nested(Self::conditional))?;
+        match value.literal() {
+            Some(Number::Integer(value)) if effects.is_empty() => Ok(value),
             _ => Err(value.at.error("this is not an integer constant, or it divides by zero")),
         }
     }
@@ -57,30 +57,34 @@ impl<'a> Parser<'a> {
     pub fn expression(&mut self) -> Result<Value<'a>> {
         let mut value = self.assignment()?;
         while self.eat(",") {
-            let next = self.apart(Self::assignment)?;
-            value = self.comma(value, next)?;
+            self.read(value).map(|unused| self.discard(unused))?;
+            value = self.assignment().and_then(|next| self.read(next))?;
         }
         Ok(value)
     }
 
     pub fn assignment(&mut self) -> Result<Value<'a>> {
+        let mark = self.mark();
         let target = self.nested(Self::conditional)?;
         let operator = self.peek();
         match operator.text {
             "=" | "+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<=" | ">>=" => {
                 self.take();
-                let value = self.nested(Self::assignment)?;
+                let target = (self.cut(mark), target);
+                let value = self.operand(|parser| parser.nested(Self::assignment))?;
                 self.assign(target, operator.text.trim_end_matches('='), value)
             }
             _ => Ok(target),
         }
     }
 
-    /// Reads expressions up to and including `close`.
+    /// Reads the values of expressions up to and including `close`.
     pub fn list(&mut self, close: &str) -> Result<Vec<Value<'a>>> {
         let mut values = Vec::new();
         while !self.eat(close) {
-            values.push(self.assignment()?);
+            let (before, value) = self.operand(Self::assignment)?;
+            self.paste_after(&mut values, before);
+            values.push(value);
             if !self.sees(close) && !self.eat(",") {
                 return Err(self.peek().unexpected(&format!("`,` or `{close}`")));
             }
@@ -93,9 +97,14 @@ impl<'a> Parser<'a> {
         if !self.eat("?") {
             return Ok(condition);
         }
-        let yes = self.apart(Self::expression)?;
+        let condition = self.read(condition)?;
+        let last = |parser: &mut Self| parser.operand(|parser| parser.nested(Self::conditional));
+        if self.eat(":") {
+            return last(self).and_then(|other| self.or_else(condition, other));
+        }
+        let yes = self.operand(Self::expression)?;
         self.expect(":")?;
-        let no = self.apart(|parser| parser.nested(Self::conditional))?;
+        let no = last(self)?;
         self.choose(condition, yes, no)
     }
 
@@ -104,8 +113,10 @@ impl<'a> Parser<'a> {
         let mut left = self.unary()?;
         while let Some(level) = precedence(self.peek().text).filter(|&level| level >= least) {
             let operator = self.take().text;
-            let right = self.apart(|parser| parser.nested(|parser| parser.operators(level + 1)))?;
-            left = self.infix(left, operator, right)?;
+            left = self.read(left)?;
+            let right =
+                self.operand(|parser| parser.nested(|parser| parser.operators(level + 1)))?;
+            left = self.infix(left, operator, right).map(|result| self.bounded(result))?;
         }
         Ok(left)
     }
@@ -114,7 +125,7 @@ impl<'a> Parser<'a> {
         let token = self.take();
         let value = match token.text {
             "+" | "-" | "~" | "!" | "*" | "&" | "++" | "--" | "__extension__" => {
-                let operand = Value { at: token.at, ..self.nested(Self::unary)? };
+                let operand = self.nested(Self::unary)?.placed(token.at);
                 return match token.text {
                     "*" => self.dereference(operand),
                     "&" => self.address(operand),
@@ -137,7 +148,7 @@ impl<'a> Parser<'a> {
                     self.vector_literal(to, parts, token.at)?
                 } else {
                     let operand = self.nested(Self::unary)?;
-                    return self.cast(Value { at: token.at, ..operand }, to);
+                    return self.cast(operand.placed(token.at), to);
                 }
             }
             _ => self.primary(token)?,
@@ -161,7 +172,7 @@ impl<'a> Parser<'a> {
         match token.kind {
             Kind::Number => {
                 let (scalar, number) = literal::number(&token, self.int().size())?;
-                Ok(self.number_literal(token, scalar, number))
+                Ok(self.number_literal(number, scalar, token.at))
             }
             Kind::Character => {
                 Ok(Value::integer(literal::character(&token)?, self.int(), token.at))
@@ -179,13 +190,13 @@ impl<'a> Parser<'a> {
             {
                 Err(refusal("a wide literal", token.at))
             }
-            Kind::Name if self.eat("(") => self.call(token),
+            Kind::Name if self.eat("(") => self.call(token).map(|result| self.bounded(result)),
             Kind::Name => self.variable(token),
             _ if token.text == "(" && self.sees("{") => self.statement_expression(token.at),
             _ if token.text == "(" => {
                 let inner = self.expression()?;
                 self.expect(")")?;
-                Ok(inner.parenthesised())
+                Ok(self.bounded(inner))
             }
             _ => Err(token.unexpected("an expression")),
         }
@@ -201,20 +212,20 @@ impl<'a> Parser<'a> {
             self.take();
             value = match operator {
                 "[" => {
-                    let index = self.expression()?;
+                    let index = self.operand(Self::expression)?;
                     self.expect("]")?;
                     self.subscript(value, index)?
                 }
                 "." | "->" => {
                     let name = self.name()?;
                     if operator == "->" {
-                        let first = Value::integer(0, Scalar::I32, name.at);
-                        value = self.subscript(value, first)?;
+                        value = self.dereference(value)?;
                     }
                     self.member(value, name)?
                 }
                 _ => self.increment(value, operator, true)?,
             };
+            value = self.bounded(value);
         }
         Ok(value)
     }

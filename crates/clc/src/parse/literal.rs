@@ -5,8 +5,8 @@ use atomlane_core::{Number, Result, Scalar};
 use super::constant::{integer, wrap};
 use crate::token::{Token, unquote};
 
-/// A number literal, where `int` has `int_bytes`. A hexadecimal float's value is not worked out.
-pub(super) fn number(token: &Token, int_bytes: usize) -> Result<(Scalar, Option<Number>)> {
+/// A number literal, where `int` has `int_bytes`.
+pub(super) fn number(token: &Token, int_bytes: usize) -> Result<(Scalar, Number)> {
     let text = token.text.to_ascii_lowercase();
     let (radix, digits) = match text.split_at_checked(2) {
         Some(("0x", digits)) => (16, digits),
@@ -23,7 +23,7 @@ pub(super) fn number(token: &Token, int_bytes: usize) -> Result<(Scalar, Option<
     })
 }
 
-fn whole(text: &str, radix: u32, int_bytes: usize) -> Option<(Scalar, Option<Number>)> {
+fn whole(text: &str, radix: u32, int_bytes: usize) -> Option<(Scalar, Number)> {
     let digits = text.trim_end_matches(['u', 'l']);
     let (least_bytes, unsigned) = match &text[digits.len()..] {
         "" => (int_bytes, false),
@@ -40,10 +40,10 @@ fn whole(text: &str, radix: u32, int_bytes: usize) -> Option<(Scalar, Option<Num
         .filter(|&(bytes, signed)| bytes >= least_bytes && may_be(bytes, signed))
         .map(|(bytes, signed)| integer(bytes, signed))
         .find(|&scalar| wrap(value, scalar) == value)?;
-    Some((scalar, Some(Number::Integer(value))))
+    Some((scalar, Number::Integer(value)))
 }
 
-fn float(text: &str, radix: u32) -> Option<(Scalar, Option<Number>)> {
+fn float(text: &str, radix: u32) -> Option<(Scalar, Number)> {
     let (scalar, digits) = match (text.strip_suffix('f'), text.strip_suffix('h')) {
         (Some(digits), _) => (Scalar::F32, digits),
         (_, Some(digits)) => (Scalar::F16, digits),
@@ -55,12 +55,26 @@ fn float(text: &str, radix: u32) -> Option<(Scalar, Option<Number>)> {
             Scalar::F32 => digits.parse::<f32>().ok()?.into(),
             _ => digits.parse::<f64>().ok()?.into(),
         };
-        return Some((scalar, Some(value)));
+        return Some((scalar, value));
     }
     let (mantissa, exponent) = digits.split_once('p')?;
-    let mantissa = mantissa.replacen('.', "", 1);
-    let is_hex = !mantissa.is_empty() && mantissa.bytes().all(|digit| digit.is_ascii_hexdigit());
-    (is_hex && exponent.parse::<i32>().is_ok()).then_some((scalar, None))
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let mut exponent = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
+    let mut bits = 0_u128;
+    for digit in whole.chars().chain(fraction.chars()) {
+        let digit = u128::from(digit.to_digit(16)?);
+        // Digits past what any type holds matter only for whether they are zero.
+        if bits >> 120 == 0 {
+            bits = bits << 4 | digit;
+        } else {
+            (bits, exponent) = (bits | u128::from(digit != 0), exponent + 4);
+        }
+    }
+    let rounded = if scalar == Scalar::F32 { f64::from(bits as f32) } else { bits as f64 };
+    // In two steps, since one power of two may not reach from the mantissa to the result.
+    let exponent = exponent.clamp(-1500, 1500) as i32;
+    let value = rounded * 2_f64.powi(exponent / 3 * 2) * 2_f64.powi(exponent - exponent / 3 * 2);
+    (mantissa.len() > usize::from(mantissa.contains('.'))).then_some((scalar, value.into()))
 }
 
 pub(super) fn character(token: &Token) -> Result<i128> {

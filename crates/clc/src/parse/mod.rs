@@ -1,10 +1,11 @@
-//! Reads declarations and expressions.
+//! The front end: reads declarations and expressions, and [`lower`]s them to the tree.
 
 mod attributes;
 pub(crate) mod constant;
 mod declarator;
 mod expression;
 mod literal;
+mod lower;
 mod record;
 mod scope;
 mod specifiers;
@@ -18,12 +19,12 @@ pub(crate) use scope::Symbol;
 pub(crate) use specifiers::{Specifiers, Storage};
 pub(crate) use types::{Layout, Qualifiers, Shape, Type, width_named};
 
+use self::lower::Output;
 use self::record::Record;
 use self::scope::Scopes;
 use crate::limits::{CONDITION_NESTING, NESTING};
 use crate::target::Settings;
 use crate::token::{Kind, Token};
-use crate::translate::Output;
 
 /// A position in a program's tokens, and what has been declared before it.
 pub(crate) struct Parser<'a> {
@@ -33,15 +34,13 @@ pub(crate) struct Parser<'a> {
     tokens: Vec<Token<'a>>,
     pub next: usize,
     /// Each pragma, after the index of the token that follows it.
-    pub pragmas: Vec<(usize, Token<'a>)>,
+    pragmas: Vec<(usize, Token<'a>)>,
     /// Each index from which `#pragma pack` sets another largest alignment.
     packing: Vec<(usize, Option<usize>)>,
     pub symbols: Scopes<'a, Symbol<'a>>,
     pub tags: Scopes<'a, Type<'a>>,
     pub records: Vec<Record<'a>>,
-    /// The indexes of the records that have a layout, in the order that they got it.
-    pub laid_out: Vec<usize>,
-    pub out: Output<'a>,
+    out: Output<'a>,
     depth: usize,
     /// Whether this is the condition of an `#if`, where every integer has 64 bits.
     in_directive: bool,
@@ -67,17 +66,10 @@ impl<'a> Parser<'a> {
             symbols: Scopes::default(),
             tags: Scopes::default(),
             records: Vec::new(),
-            laid_out: Vec::new(),
             out: Output::default(),
             depth: 0,
             in_directive: false,
         }
-    }
-
-    /// The same tokens from their start, with nothing declared.
-    pub fn rewound(self) -> Self {
-        let fresh = Self::new(Vec::new(), self.settings, self.arena);
-        Self { tokens: self.tokens, pragmas: self.pragmas, packing: self.packing, ..fresh }
     }
 
     /// Reads all the tokens as the condition of an `#if`.
@@ -155,9 +147,7 @@ impl<'a> Parser<'a> {
     pub fn scoped<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.symbols.open();
         self.tags.open();
-        let in_scope = self.out.body.in_scope.len();
         let result = read(self);
-        self.out.body.in_scope.truncate(in_scope);
         self.symbols.close();
         self.tags.close();
         result

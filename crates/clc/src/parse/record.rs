@@ -7,8 +7,8 @@ use super::attributes::Attributes;
 use super::constant::{integer, wrap};
 use super::types::Layout;
 use super::{Declared, Parser, Shape, Storage, Symbol, Type};
+use crate::limits::NESTING;
 use crate::token::{Kind, Token};
-use crate::translate::refusal;
 
 /// A struct or union.
 #[derive(Default)]
@@ -16,9 +16,10 @@ pub(crate) struct Record<'a> {
     /// Its tag, or else the first typedef of it.
     pub name: Option<&'a str>,
     pub is_union: bool,
-    /// Whether any field has less alignment than its type.
-    pub is_packed: bool,
-    /// Each with the alignment that it has here.
+    pub is_defined: bool,
+    /// How many types lie one inside another in it.
+    depth: usize,
+    /// Each with its offset.
     pub fields: Vec<(Declared<'a>, usize)>,
     /// The index of the field that each name is, or is inside if that field is anonymous.
     pub names: HashMap<&'a str, usize>,
@@ -72,13 +73,26 @@ impl<'a> Parser<'a> {
             let pack = self.packing[..changes].last().and_then(|&(_, pack)| pack);
             let members = self.members()?;
             self.attributes(&mut attributes)?;
-            if self.records[index].layout.is_some() {
+            if std::mem::replace(&mut self.records[index].is_defined, true) {
                 return Err(keyword.at.error(format!("this {} is defined twice", keyword.text)));
             }
+            let depth =
+                members.iter().map(|member| self.depth_of(&member.of)).max().unwrap_or(0) + 1;
+            if depth > NESTING {
+                return Err(keyword.at.limit("the depth of a type", NESTING));
+            }
+            self.records[index].depth = depth;
             self.records[index].layout = self.lay_out(index, &members, &attributes, pack);
-            self.laid_out.extend(self.records[index].layout.map(|_| index));
         }
         Ok(Shape::Record(index).into())
+    }
+
+    fn depth_of(&self, of: &Type) -> usize {
+        match of.shape {
+            Shape::Array(element, _) => self.depth_of(element) + 1,
+            Shape::Record(index) => self.records[index].depth,
+            _ => 0,
+        }
     }
 
     fn tag(&mut self, attributes: &mut Attributes) -> Result<Option<&'a str>> {
@@ -102,15 +116,14 @@ impl<'a> Parser<'a> {
                 return Err(first.at.error("a member cannot be static, extern or a typedef"));
             }
             loop {
-                let member = self.declarator(&specifiers)?;
+                let mut member = self.declarator(&specifiers)?;
                 let is_anonymous = matches!(member.of.shape, Shape::Record(index)
                     if index >= earlier_records && self.records[index].name.is_none());
-                let is_flexible = matches!(member.of.shape, Shape::Array(_, None));
+                if let Shape::Array(_, flexible @ None) = &mut member.of.shape {
+                    *flexible = self.out.is_building.then_some(0);
+                }
                 if self.sees(":") {
                     return Err(self.peek().at.error("OpenCL C has no bit-fields"));
-                } else if is_flexible && self.out.dialect.is_some() {
-                    let what = format!("`{}`, a flexible array member,", member.name);
-                    return Err(refusal(&what, member.at));
                 } else if !member.name.is_empty() || is_anonymous {
                     members.push(member);
                 }
@@ -143,8 +156,6 @@ impl<'a> Parser<'a> {
             let offset = if is_union { 0 } else { whole.size.checked_next_multiple_of(align)? };
             whole.size = whole.size.max(offset.checked_add(own.size)?);
             whole.align = whole.align.max(align);
-            let plain = self.layout(&member.of.innermost().shape.into())?;
-            self.records[index].is_packed |= align < plain.align;
             match (member.name, member.of.shape) {
                 ("", Shape::Record(inner)) => {
                     names
@@ -152,7 +163,7 @@ impl<'a> Parser<'a> {
                 }
                 (name, _) => _ = names.insert(name, fields.len()),
             }
-            fields.push((*member, align));
+            fields.push((*member, offset));
         }
         whole.size = whole.size.checked_next_multiple_of(whole.align)?;
         self.records[index].fields = fields;
@@ -185,7 +196,7 @@ impl<'a> Parser<'a> {
         self.attributes(&mut attributes)?;
         let mut scalar = holding(least, most, if attributes.packed { 1 } else { 4 });
         // Drivers compute with it as unsigned, but a signature takes the `int` that hosts pass.
-        if least == 0 && self.out.dialect.is_some() {
+        if least == 0 && self.out.is_building {
             scalar = integer(scalar.size(), false);
         }
         let mut named = Type::from(scalar);

@@ -4,7 +4,7 @@ use atomlane_core::Scalar;
 use hashbrown::HashMap;
 
 use super::Type;
-use crate::translate::Variable;
+use super::lower::Variable;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Symbol<'a> {
@@ -14,6 +14,8 @@ pub(crate) enum Symbol<'a> {
     Variable(Variable<'a>),
     /// By its index among the output's functions.
     Function(usize),
+    /// A variable that cannot be translated, by the index of the reason.
+    Refused(usize),
 }
 
 /// Nested scopes, in which a look-up costs the same at any depth.

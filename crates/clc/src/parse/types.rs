@@ -2,6 +2,7 @@
 
 use atomlane_core::{AddressSpace, Element, ImageAccess, Result, Scalar};
 
+use super::lower::{refusal, unknown};
 use super::{Declared, Parser};
 use crate::limits::NESTING;
 use crate::token::Position;
@@ -37,8 +38,6 @@ pub(crate) struct Qualifiers {
     pub constant: bool,
     pub volatile: bool,
     pub restrict: bool,
-    /// Whether it lies in a packed struct, and so may not be aligned.
-    pub packed: bool,
     /// `None` for private and generic memory.
     pub space: Option<AddressSpace>,
     pub access: Option<ImageAccess>,
@@ -61,7 +60,6 @@ impl Qualifiers {
             constant: self.constant || other.constant,
             volatile: self.volatile || other.volatile,
             restrict: self.restrict || other.restrict,
-            packed: self.packed || other.packed,
             space: self.space.or(other.space),
             access: self.access.or(other.access),
         }
@@ -189,8 +187,14 @@ impl<'a> Parser<'a> {
 
     /// The layout of a type that must have one.
     pub fn sized(&self, of: &Type, at: Position) -> Result<Layout> {
-        self.layout(of)
-            .ok_or_else(|| at.error(format!("`{}` has no known size", self.describe(of))))
+        self.layout(of).ok_or_else(|| match of.innermost().shape {
+            Shape::Opaque(name) if self.out.is_building => unknown(name, at),
+            Shape::Record(index) if self.out.is_building && self.records[index].is_defined => {
+                let name = self.describe(of);
+                refusal(&format!("`{name}`, whose layout is not known for certain,"), at)
+            }
+            _ => at.error(format!("`{}` has no known size", self.describe(of))),
+        })
     }
 
     /// What messages call a type.
@@ -215,6 +219,7 @@ impl<'a> Parser<'a> {
             Shape::Numbers(scalar, width) => {
                 natural(scalar.size() * usize::from(width).next_power_of_two())
             }
+            Shape::Pointer(_) if self.out.is_building => natural(8),
             Shape::Pointer(_) => natural(self.settings.pointer_bytes),
             Shape::Array(element, length) => {
                 let Layout { size, align } = self.layout(element)?;

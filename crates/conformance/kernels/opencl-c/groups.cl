@@ -164,7 +164,7 @@ int defined_later(local int *scratch, int *calls) {
     return group_sum(scratch, 1);
 }
 
-// A label in a function with barriers makes the CPU use fibers.
+// The CPU writes such a function out at each call, label and all.
 int sum_past_a_label(local int *scratch, int value) {
     if (value >= 0) goto add;
     value = 0;
