@@ -59,6 +59,54 @@ kernel void tiled_product(PARAMS) {
     out[row * side + column] = sum;
 }
 
+// As tuned libraries do it: a group of 8 by 8 stages tiles with vector loads, and each work-item keeps
+// a block of 8 by 8 sums in vectors. `x` is read as its transpose.
+#define BLOCK 64
+#define DEPTH 16
+
+void stage(local float4 *tile, global const float4 *from, int side, int first_row, int first_column) {
+    int me = get_local_id(1) * 8 + get_local_id(0);
+#pragma unroll
+    for (int part = 0; part < DEPTH * BLOCK / 4 / 64; part++) {
+        int at = part * 64 + me, row = at / (BLOCK / 4), column = at % (BLOCK / 4);
+        tile[at] = from[((first_row + row) * side + first_column) / 4 + column];
+    }
+}
+
+kernel void vector_product(PARAMS) {
+    local float4 a[DEPTH * BLOCK / 4], b[DEPTH * BLOCK / 4];
+    int across = get_local_id(0), down = get_local_id(1);
+    int top = get_group_id(1) * BLOCK, left = get_group_id(0) * BLOCK;
+    float4 sums[8][2];
+#pragma unroll
+    for (int row = 0; row < 8; row++) sums[row][0] = sums[row][1] = 0;
+    for (int start = 0; start < side; start += DEPTH) {
+        stage(a, (global const float4 *)x, side, start, top);
+        stage(b, (global const float4 *)y, side, start, left);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int k = 0; k < DEPTH; k++) {
+#pragma unroll
+            for (int half_row = 0; half_row < 2; half_row++) {
+                float4 factors = a[k * (BLOCK / 4) + down * 2 + half_row];
+#pragma unroll
+                for (int part = 0; part < 2; part++) {
+                    float4 values = b[k * (BLOCK / 4) + across * 2 + part];
+                    sums[half_row * 4][part] += values * factors.x;
+                    sums[half_row * 4 + 1][part] += values * factors.y;
+                    sums[half_row * 4 + 2][part] += values * factors.z;
+                    sums[half_row * 4 + 3][part] += values * factors.w;
+                }
+            }
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+#pragma unroll
+    for (int row = 0; row < 8; row++)
+#pragma unroll
+        for (int part = 0; part < 2; part++)
+            vstore4(sums[row][part], across * 2 + part, out + (top + down * 8 + row) * side + left);
+}
+
 #define SUM_GROUP(part)                                              \
     int me = get_local_id(0);                                        \
     barrier(CLK_LOCAL_MEM_FENCE);                                    \
@@ -83,18 +131,5 @@ kernel void reduction_in_helper(PARAMS) {
     local float part[256];
     part[get_local_id(0)] = x[get_global_id(0)];
     float sum = group_sum(part);
-    if (get_local_id(0) == 0) out[get_group_id(0)] = sum;
-}
-
-// A function with a label cannot be cut into steps, so this one runs on fibers.
-float labelled_group_sum(local float *part) {
-here:
-    return group_sum(part);
-}
-
-kernel void reduction_on_fibers(PARAMS) {
-    local float part[256];
-    part[get_local_id(0)] = x[get_global_id(0)];
-    float sum = labelled_group_sum(part);
     if (get_local_id(0) == 0) out[get_group_id(0)] = sum;
 }

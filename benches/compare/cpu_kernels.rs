@@ -17,9 +17,9 @@ fn workloads() -> Vec<(&'static str, usize, Grid)> {
         ("escape_time", small, Grid::new(small * small)),
         ("product", small, square),
         ("tiled_product", small, square.group([16, 16])),
+        ("vector_product", 512, Grid::new([64, 64]).group([8, 8])),
         ("reduction", side, all.group(256)),
         ("reduction_in_helper", side, all.group(256)),
-        ("reduction_on_fibers", side, all.group(256)),
     ]
 }
 

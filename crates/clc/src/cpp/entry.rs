@@ -25,6 +25,7 @@ pub(super) struct Needs {
     pub local_end: usize,
     private_bytes: usize,
     sees_groups: bool,
+    pub has_loops: bool,
     /// Whether it has a barrier.
     pub waits: bool,
     pub refusal: Option<Error>,
@@ -62,6 +63,7 @@ impl Module<'_> {
             }
             Node::Statement(statement) => match &statement.kind {
                 StatementKind::Barrier(_) => (needs.waits, needs.sees_groups) = (true, true),
+                StatementKind::Loop(_) => needs.has_loops = true,
                 StatementKind::SubGroup { .. } => needs.sees_groups = true,
                 StatementKind::Assembly { .. } if self.dialect == Dialect::Host => {
                     needs
@@ -181,6 +183,7 @@ impl Needs {
         self.local_bytes = self.local_bytes.saturating_add(callee.local_bytes);
         self.local_end = self.local_end.max(callee.local_end);
         self.sees_groups |= callee.sees_groups;
+        self.has_loops |= callee.has_loops;
         self.waits |= callee.waits;
         self.refusal = self.refusal.take().or_else(|| callee.refusal.clone());
     }

@@ -4,7 +4,6 @@ use atomlane_core::{Number, Scalar};
 
 use super::statement::Writer;
 use super::types::{literal, spell_lane};
-use crate::Dialect;
 use crate::tree::{Binary, Expr, ExprKind, Math, Node, Rounding, Type, Unary, WorkItem};
 
 /// An operator on one lane of type `ty`.
@@ -77,7 +76,7 @@ fn lane(expr: &Expr, a: &[String]) -> String {
     }
 }
 
-/// The same as [`lane`] for whole vectors of the host's compiler, where it has the operation.
+/// The same as [`lane`] for a whole vector in a register, where the compiler has the operation.
 fn whole(expr: &Expr) -> Option<String> {
     let is_plain = |operator: &Binary| match operator {
         Binary::And | Binary::Or | Binary::Xor => true,
@@ -88,6 +87,14 @@ fn whole(expr: &Expr) -> Option<String> {
         _ if expr.ty.width() < 4 => None,
         ExprKind::Binary(operator, ..) if is_plain(operator) => {
             Some(format!("return {{a0.e {} a1.e}};", operator.symbol()))
+        }
+        ExprKind::Math(function @ (Math::Fmin | Math::Fmax | Math::Clamp), _)
+            if expr.ty.is_float() =>
+        {
+            Some(match function {
+                Math::Clamp => "return {fmin(fmax(a0.e, a1.e), a2.e)};".into(),
+                _ => format!("return {{{}(a0.e, a1.e)}};", function.name()),
+            })
         }
         ExprKind::MulAdd(_) => Some("return {mad_lanes(a0.e, a1.e, a2.e)};".into()),
         _ => None,
@@ -192,7 +199,9 @@ impl Writer<'_, '_> {
                     operands.into_iter().map(|operand| self.expr(operand)).collect();
                 lane(expr, &operands)
             }
-            _ if let (Dialect::Host, Some(body)) = (self.module.dialect, whole(expr)) => {
+            _ if self.module.in_registers
+                && let Some(body) = whole(expr) =>
+            {
                 self.call_helper(&expr.ty, &operands, &body)
             }
             _ => {

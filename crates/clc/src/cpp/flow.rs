@@ -36,7 +36,7 @@ pub(super) struct FlowNode<'f> {
     sets: Option<VariableId>,
 }
 
-/// The nodes that access a variable, in order.
+/// The nodes that access a variable. They are in order unless its address is taken.
 #[derive(Clone, Default)]
 pub(super) struct Accesses {
     pub reads: Vec<usize>,
@@ -49,6 +49,17 @@ fn root(place: &Place) -> Option<VariableId> {
     place.root().variable()
 }
 
+/// The pointer that another is made from by steps, fields and subscripts.
+fn base(pointer: &Expr) -> &Expr {
+    match &pointer.kind {
+        ExprKind::Offset { pointer, .. } => base(pointer),
+        ExprKind::Address(place) if let PlaceKind::Deref(pointer) = &place.root().kind => {
+            base(pointer)
+        }
+        _ => pointer,
+    }
+}
+
 impl<'f> Flow<'f> {
     pub fn of(function: &'f Function) -> Self {
         let variables = vec![Accesses::default(); function.variables.len()];
@@ -58,7 +69,31 @@ impl<'f> Flow<'f> {
         for (from, label) in std::mem::take(&mut flow.gotos) {
             flow.labels.get(&label).copied().into_iter().for_each(|to| flow.link(&[from], to));
         }
+        flow.follow_pointers();
         flow
+    }
+
+    /// Where a pointer is only ever set to lead into one variable, each use of it accesses that too.
+    fn follow_pointers(&mut self) {
+        let mut targets: HashMap<VariableId, VariableId> = HashMap::new();
+        for node in 0..self.nodes.len() {
+            let (Some(pointer), Some(Statement { kind: StatementKind::Assign(_, value), .. })) =
+                (self.nodes[node].sets, self.nodes[node].statement)
+            else {
+                continue;
+            };
+            let target = match base(value) {
+                _ if self.variables[pointer.0].writes.len() > 1 => None,
+                Expr { kind: ExprKind::Address(place), .. } => root(place),
+                other => other.variable().and_then(|other| targets.get(&other).copied()),
+            };
+            let Some(target) = target else { continue };
+            targets.insert(pointer, target);
+            for read in self.variables[pointer.0].reads.clone() {
+                self.variables[target.0].reads.push(read);
+                self.note_write(read, target);
+            }
+        }
     }
 
     pub fn span(&self, statement: &Statement) -> Range<usize> {

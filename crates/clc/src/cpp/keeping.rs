@@ -12,8 +12,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::flow::Flow;
 use crate::tree::{
-    Binary, Expr, ExprKind, Function, Node, Place, PlaceKind, Space, Statement, StatementKind,
-    Type, VariableId, WorkItem, walk,
+    Binary, Expr, ExprKind, Function, Node, Space, Statement, StatementKind, Type, VariableId,
+    WorkItem, walk,
 };
 
 /// A variable that is larger than this is not copied to and from its slot, but lives there.
@@ -59,21 +59,30 @@ const FIXED: Formula = Formula { per_item: false, sources: Vec::new(), within: 0
 fn formula(expr: &Expr, known: &[Option<Formula>]) -> Option<Formula> {
     let mut whole = FIXED;
     let is_costly = Node::Expr(expr).any(|node| match node {
-        Node::Expr(inner) if inner.ty.is_float() || inner.ty.width() > 1 => true,
+        Node::Expr(inner)
+            if !matches!(inner.ty, Type::Bool | Type::Pointer(_))
+                && !(inner.ty.is_integer() && inner.ty.width() == 1) =>
+        {
+            true
+        }
         Node::Expr(Expr {
             kind: ExprKind::Binary(Binary::Divide | Binary::Remainder, _, by),
             ..
         }) => !matches!(by.literal(), Some(Number::Integer(1..))),
-        Node::Expr(Expr { kind: ExprKind::Load(place), .. }) => {
-            place.volatile || place.variable().is_none()
+        Node::Expr(Expr { kind: ExprKind::Address(place), .. }) => {
+            whole.per_item |= place.root().variable().is_some();
+            false
         }
         Node::Expr(Expr { kind: ExprKind::WorkItem(fact), .. }) => {
             use WorkItem::{GlobalId, LocalId, SubGroupId};
             whole.per_item |= matches!(fact, GlobalId(_) | LocalId(_) | SubGroupId);
             false
         }
-        Node::Place(Place { kind: PlaceKind::Variable(variable), .. }) => {
-            let Some(read) = &known[variable.0] else { return true };
+        Node::Expr(Expr { kind: ExprKind::Load(place), .. }) => {
+            let read = place.variable().filter(|_| !place.volatile);
+            let Some(read) = read.and_then(|variable| known[variable.0].as_ref()) else {
+                return true;
+            };
             whole.per_item |= read.per_item;
             whole.sources.extend(&read.sources);
             whole.within =

@@ -16,6 +16,7 @@ mod place;
 mod statement;
 mod steps;
 mod types;
+mod unroll;
 
 use std::fmt::Write;
 
@@ -53,6 +54,9 @@ pub(crate) struct Translation {
 struct Module<'p> {
     program: &'p Program,
     dialect: Dialect,
+    /// Whether a vector is one of the host's registers. If not it is separate numbers, so that the
+    /// compiler can fill its registers with those of several work-items, as it does where they have no loop.
+    in_registers: bool,
     /// What pointers may lead into, in a checked build.
     objects: Option<Objects>,
     /// What each function that a kernel reaches needs, with all that it calls.
@@ -73,6 +77,7 @@ pub(crate) fn translate(program: &Program, dialect: Dialect, checked: bool) -> R
     let mut module = Module {
         program,
         dialect,
+        in_registers: false,
         objects: checked.then(|| Objects::of(program)).transpose()?,
         needs: vec![Needs::default(); program.functions.len()],
         index_params: vec![Vec::new(); program.functions.len()],
@@ -82,24 +87,8 @@ pub(crate) fn translate(program: &Program, dialect: Dialect, checked: bool) -> R
         statics: HashSet::new(),
         helpers: HashMap::new(),
     };
-    let (mut functions, mut refusals) = (String::new(), HashMap::new());
-    let kernels: HashSet<_> = program.kernels.iter().collect();
     for id in program.reached(&program.kernels) {
-        let (function, needs) = (&program.functions[id.0], module.needs_of(id));
-        // On the host, a function that waits is written only inside the steps of a kernel.
-        if needs.refusal.is_none() && !(dialect == Dialect::Host && needs.waits) {
-            let indexes = Indexes::of(function, &module);
-            module.index_params[id.0] = indexes.of_params(function);
-            let is_kernel = kernels.contains(&id);
-            functions += &Writer::new(&mut module, id, function, &indexes).definition(is_kernel);
-        }
-        module.needs[id.0] = needs;
-        if kernels.contains(&id) {
-            match module.entry(id) {
-                Ok(entry) => functions += &entry,
-                Err(refusal) => _ = refusals.insert(function.name.clone(), refusal),
-            }
-        }
+        module.needs[id.0] = module.needs_of(id);
     }
     let mut text = String::from("#line 1 \"<prelude>\"\n");
     text.extend([TYPES, if dialect == Dialect::Cuda { CUDA } else { HOST }]);
@@ -111,16 +100,47 @@ pub(crate) fn translate(program: &Program, dialect: Dialect, checked: bool) -> R
             objects.count()
         );
     }
-    text.extend([
-        "#line 1 \"<generated>\"\nnamespace clc {\n",
-        &module.definitions,
-        &functions,
-        "}\n",
-    ]);
+    let (looping, straight): (Vec<_>, Vec<_>) = program.kernels.iter().partition(|kernel| {
+        let needs = &module.needs[kernel.0];
+        dialect == Dialect::Host && (needs.waits || needs.has_loops)
+    });
+    let mut refusals = HashMap::new();
+    for (in_registers, kernels) in [(false, straight), (true, looping)] {
+        module.in_registers = in_registers;
+        let functions = module.kernels(&kernels, &mut refusals);
+        _ = write!(
+            text,
+            "\n#line 1 \"<generated>\"\nnamespace clc {{ namespace part{} {{\n\
+             template <class T, int N> using Vector = VectorOf<T, N, {in_registers} && N >= 4>;\n{}{functions}}} }}\n",
+            u8::from(in_registers),
+            std::mem::take(&mut module.definitions),
+        );
+        (module.records, module.statics, module.helpers) = Default::default();
+    }
     Ok(Translation { text, refusals })
 }
 
 impl Module<'_> {
+    /// The entries of `kernels` and all that they call. Those that are refused are added to `refusals`.
+    fn kernels(&mut self, kernels: &[FunctionId], refusals: &mut HashMap<String, Error>) -> String {
+        let (mut text, wanted) = (String::new(), kernels.iter().collect::<HashSet<_>>());
+        for id in self.program.reached(kernels) {
+            let (function, needs) = (&self.program.functions[id.0], &self.needs[id.0]);
+            // On the host, a function that waits is written only inside the steps of a kernel.
+            if needs.refusal.is_none() && !(self.dialect == Dialect::Host && needs.waits) {
+                let indexes = Indexes::of(function, self);
+                self.index_params[id.0] = indexes.of_params(function);
+                text += &Writer::new(self, id, function, &indexes).definition(wanted.contains(&id));
+            }
+            match wanted.contains(&id).then(|| self.entry(id)) {
+                Some(Ok(entry)) => text += &entry,
+                Some(Err(refusal)) => _ = refusals.insert(function.name.clone(), refusal),
+                None => {}
+            }
+        }
+        text
+    }
+
     fn function_name(&self, id: FunctionId) -> String {
         format!("f{}_{}", id.0, ascii(&self.program.functions[id.0].name))
     }

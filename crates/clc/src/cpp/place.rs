@@ -29,7 +29,8 @@ impl Writer<'_, '_> {
         match &place.kind {
             PlaceKind::Run(_) => {
                 format!(
-                    "load_run<{}, {}>({})",
+                    "load_run<{}, {}, {}>({})",
+                    self.module.spell(&place.ty),
                     spell_lane(&place.ty),
                     place.ty.width(),
                     self.access(place)

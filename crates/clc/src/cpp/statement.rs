@@ -5,20 +5,17 @@ use std::fmt::Write;
 
 use atomlane_core::Number;
 
-use super::Module;
 use super::checked::Object;
 use super::indexes::Indexes;
 use super::steps::Step;
 use super::types::{literal, spell_lane};
+use super::{Module, unroll};
 use crate::Dialect;
 use crate::token::quote;
 use crate::tree::{
-    AssemblyPart, Atomic, Combine, Compare, Expr, ExprKind, Function, FunctionId, Location, Loop,
-    Space, Statement, StatementKind, SubGroup, Type, Variable, VariableId,
+    AssemblyPart, Atomic, Combine, Expr, Function, FunctionId, Location, Loop, Space, Statement,
+    StatementKind, SubGroup, Type, Variable, VariableId,
 };
-
-/// The most rounds that `#pragma unroll` unrolls on the host.
-const MOST_UNROLLED: i128 = 64;
 
 /// Writes one function, or one step of a kernel.
 pub(super) struct Writer<'w, 'p> {
@@ -111,19 +108,19 @@ impl<'w, 'p> Writer<'w, 'p> {
     }
 
     fn block(&mut self, block: &[Statement]) {
-        for statement in block {
+        for (index, statement) in block.iter().enumerate() {
             match self.step {
                 Some(step) if !step.has(statement) => {}
                 Some(step) if let StatementKind::Barrier(_) = statement.kind => {
                     let code = step.barrier(self, statement);
                     self.line(statement.at, &code);
                 }
-                _ => self.statement(statement),
+                _ => self.statement(statement, &block[..index]),
             }
         }
     }
 
-    fn statement(&mut self, statement: &Statement) {
+    fn statement(&mut self, statement: &Statement, before: &[Statement]) {
         let at = statement.at;
         let code = match &statement.kind {
             StatementKind::Assign(..) => self.assignment(statement),
@@ -149,7 +146,7 @@ impl<'w, 'p> Writer<'w, 'p> {
                 }
                 return self.text.push('}');
             }
-            StatementKind::Loop(rounds) => return self.rounds(rounds, at),
+            StatementKind::Loop(rounds) => return self.rounds(rounds, before, at),
             StatementKind::Switch { value, cases } => {
                 let code = self.expr(value);
                 self.line(at, &format!("switch ({code}) {{"));
@@ -194,7 +191,12 @@ impl<'w, 'p> Writer<'w, 'p> {
             }
             StatementKind::SubGroup { operation, args, result } => {
                 let call = format!("sub_group_{}(item{})", sub_group(*operation), self.list(args));
-                self.giving(*result, &call)
+                match operation {
+                    SubGroup::Ballot => {
+                        self.giving(*result, &format!("{{Vector<uint, 4>::Lanes{{{call}}}}}"))
+                    }
+                    _ => self.giving(*result, &call),
+                }
             }
             StatementKind::Print { format, args, result } => {
                 let args: String =
@@ -243,13 +245,13 @@ impl<'w, 'p> Writer<'w, 'p> {
         }
     }
 
-    fn rounds(&mut self, rounds: &Loop, at: Location) {
-        let hint = match (self.module.dialect, rounds.unroll, rounds.test.as_ref().and_then(bound))
-        {
-            (Dialect::Cuda, Some(0), _) => "#pragma unroll\n".into(),
-            (Dialect::Cuda, Some(count), _) => format!("#pragma unroll {count}\n"),
-            (Dialect::Host, Some(0), Some(count @ 2..=MOST_UNROLLED))
-                if self.module.objects.is_none() =>
+    fn rounds(&mut self, rounds: &Loop, before: &[Statement], at: Location) {
+        let hint = match (self.module.dialect, rounds.unroll) {
+            (Dialect::Cuda, Some(0)) => "#pragma unroll\n".into(),
+            (Dialect::Cuda, Some(count)) => format!("#pragma unroll {count}\n"),
+            (Dialect::Host, _)
+                if self.module.objects.is_none()
+                    && let Some(count) = unroll::count(rounds, before) =>
             {
                 format!("#pragma GCC unroll {count}\n")
             }
@@ -267,18 +269,6 @@ impl<'w, 'p> Writer<'w, 'p> {
             _ = write!(self.text, " if (!{repeat}) break;");
         }
         self.text.push('}');
-    }
-}
-
-/// The constant that a loop's test counts up to.
-fn bound(test: &Expr) -> Option<i128> {
-    match &test.kind {
-        ExprKind::Compare(Compare::Less, _, end)
-            if let Some(Number::Integer(end)) = end.literal() =>
-        {
-            Some(end)
-        }
-        _ => None,
     }
 }
 

@@ -17,7 +17,7 @@ extern __shared__ __align__(128) unsigned char clc_group_memory[];
 
 namespace clc {
 
-template <class T, int N> struct alignas(sizeof(T) * (N == 3 ? 4 : N)) Vector { using Lanes = Vector; T e[N == 3 ? 4 : N]; };
+template <class T, int N, bool> struct alignas(sizeof(T) * (N == 3 ? 4 : N)) VectorOf { using Lanes = VectorOf; T e[N == 3 ? 4 : N]; };
 
 struct Item { Grid grid; };
 
@@ -45,12 +45,12 @@ template <class To, class From> CLC_INLINE To as(From from) {
 template <class T> CLC_INLINE T load_bytes(Pointer from) { return as<T>(*(Array<uchar, sizeof(T)>*)from); }
 template <class T> CLC_INLINE void store_bytes(Pointer to, T value) { *(Array<uchar, sizeof(T)>*)to = as<Array<uchar, sizeof(T)>>(value); }
 
-template <class T, int N> CLC_INLINE Vector<T, N> load_run(Pointer from) {
-    Vector<T, N> value{};
+template <class V, class T, int N> CLC_INLINE V load_run(Pointer from) {
+    V value{};
     for (int at = 0; at < N; at++) value.e[at] = ((T*)from)[at];
     return value;
 }
-template <class T, int N> CLC_INLINE void store_run(Pointer to, Vector<T, N> value) {
+template <class T, int N> CLC_INLINE void store_run(Pointer to, VectorOf<T, N, false> value) {
     for (int at = 0; at < N; at++) ((T*)to)[at] = value.e[at];
 }
 

@@ -1,4 +1,8 @@
 // What is particular to the host.
+// What clang warns of by default is the style of the translation.
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Weverything"
+#endif
 #define CLC_INLINE static inline
 #define CLC_FUNCTION static inline
 #define CLC_COLD __attribute__((noinline, cold))
@@ -25,11 +29,11 @@ extern "C" int fflush(void*);
 namespace clc {
 
 // The compiler's own vector, which asks for no more alignment than one lane does.
-template <class T, int N, bool = N >= 4> struct Vector {
+template <class T, int N, bool in_register> struct VectorOf {
     typedef T Lanes __attribute__((vector_size(sizeof(T) * N), aligned(sizeof(T))));
     Lanes e;
 };
-template <class T, int N> struct Vector<T, N, false> { using Lanes = Vector; T e[N == 3 ? 4 : N]; };
+template <class T, int N> struct VectorOf<T, N, false> { using Lanes = VectorOf; T e[N == 3 ? 4 : N]; };
 
 struct Item {
     const Grid& grid;
@@ -53,13 +57,13 @@ template <class T> CLC_INLINE T load_bytes(const void* from) {
 template <class T> CLC_INLINE void store_bytes(void* to, T value) { __builtin_memcpy(to, &value, sizeof value); }
 template <class To, class From> CLC_INLINE To as(From from) { return load_bytes<To>(&from); }
 
-template <class T, int N> CLC_INLINE Vector<T, N> load_run(Pointer from) {
+template <class V, class T, int N> CLC_INLINE V load_run(Pointer from) {
     if constexpr (N == 3) return {{((T*)from)[0], ((T*)from)[1], ((T*)from)[2]}};
-    else return *(Vector<T, N>*)from;
+    else return *(V*)from;
 }
-template <class T, int N> CLC_INLINE void store_run(Pointer to, Vector<T, N> value) {
+template <class T, int N, bool R> CLC_INLINE void store_run(Pointer to, VectorOf<T, N, R> value) {
     if constexpr (N == 3) for (int at = 0; at < N; at++) ((T*)to)[at] = value.e[at];
-    else *(Vector<T, N>*)to = value;
+    else *(VectorOf<T, N, R>*)to = value;
 }
 
 // Each work-item is a sub-group, so there is nobody to exchange anything with.
@@ -208,8 +212,8 @@ CLC_INLINE ulong high_product(ulong a, ulong b) { return (unsigned __int128)a * 
 
 // The C library's are calls, which would keep a loop from being vectorised.
 // Only `b` is tested for NaN, so a constant bound leaves one instruction.
-template <class T> CLC_INLINE T fmin(T a, T b) { return (a < b) | (b != b) ? a : b; }
-template <class T> CLC_INLINE T fmax(T a, T b) { return (a > b) | (b != b) ? a : b; }
+template <class T> CLC_INLINE T fmin(T a, T b) { return ((a < b) | (b != b)) ? a : b; }
+template <class T> CLC_INLINE T fmax(T a, T b) { return ((a > b) | (b != b)) ? a : b; }
 CLC_INLINE float rsqrt(float x) { return 1 / __builtin_sqrtf(x); }
 CLC_INLINE double rsqrt(double x) { return 1 / __builtin_sqrt(x); }
 template <class T> CLC_INLINE T exp10(T x) { return __builtin_pow(10, x); }

@@ -49,7 +49,7 @@ template <Combine how, class T> CLC_INLINE T sub_group_reduce(const Item& item, 
 }
 
 // These may be called under a condition.
-CLC_INLINE Vector<uint, 4> sub_group_ballot(const Item&, bool vote) { return {Vector<uint, 4>::Lanes{ballot(active_items(), vote)}}; }
+CLC_INLINE uint sub_group_ballot(const Item&, bool vote) { return ballot(active_items(), vote); }
 template <class T> CLC_INLINE T sub_group_shuffle(const Item&, T value, uint from) { return shuffle(active_items(), value, from); }
 template <class T> CLC_INLINE T sub_group_broadcast_first(const Item&, T value) {
     const uint items = active_items();

@@ -100,27 +100,27 @@ CLC_NATIVE_ONE(recip, recip) CLC_NATIVE_ONE(rsqrt, rsqrt) CLC_NATIVE_ONE(sqrt, s
 CLC_INLINE float native_divide(float x, float y) { return CLC_NATIVE(divide, __fdividef)(x, y); }
 CLC_INLINE float native_powr(float x, float y) { return CLC_NATIVE(pow, __powf)(x, y); }
 
-#define CLC_GEOMETRIC template <class T, int N> CLC_INLINE
+#define CLC_GEOMETRIC template <class T, int N, bool R> CLC_INLINE
 #define CLC_LANES for (int at = 0; at < N; at++)
 
-CLC_GEOMETRIC T dot(Vector<T, N> a, Vector<T, N> b) {
+CLC_GEOMETRIC T dot(VectorOf<T, N, R> a, VectorOf<T, N, R> b) {
     T sum = a.e[0] * b.e[0];
     CLC_LANES if (at > 0) sum += a.e[at] * b.e[at];
     return sum;
 }
-CLC_GEOMETRIC Vector<T, N> cross(Vector<T, N> a, Vector<T, N> b) {
-    return {typename Vector<T, N>::Lanes{a.e[1] * b.e[2] - a.e[2] * b.e[1], a.e[2] * b.e[0] - a.e[0] * b.e[2], a.e[0] * b.e[1] - a.e[1] * b.e[0], 0}};
+CLC_GEOMETRIC VectorOf<T, N, R> cross(VectorOf<T, N, R> a, VectorOf<T, N, R> b) {
+    return {typename VectorOf<T, N, R>::Lanes{a.e[1] * b.e[2] - a.e[2] * b.e[1], a.e[2] * b.e[0] - a.e[0] * b.e[2], a.e[0] * b.e[1] - a.e[1] * b.e[0], 0}};
 }
-CLC_GEOMETRIC Vector<T, N> scaled(Vector<T, N> v, T by) { CLC_LANES v.e[at] *= by; return v; }
+CLC_GEOMETRIC VectorOf<T, N, R> scaled(VectorOf<T, N, R> v, T by) { CLC_LANES v.e[at] *= by; return v; }
 // The power of two that keeps the squares of `v` from overflowing or vanishing.
-CLC_GEOMETRIC T safe_scale(Vector<T, N> v) {
+CLC_GEOMETRIC T safe_scale(VectorOf<T, N, R> v) {
     const T squares = dot(v, v), large = sizeof(T) == 4 ? 0x1p90 : 0x1p600;
     return squares < least_normal<T> * T(0x1p20) ? large : isinf(squares) ? 1 / large : 1;
 }
-CLC_GEOMETRIC T fast_length(Vector<T, N> v) { return sqrt(dot(v, v)); }
-CLC_GEOMETRIC T length(Vector<T, N> v) { return fast_length(scaled(v, safe_scale(v))) / safe_scale(v); }
-CLC_GEOMETRIC Vector<T, N> fast_normalize(Vector<T, N> v) { return scaled<T>(v, dot(v, v) == 0 ? 1 : rsqrt(dot(v, v))); }
-CLC_GEOMETRIC Vector<T, N> normalize(Vector<T, N> v) {
+CLC_GEOMETRIC T fast_length(VectorOf<T, N, R> v) { return sqrt(dot(v, v)); }
+CLC_GEOMETRIC T length(VectorOf<T, N, R> v) { return fast_length(scaled(v, safe_scale(v))) / safe_scale(v); }
+CLC_GEOMETRIC VectorOf<T, N, R> fast_normalize(VectorOf<T, N, R> v) { return scaled<T>(v, dot(v, v) == 0 ? 1 : rsqrt(dot(v, v))); }
+CLC_GEOMETRIC VectorOf<T, N, R> normalize(VectorOf<T, N, R> v) {
     v = scaled(v, safe_scale(v));
     if (isinf(dot(v, v))) CLC_LANES v.e[at] = copysign(T(isinf(v.e[at])), v.e[at]);
     return fast_normalize(v);
