@@ -71,7 +71,10 @@ fn the_kernels_of_the_device_tests_compile() {
     for folder in [kernels.join("opencl-c"), kernels, root.join("tests/kernels")] {
         let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
         let kernels = files.flat_map(|path| match path.extension().and_then(|end| end.to_str()) {
-            Some("cl") => signatures(&macros.clone().and(Source::file(path).unwrap())),
+            Some("cl") => {
+                let source = macros.clone().and(Source::file(path).unwrap());
+                [signatures(&source), signatures(&source.checked())].concat()
+            }
             Some("cu") => signatures(&Source::file(path).unwrap()),
             _ => Vec::new(),
         });

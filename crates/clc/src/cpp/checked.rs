@@ -4,6 +4,7 @@
 //! into the next is still caught. Tag 0 is for null, and a kernel's parameters come next.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use atomlane_core::{Error, Number, Result};
 use hashbrown::HashMap;
@@ -15,9 +16,6 @@ use crate::tree::{
     VariableId, walk,
 };
 
-/// An address may stray far to either side before it changes its tag.
-pub(super) const TAG_SHIFT: u32 = 52;
-
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Object {
     Static(StaticId),
@@ -25,7 +23,8 @@ pub(super) enum Object {
 }
 
 pub(super) struct Objects {
-    first: usize,
+    /// The tags of the constants that others point into, which follow the parameters'.
+    pub pointed_at: Range<usize>,
     tags: HashMap<Object, usize>,
 }
 
@@ -61,6 +60,7 @@ impl Objects {
         for id in pointed_at(program) {
             tags.insert(Object::Static(id), first + tags.len());
         }
+        let pointed_at = first..first + tags.len();
         for function in program.reached(&program.kernels) {
             walk(&program.functions[function.0].body, &mut |node| {
                 let place = match node {
@@ -80,15 +80,16 @@ impl Objects {
         if first + tags.len() > CHECKED_OBJECTS {
             return Err(Error::limit("the number of arrays in a checked program", CHECKED_OBJECTS));
         }
-        Ok(Self { first, tags })
+        Ok(Self { pointed_at, tags })
     }
 
     pub fn count(&self) -> usize {
-        self.first + self.tags.len()
+        self.pointed_at.start + self.tags.len()
     }
 
-    pub fn tag(&self, object: Object) -> usize {
-        self.tags.get(&object).copied().unwrap_or(0)
+    /// An object has none if no pointer is made from it and no access of it needs a check.
+    pub fn tag(&self, object: Object) -> Option<usize> {
+        self.tags.get(&object).copied()
     }
 }
 

@@ -163,7 +163,7 @@ impl Module<'_> {
         if let Some(objects) = &self.objects {
             let tags = pointed_at(self.program)
                 .into_iter()
-                .map(|id| (id, objects.tag(Object::Static(id))));
+                .filter_map(|id| Some((id, objects.tag(Object::Static(id))?)));
             for (id, tag) in tags.collect::<Vec<_>>() {
                 let (object, bytes) =
                     (self.static_object(id), self.program.statics[id.0].ty.size());

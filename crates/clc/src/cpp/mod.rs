@@ -23,8 +23,8 @@ use std::fmt::Write;
 use atomlane_core::{Error, Result};
 use hashbrown::{HashMap, HashSet};
 
+use self::checked::Objects;
 pub(crate) use self::checked::explain;
-use self::checked::{Objects, TAG_SHIFT};
 use self::entry::Needs;
 use self::indexes::Indexes;
 use self::statement::Writer;
@@ -91,15 +91,11 @@ pub(crate) fn translate(program: &Program, dialect: Dialect, checked: bool) -> R
         module.needs[id.0] = module.needs_of(id);
     }
     let mut text = String::from("#line 1 \"<prelude>\"\n");
-    text.extend([TYPES, if dialect == Dialect::Cuda { CUDA } else { HOST }]);
-    text.extend(BUILT_INS);
     if let Some(objects) = &module.objects {
-        _ = write!(
-            text,
-            "#define CLC_OBJECTS {}\n#define CLC_TAG_SHIFT {TAG_SHIFT}\n{CHECKED}",
-            objects.count()
-        );
+        _ = writeln!(text, "#define CLC_OBJECTS {}", objects.count());
     }
+    text.extend([TYPES, if dialect == Dialect::Cuda { CUDA } else { HOST }]);
+    text.extend(BUILT_INS.into_iter().chain(checked.then_some(CHECKED)));
     let (looping, straight): (Vec<_>, Vec<_>) = program.kernels.iter().partition(|kernel| {
         let needs = &module.needs[kernel.0];
         dialect == Dialect::Host && (needs.waits || needs.has_loops)

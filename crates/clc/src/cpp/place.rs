@@ -26,7 +26,7 @@ impl Writer<'_, '_> {
     }
 
     pub(super) fn load(&mut self, place: &Place) -> String {
-        match &place.kind {
+        let value = match &place.kind {
             PlaceKind::Run(_) => {
                 format!(
                     "load_run<{}, {}, {}>({})",
@@ -40,6 +40,12 @@ impl Writer<'_, '_> {
                 format!("load_bytes<{}>({})", self.module.spell(&place.ty), self.access(place))
             }
             _ => self.object(place),
+        };
+        match (self.module.objects.as_ref().map(|objects| &objects.pointed_at), &place.ty) {
+            (Some(tags), Type::Pointer(_)) if !tags.is_empty() && place.variable().is_none() => {
+                format!("adopted(checks, {}, {}, {value})", tags.start, tags.end)
+            }
+            _ => value,
         }
     }
 
@@ -96,6 +102,8 @@ impl Writer<'_, '_> {
         let address = self.address(place);
         if self.module.objects.is_none() {
             return address;
+        } else if !needs_check(place) {
+            return format!("untagged({address})");
         }
         let bytes = match (&place.kind, &place.ty) {
             (PlaceKind::Run(_), Type::Numbers(scalar, width)) => {
@@ -123,7 +131,7 @@ impl Writer<'_, '_> {
             PlaceKind::Static(id) => Object::Static(*id),
         };
         let address = format!("((Pointer)&{})", self.name(place));
-        let Some(tag) = self.module.objects.as_ref().map(|objects| objects.tag(object)) else {
+        let Some(tag) = self.module.objects.as_ref().and_then(|objects| objects.tag(object)) else {
             return address;
         };
         self.tracked

@@ -6,7 +6,6 @@ use atomlane_core::{Number, Scalar};
 use hashbrown::HashMap;
 
 use super::Module;
-use super::checked::{Object, TAG_SHIFT};
 use crate::Dialect;
 use crate::abi::ascii;
 use crate::tree::{Constant, Record, Static, StaticId, Type};
@@ -110,7 +109,7 @@ impl Module<'_> {
             }
             (Some(_), _) => {
                 self.define_constants(id);
-                format!("(*({ty}*){name})")
+                format!("(*({ty}*)&{name})")
             }
         }
     }
@@ -136,39 +135,36 @@ impl Module<'_> {
 
     fn define_constant(&mut self, id: StaticId, Constant { bytes, pointers }: &Constant) {
         let own = &self.program.statics[id.0];
-        let targets: HashMap<_, _> = pointers.iter().copied().collect();
-        let (word, ty) = match own.ty.align() {
-            _ if !pointers.is_empty() => (8, "Pointer"),
-            1 => (1, "uchar"),
-            2 => (2, "ushort"),
-            _ => (4, "uint"),
-        };
-        let last_pointer = pointers.iter().map(|&(at, _)| at).max();
-        let used = bytes
-            .iter()
-            .rposition(|&byte| byte != 0)
-            .max(last_pointer)
-            .map_or(0, |last| last / word + 1);
-        let (name, align) = (self.static_name(id), own.align.max(word));
-        let mut text = format!(
-            "alignas({align}) CLC_CONSTANT {ty} const {name}[{}] = {{",
-            bytes.len().div_ceil(word).max(1)
+        let word = if pointers.is_empty() { own.ty.align().min(4) } else { 8 };
+        let ty = spell_scalar(
+            [Scalar::U8, Scalar::U16, Scalar::U32, Scalar::U64][word.ilog2() as usize],
         );
+        let targets: HashMap<_, _> =
+            pointers.iter().map(|&(at, target)| (at / word, target)).collect();
+        let last = bytes.iter().rposition(|&byte| byte != 0).map(|at| at / word);
+        let used = last.max(targets.keys().max().copied()).map_or(0, |last| last + 1);
+        // Each pointer is a member, and so is each run of words that ends in one.
+        let (mut members, mut values, mut run) = (String::new(), String::new(), 0);
         for (index, bytes) in bytes.chunks(word).take(used).enumerate() {
             let value = bytes.iter().rfold(0, |high: u64, &byte| high << 8 | u64::from(byte));
-            _ = match targets.get(&(index * word)) {
-                Some(&target) => {
-                    let tag = self
-                        .objects
-                        .as_ref()
-                        .map_or(0, |objects| objects.tag(Object::Static(target)));
-                    let offset = value.wrapping_add((tag as u64) << TAG_SHIFT) as i64;
-                    write!(text, "(Pointer){} + {offset}ll,", self.static_name(target))
-                }
-                None if word == 8 => write!(text, "(Pointer){value}ull,"),
-                None => write!(text, "{value}u,"),
+            let Some(&target) = targets.get(&index) else {
+                _ = write!(values, "{value}u,");
+                continue;
             };
+            if index > run {
+                _ = write!(members, "{ty} words{run}[{}]; ", index - run);
+            }
+            _ = write!(members, "const void* pointer{index}; ");
+            _ = write!(values, "(const char*)&{} + {},", self.static_name(target), value as i64);
+            run = index + 1;
         }
-        self.definitions.extend([&text, "};\n"]);
+        // One more word keeps a pointer to its end from leading into the next constant.
+        let rest = bytes.len().div_ceil(word) - run + 1;
+        let (name, align) = (self.static_name(id), own.align.max(word));
+        _ = writeln!(
+            self.definitions,
+            "struct alignas({align}) {name}_ {{ {members}{ty} rest[{rest}]; }};"
+        );
+        _ = writeln!(self.definitions, "CLC_CONSTANT const {name}_ {name} = {{{values}}};");
     }
 }

@@ -73,7 +73,7 @@ pub struct Program {
 /// A variable that is not a work-item's own.
 #[derive(Clone, Debug)]
 pub struct Static {
-    /// The user's name for it, which need not be unique. It is empty for a literal.
+    /// The user's name for it, which need not be unique. A literal has one made up.
     pub name: String,
     /// Where it is declared.
     pub at: Location,

@@ -226,3 +226,48 @@ kernel void group_copies(REPORT, SCRATCH) {
     wait_group_events(1, &copied);
     CHECK(own[me() / 2] == me() / 2 * 6);
 }
+
+void rotate_left(int *own, int count, local int *scratch) {
+    for (int at = 0; at < count; at++) {
+        scratch[me()] = own[at];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        own[at] = scratch[(me() + 1) % ITEMS];
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+}
+
+kernel void private_arrays_outlive_barriers(REPORT, SCRATCH) {
+    int few[2] = { me(), -me() }, many[300], right = (me() + 1) % ITEMS;
+    for (int at = 0; at < 300; at++) many[at] = at * me();
+    rotate_left(few, 2, scratch);
+    rotate_left(many + 298, 2, scratch);
+    CHECK(few[0] == right && few[1] == -right && many[299] == 299 * right && many[7] == 7 * me());
+}
+
+kernel void pointers_to_private_outlive_barriers(REPORT, SCRATCH) {
+    int pair[2] = { 2, 1 }, *chosen = pair + me() % 2;
+    rotate_left(chosen, 1, scratch);
+    *chosen += 10;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    CHECK(me() % 2 ? pair[1] == 12 && pair[0] == 2 : pair[1] == 1 && pair[0] == 11);
+}
+
+kernel void values_from_earlier_rounds_outlive_barriers(REPORT, SCRATCH) {
+    int id = get_local_id(0), last, stopped, sum = 0;
+    for (int round = 0; round < 4; round++) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (round > 0) sum += last;
+        last = round * 10 + id;
+    }
+    for (stopped = 0; stopped < id; stopped++) {}
+    int copy = stopped;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    CHECK(sum == 30 + 3 * id && last == 30 + id && copy == id && stopped == id);
+}
+
+#define FOUR(step) step; step; step; step
+kernel void many_barriers(REPORT, SCRATCH) {
+    int value = me(), own = me(), right = (own + 1) % ITEMS;
+    FOUR(FOUR(scratch[own] = value; barrier(CLK_LOCAL_MEM_FENCE); value = scratch[right]; barrier(CLK_LOCAL_MEM_FENCE)));
+    CHECK(value == (own + 16) % ITEMS);
+}

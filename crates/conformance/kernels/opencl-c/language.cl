@@ -147,3 +147,7 @@ past:
     while (sum % 7) sum++;
     CHECK(sum == 2226);
 }
+
+kernel void a_condition_can_be_its_own_value(REPORT) {
+    CHECK((zero ?: 5) == 5 && (I(3) ?: 5) == 3);
+}

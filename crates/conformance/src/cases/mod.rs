@@ -8,6 +8,7 @@
 mod arguments;
 mod buffers;
 mod cache;
+mod checked;
 mod expressions;
 mod faults;
 mod interned;
@@ -36,6 +37,7 @@ pub const ALL: &[&[Case]] = &[
     offsets::CASES,
     programs::CASES,
     opencl_c::CASES,
+    checked::CASES,
     wgsl::CASES,
     cache::CASES,
     streams::CASES,

@@ -2,11 +2,20 @@
 
 use atomlane_core::{Grid, Immediate, Result, Source};
 
-use crate::suite::OPENCL_C;
-use crate::{Case, Fixture, cases};
+use crate::suite::{Needs, OPENCL_C};
+use crate::{Case, Fixture, assert_error, cases};
+
+/// A backend that compiles OpenCL C itself.
+pub(super) const TRANSLATES: Needs = |info| OPENCL_C(info) && info.scheme != "opencl";
+
+/// Of the drivers that are tested, only Intel's has `half` and sub-groups.
+const EXTENDED: Needs =
+    |info| TRANSLATES(info) || OPENCL_C(info) && info.platform.name.contains("Intel");
 
 pub const CASES: &[Case] = cases! {
-    OPENCL_C => scalars, language, vectors, functions, unfused, groups;
+    OPENCL_C => scalars, language, vectors, functions, unfused, faithful, groups;
+    EXTENDED => halves, sub_groups;
+    TRANSLATES => a_refused_kernel_leaves_the_rest_of_its_file;
 };
 
 /// Defines a case for each file of kernels, given the grid that they run on.
@@ -24,13 +33,23 @@ files! {
     vectors on Grid::new(1);
     functions on Grid::new(1);
     unfused on Grid::new(1);
+    faithful on Grid::new(1);
+    halves on Grid::new(1);
+    sub_groups on Grid::new(80).group(40);
     groups on Grid::new([8, 6, 4]).group([4, 3, 2]);
 }
 
 /// Runs every kernel in a file. Each checks itself, with the macros of `check.h`.
 fn run_each(t: &Fixture, file: &str, text: &str, grid: Grid) -> Result<()> {
     let macros = Source::text("check.h", include_str!("../../kernels/opencl-c/check.h"));
-    let program = t.device.build(&macros.and(Source::text(file, text)))?;
+    let source = macros.and(Source::text(file, text));
+    run_built(t, file, &source, grid)?;
+    // A checked build must find no fault with them, and give the same answers.
+    if TRANSLATES(t.device.info()) { run_built(t, file, &source.checked(), grid) } else { Ok(()) }
+}
+
+fn run_built(t: &Fixture, file: &str, source: &Source, grid: Grid) -> Result<()> {
+    let program = t.device.build(source)?;
     let items: usize = grid.global().iter().product();
     let mut failures = Vec::new();
     assert!(!program.signatures().is_empty());
@@ -48,5 +67,20 @@ fn run_each(t: &Fixture, file: &str, text: &str, grid: Grid) -> Result<()> {
         failures.extend((line != 0).then(|| format!("{file}:{line} in `{name}`")));
     }
     assert!(failures.is_empty(), "these checks failed: {}", failures.join(", "));
+    Ok(())
+}
+
+fn a_refused_kernel_leaves_the_rest_of_its_file(t: &Fixture) -> Result<()> {
+    let text = "kernel void taken(global int *x) { *x = 7; }
+        kernel void refused(read_only image2d_t image, global int *x) { *x = get_image_width(image); }";
+    let (folder, x) = (t.path("cache"), [0]);
+    // The second build comes from the cache.
+    for _ in 0..2 {
+        let device = t.device_with_cache(&folder)?;
+        let (program, x) = (device.build(&Source::text("a.cl", text))?, device.upload(&x)?);
+        unsafe { program.kernel("taken")?.launch(1, (&x,)) }?;
+        assert_eq!(x.get(0)?, 7);
+        assert_error(program.kernel("refused"), &["a.cl:2:", "`image2d_t` is not translated"]);
+    }
     Ok(())
 }

@@ -108,7 +108,12 @@ template <class Run> CLC_INLINE uint each_group(const Grid& grid, ulong first, u
 // not wrap, and vectorise it. The rare grid that is too wide for that gets a copy that is not tuned.
 template <class Run> static __attribute__((noinline, cold)) uint run_wide(Run run) { return run(slong()); }
 template <class Run> CLC_INLINE uint with_x_type(const Grid& grid, Run run) {
+#ifdef CLC_OBJECTS
+    // Checks keep the loop from being vectorised anyway.
+    return run(slong());
+#else
     return grid.global_offset[0] + grid.global_size[0] <= highest<int> ? run(int()) : run_wide(run);
+#endif
 }
 
 template <class Run> CLC_INLINE uint run_groups(const Grid& shared, uchar* memory, ulong first, ulong count, Run run) {

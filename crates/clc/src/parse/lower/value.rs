@@ -162,7 +162,7 @@ impl<'a> Parser<'a> {
             Category::Text(bytes) => {
                 let ty = self.lower(&value.of, value.at)?;
                 let constant = tree::Constant { bytes: bytes.to_vec(), pointers: Vec::new() };
-                let id = self.add_static("", ty.clone(), 1, Some(constant), value.at);
+                let id = self.add_static("string", ty.clone(), 1, Some(constant), value.at);
                 Ok(Place::new(ty, PlaceKind::Static(id), at))
             }
             _ => match self.read(value)?.expr()? {
