@@ -22,7 +22,8 @@ fn first_result(device: &Device, text: &str) -> Outcome<Program> {
 }
 
 pub fn builds(bench: &mut Bench, device: &Device) -> Outcome {
-    if !device.info().takes(Language::OpenClC) {
+    // wgpu has no binaries to cache.
+    if !device.info().takes(Language::OpenClC) || device.info().scheme == "wgpu" {
         return Ok(());
     }
     let mut registry = atomlane::new_registry()?;

@@ -33,7 +33,7 @@ struct Add {
 
 impl Add {
     fn new(device: &Device, n: usize) -> Outcome<Self> {
-        let source = if device.info().takes(Language::OpenClC) {
+        let source = if !device.info().takes(Language::Wgsl) {
             Source::text("add.cl", ADD_CL)
         } else {
             Source::text("add.wgsl", ADD_WGSL)

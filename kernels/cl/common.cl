@@ -1,4 +1,4 @@
-// What the table's kernels share. GROUP, TILE, SHORT_WORDS and HAS_WARPS are defined by the host.
+// What the table's kernels share. GROUP, TILE, SHORT_WORDS and each HAS_ name are defined by the host.
 
 #define ITEMS (TILE / GROUP)
 #define NONE 0xffffffffu
@@ -46,36 +46,4 @@ uint segment_of(global const uint *offsets, global const uint *first_segments, u
 // The bits that are set before bit `i`, given how many are before each word.
 uint marks_before(global const uint *bits, global const uint *before, uint i) {
     return before[i / 32] + popcount(LOW(bits[i / 32], i % 32));
-}
-
-#define SCAN_ROW 16
-#define SCAN_SCRATCH (GROUP + GROUP / SCAN_ROW)
-
-// The sum of `value` over the work-items before this one, and over all in `total`. Sums saturate.
-// The caller puts a barrier between two uses of `scratch`.
-uint group_scan(local uint *scratch, uint value, uint *total) {
-    uint me = get_local_id(0), row = me / SCAN_ROW;
-    // Each row is followed by its total, which also keeps the rows on different banks.
-    scratch[me + row] = value;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (me < GROUP / SCAN_ROW) {
-        local uint *cells = scratch + me * (SCAN_ROW + 1);
-        uint sum = 0;
-#pragma unroll
-        for (uint k = 0; k < SCAN_ROW; k++) {
-            uint cell = cells[k];
-            cells[k] = sum;
-            sum = add_sat(sum, cell);
-        }
-        cells[SCAN_ROW] = sum;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    uint above = 0, all = 0;
-#pragma unroll
-    for (uint other = 0; other < GROUP / SCAN_ROW; other++) {
-        above = other == row ? all : above;
-        all = add_sat(all, scratch[other * (SCAN_ROW + 1) + SCAN_ROW]);
-    }
-    *total = all;
-    return add_sat(above, scratch[me + row]);
 }

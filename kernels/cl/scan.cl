@@ -1,5 +1,52 @@
 // Prefix sums, and what is built on them. Sums saturate, so that the host can see an overflow.
 
+#define SCAN_ROW 16
+#define SCAN_SCRATCH (GROUP + GROUP / SCAN_ROW)
+
+// The sum of `value` over the work-items before this one, and over all in `total`. Sums saturate.
+// The caller puts a barrier between two uses of `scratch`.
+uint group_scan(local uint *scratch, uint value, uint *total) {
+#if HAS_SUB_GROUPS
+    // A sub-group's sums wrap, so the halves of a value are summed apart.
+    uint low = sub_group_scan_exclusive_add(LOW(value, 16)), high = sub_group_scan_exclusive_add(value >> 16);
+    uint before = high >> 16 ? NONE : add_sat(high << 16, low), own = get_sub_group_id();
+    if (get_sub_group_local_id() + 1 == get_sub_group_size()) scratch[own] = add_sat(before, value);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint above = 0, all = 0;
+    for (uint other = 0; other < get_num_sub_groups(); other++) {
+        above = other == own ? all : above;
+        all = add_sat(all, scratch[other]);
+    }
+    *total = all;
+    return add_sat(above, before);
+#else
+    uint me = get_local_id(0), row = me / SCAN_ROW;
+    // Each row is followed by its total, which also keeps the rows on different banks.
+    scratch[me + row] = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (me < GROUP / SCAN_ROW) {
+        local uint *cells = scratch + me * (SCAN_ROW + 1);
+        uint sum = 0;
+#pragma unroll
+        for (uint k = 0; k < SCAN_ROW; k++) {
+            uint cell = cells[k];
+            cells[k] = sum;
+            sum = add_sat(sum, cell);
+        }
+        cells[SCAN_ROW] = sum;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint above = 0, all = 0;
+#pragma unroll
+    for (uint other = 0; other < GROUP / SCAN_ROW; other++) {
+        above = other == row ? all : above;
+        all = add_sat(all, scratch[other * (SCAN_ROW + 1) + SCAN_ROW]);
+    }
+    *total = all;
+    return add_sat(above, scratch[me + row]);
+#endif
+}
+
 KERNEL sum_tiles(global uint *sums, global const uint *values, uint n) {
     local uint scratch[SCAN_SCRATCH];
     uint first = get_group_id(0) * TILE + get_local_id(0), sum = 0, total;

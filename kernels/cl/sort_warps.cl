@@ -1,4 +1,4 @@
-// `scatter_pairs` for NVIDIA's GPUs, where the 32 items of a warp can rank their digits by voting.
+// `scatter_pairs` for GPUs where the 32 items of a warp can rank their digits by voting.
 //
 // Its tile is twice as large, which matters most: the longer each digit's run, the fewer writes
 // cover only part of a sector of memory. A group has one item for each digit.
@@ -7,22 +7,49 @@
 
 #define LANES 32
 
-// The lanes of this warp that have the same digit.
-uint peers_of(uint digit) {
-    uint peers = NONE;
-#pragma unroll
-    for (uint bit = 0; bit < 8; bit++) {
-        uint agreeing;
-        asm volatile("{ .reg .pred set; setp.ne.u32 set, %1, 0;"
-                     "  vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }"
-                     : "=r"(agreeing) : "r"(digit & 1u << bit));
-        peers &= agreeing;
-    }
-    return peers;
+#if HAS_PTX
+typedef ushort Counter;
+
+// The lanes of this warp that agree with this one on whether `bit` is 0.
+uint agreeing_on(uint bit) {
+    uint agreeing;
+    asm volatile("{ .reg .pred set; setp.ne.u32 set, %1, 0;"
+                 "  vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }"
+                 : "=r"(agreeing) : "r"(bit));
+    return agreeing;
 }
 
 void warp_barrier(void) {
     asm volatile("bar.warp.sync 0xffffffff;" : : : "memory");
+}
+
+uint from_lane_below(uint value, uint distance) {
+    uint below;
+    asm volatile("shfl.sync.up.b32 %0, %1, %2, 0, 0xffffffff;" : "=r"(below) : "r"(value), "r"(distance));
+    return below;
+}
+#else
+// Shaders store less than a word only by atomics.
+typedef uint Counter;
+
+// A wider sub-group is several warps.
+uint agreeing_on(uint bit) {
+    uint4 votes = sub_group_ballot(bit != 0);
+    uint warp = get_sub_group_local_id() % get_max_sub_group_size() / LANES;
+    uint own = warp == 0 ? votes.x : warp == 1 ? votes.y : warp == 2 ? votes.z : votes.w;
+    return bit ? own : ~own;
+}
+
+#define warp_barrier() sub_group_barrier(CLK_LOCAL_MEM_FENCE)
+#define from_lane_below sub_group_shuffle_up
+#endif
+
+// The lanes of this warp that have the same digit.
+uint peers_of(uint digit) {
+    uint peers = NONE;
+#pragma unroll
+    for (uint bit = 0; bit < 8; bit++) peers &= agreeing_on(digit & 1u << bit);
+    return peers;
 }
 
 // As `group_scan`, through shuffles.
@@ -30,8 +57,7 @@ uint scan_by_warps(local uint *warp_totals, uint value) {
     uint me = get_local_id(0), sum = value;
 #pragma unroll
     for (uint distance = 1; distance < LANES; distance *= 2) {
-        uint below;
-        asm volatile("shfl.sync.up.b32 %0, %1, %2, 0, 0xffffffff;" : "=r"(below) : "r"(sum), "r"(distance));
+        uint below = from_lane_below(sum, distance);
         sum += me % LANES >= distance ? below : 0u;
     }
     if (me % LANES == LANES - 1) warp_totals[me / LANES] = sum;
@@ -44,13 +70,13 @@ uint scan_by_warps(local uint *warp_totals, uint value) {
 KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, global const uint *keys,
                      global const uint *values, global const uint *places, uint n, uint shift, uint tiles) {
     local uint tile[SORT_TILE];
-    local ushort counters[GROUP / LANES * 256];
+    local Counter counters[GROUP / LANES * 256];
     local uint warp_totals[GROUP / LANES];
     local uint bases[GROUP];
     uint me = get_local_id(0), lane = me % LANES, first = get_group_id(0) * SORT_TILE, present = n - first;
     // A warp takes one stretch of the tile, a row of 32 at a time, so that its ranks keep the order.
     uint mine = me / LANES * LANES * SORT_ITEMS + lane;
-    local ushort *warp_counters = counters + me / LANES * 256;
+    local Counter *warp_counters = counters + me / LANES * 256;
     uint word[SORT_ITEMS], rank[SORT_ITEMS];
     keys += first + mine;
     values += first + mine;

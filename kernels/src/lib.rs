@@ -33,6 +33,10 @@ impl Tiling {
     }
 }
 
+/// The local memory of the sort by warps: two of the largest tiles, a word for each digit in each of
+/// 8 warps and once more, and each warp's total.
+pub const WARP_SORT_BYTES: usize = 4 * (2 * Tiling::ALL[0].tile() + 9 * 256 + 8);
+
 /// The most words of an atom's content that one work-item hashes or compares.
 pub const SHORT_WORDS: usize = 256;
 

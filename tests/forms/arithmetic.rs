@@ -1,13 +1,13 @@
 //! Arithmetic links.
 
-use atomlane::{Language, Result};
+use atomlane::Result;
 use atomlane_conformance::{Case, Fixture, cases};
 
 use crate::Session;
 
 pub const CASES: &[Case] = cases! {
-    |info| info.f64 => lengths_and_broadcasts, operands_decide_the_type, misuse_is_named;
-    |info| info.f64 && !info.takes(Language::Wgsl) => functions_and_infinities;
+    |info| info.f64 => lengths_and_broadcasts, operands_decide_the_type, misuse_is_named,
+        functions_and_infinities;
 };
 
 /// `[1 2]` is a `Number`.

@@ -32,6 +32,7 @@ pub fn describe() -> DeviceInfo {
         max_allocation: memory.unwrap_or(isize::MAX as u64),
         max_group_size: Grid::HOST_GROUP_ITEMS,
         max_group_dimensions: [Grid::HOST_GROUP_ITEMS; 3],
+        min_sub_group_size: 1,
         buffer_alignment: memory::ALIGNMENT,
         f64: true,
         svm: false,

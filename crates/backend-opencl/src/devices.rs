@@ -140,6 +140,8 @@ pub(crate) fn describe(
         max_group_dimensions: std::array::from_fn(|axis| {
             dimensions.get(axis).copied().unwrap_or(1)
         }),
+        // Its size depends on the kernel. Other vendors' sub-groups need a later OpenCL C than the default.
+        min_sub_group_size: has("cl_intel_subgroups").into(),
         buffer_alignment: device.mem_base_addr_align()? as usize / 8,
         f64: has("cl_khr_fp64"),
         svm: device.svm_mem_capability() != 0,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use atomlane_core::backend::{
     Compiled, ComputeBackend, Handle, Prepared, RawArg, RawKernel, Region,
 };
-use atomlane_core::{Device, DeviceInfo, Error, Grid, Result, Signature, Source};
+use atomlane_core::{Device, DeviceInfo, Error, Grid, Language, Result, Signature, Source};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use wgpu::{BufferUsages, Features};
@@ -20,12 +20,24 @@ use crate::kernel::Kernel;
 use crate::rewrite::Variant;
 use crate::shader::Shader;
 use crate::transfer::Transfers;
+use crate::translated::{self, Translated};
 
 pub struct WgpuBackend {
-    info: DeviceInfo,
-    shared: Arc<Shared>,
+    pub info: DeviceInfo,
+    pub features: atomlane_clc::shader::Features,
+    pub shared: Arc<Shared>,
     batch: Mutex<Batch>,
     transfers: Transfers,
+}
+
+enum Program {
+    Shader(Arc<Shader>),
+    OpenClC(Arc<translated::Program>),
+}
+
+enum AnyKernel {
+    Shader(Kernel),
+    OpenClC(Translated),
 }
 
 /// The event of a timed launch. It has no ticks if the adapter has no timestamps.
@@ -44,7 +56,8 @@ impl WgpuBackend {
     pub fn open(info: DeviceInfo, adapter: &wgpu::Adapter) -> Result<Self> {
         let shared = Shared::new(Gpu::open(adapter)?)?;
         let (batch, transfers) = (Batch::new(shared.clone()), Transfers::new(shared.clone())?);
-        Ok(Self { info, shared, batch: Mutex::new(batch), transfers })
+        let features = translated::features(adapter);
+        Ok(Self { info, features, shared, batch: Mutex::new(batch), transfers })
     }
 
     fn finish_all(&self) -> Result<()> {
@@ -62,9 +75,61 @@ impl WgpuBackend {
         )?;
         Ok(Handle::new(Memory::new(raw, &self.shared.bindings)))
     }
+
+    /// A buffer of the backend's own.
+    pub fn upload(&self, data: &[u8]) -> Result<Handle> {
+        let buffer = self.allocate(data.len())?;
+        self.transfers.write(&mut self.batch.lock(), buffer.get::<Memory>().whole(), data)?;
+        Ok(buffer)
+    }
+
+    pub fn download(&self, from: Slice, data: &mut [u8]) -> Result<()> {
+        // SAFETY: the slice is cut to the room that there is, which is lent until the wait ends.
+        let read = unsafe {
+            self.transfers.read(&mut self.batch.lock(), from.part(0, data.len()), data.as_mut_ptr())
+        };
+        read.and(self.finish_all())
+    }
+
+    pub fn new_kernel(&self, shader: &Arc<Shader>, name: &str) -> Result<Kernel> {
+        let mut kernel = Kernel::new(shader, name)?;
+        if self.features.is_lavapipe {
+            kernel.watch_loops(&self.shared.gpu)?;
+        }
+        Ok(kernel)
+    }
+
+    /// Enqueues a shader over a grid of whole groups.
+    pub fn dispatch(
+        &self,
+        kernel: &Kernel,
+        grid: &Grid,
+        slices: &[Slice],
+        values: &[&[u8]],
+        timed: bool,
+    ) -> Result<Option<Handle>> {
+        let gpu = &self.shared.gpu;
+        let groups = count_groups(kernel, grid)?;
+        let offset = grid.global_offset().map(|first| first as u32);
+        let pipeline = &*kernel.pipeline(gpu, kernel.variant_for(slices)?)?;
+        let timing: Timing =
+            (timed && gpu.device.features().contains(Features::TIMESTAMP_QUERY)).then(Arc::default);
+        let (ticks, mut batch) = (timing.as_ref(), self.batch.lock());
+        batch.launch(&Launch { kernel, pipeline, groups, offset, slices, values, ticks })?;
+        // Waiting here gives the error to this caller, and not to whichever thread waits next.
+        if let Some(canary) = &kernel.canary
+            && canary.was_cut(&self.shared, &mut batch)?
+        {
+            return Err(kernel.refusal(format!(
+                "lavapipe cut its loops short, so what it wrote is wrong. It allows a work-item \
+                 {ROUNDS} rounds in all; share the work among more items, or use another device"
+            )));
+        }
+        Ok(timed.then(|| Handle::new(timing)))
+    }
 }
 
-fn slice(region: Region<'_>) -> Slice<'_> {
+pub fn slice(region: Region<'_>) -> Slice<'_> {
     Slice { memory: region.buffer.get(), offset: region.offset, len: region.len }
 }
 
@@ -126,6 +191,8 @@ unsafe impl ComputeBackend for WgpuBackend {
     fn prepare(&self, source: &Source) -> Result<Prepared> {
         if !self.info.takes(source.language) {
             return Err(self.info.refusal(source.language));
+        } else if source.language == Language::OpenClC {
+            return translated::prepare(source, &self.features);
         }
         let mut identity = format!("{:?}", source.defines).into_bytes();
         for part in &source.parts {
@@ -135,13 +202,23 @@ unsafe impl ComputeBackend for WgpuBackend {
         Ok(Prepared { identity, state: Handle::new(()) })
     }
 
-    fn compile(&self, source: &Source, _: &Prepared) -> Result<Compiled> {
+    fn compile(&self, source: &Source, prepared: &Prepared) -> Result<Compiled> {
+        if source.language == Language::OpenClC {
+            let unit = prepared.state.get::<atomlane_clc::Unit>();
+            let program = translated::Program::new(self, source, unit)?;
+            return Ok(Compiled {
+                signatures: unit.signatures()?,
+                log: unit.log(""),
+                memory_safe: false,
+                program: Handle::new(Program::OpenClC(Arc::new(program))),
+            });
+        }
         let shader = Shader::read(source, capabilities(self.shared.gpu.device.features()))?;
         Ok(Compiled {
             signatures: shader.signatures(),
             log: String::new(),
             memory_safe: shader.is_checked,
-            program: Handle::new(Arc::new(shader)),
+            program: Handle::new(Program::Shader(Arc::new(shader))),
         })
     }
 
@@ -155,10 +232,18 @@ unsafe impl ComputeBackend for WgpuBackend {
     }
 
     fn kernel(&self, program: &Handle, signature: &Signature) -> Result<RawKernel> {
-        let mut kernel = Kernel::new(program.get(), &signature.name)?;
-        if self.info.driver.starts_with("llvmpipe") {
-            kernel.watch_loops(&self.shared.gpu)?;
-        }
+        let max_group_size = self.info.max_group_size;
+        let kernel = match program.get() {
+            Program::Shader(shader) => self.new_kernel(shader, &signature.name)?,
+            Program::OpenClC(program) => {
+                let (kernel, local_bytes) = Translated::find(self, program, signature)?;
+                return Ok(RawKernel {
+                    handle: Handle::new(AnyKernel::OpenClC(kernel)),
+                    max_group_size,
+                    local_bytes,
+                });
+            }
+        };
         let local_bytes = kernel.interface.workgroup_bytes;
         // Core refuses to launch the others, and says why.
         if signature.check_count(signature.params.len()).is_ok()
@@ -166,8 +251,11 @@ unsafe impl ComputeBackend for WgpuBackend {
         {
             kernel.pipeline(&self.shared.gpu, Variant::default())?;
         }
-        let max_group_size = self.info.max_group_size;
-        Ok(RawKernel { handle: Handle::new(kernel), max_group_size, local_bytes })
+        Ok(RawKernel {
+            handle: Handle::new(AnyKernel::Shader(kernel)),
+            max_group_size,
+            local_bytes,
+        })
     }
 
     unsafe fn launch(
@@ -178,7 +266,10 @@ unsafe impl ComputeBackend for WgpuBackend {
         args: &[RawArg],
         timed: bool,
     ) -> Result<Option<Handle>> {
-        let (gpu, kernel) = (&self.shared.gpu, kernel.get::<Kernel>());
+        let kernel = match kernel.get() {
+            AnyKernel::Shader(kernel) => kernel,
+            AnyKernel::OpenClC(kernel) => return kernel.launch(self, grid, args, timed),
+        };
         let (mut slices, mut values) = (SmallVec::<[_; 8]>::new(), SmallVec::<[_; 8]>::new());
         for arg in args {
             match arg {
@@ -187,24 +278,7 @@ unsafe impl ComputeBackend for WgpuBackend {
                 RawArg::Local(_) => unreachable!("no shader has such a parameter"),
             }
         }
-        let groups = count_groups(kernel, grid)?;
-        let offset = grid.global_offset().map(|first| first as u32);
-        let pipeline = &*kernel.pipeline(gpu, kernel.variant_for(&slices)?)?;
-        let timing: Timing =
-            (timed && gpu.device.features().contains(Features::TIMESTAMP_QUERY)).then(Arc::default);
-        let (slices, values, ticks) = (&slices[..], &values[..], timing.as_ref());
-        let mut batch = self.batch.lock();
-        batch.launch(&Launch { kernel, pipeline, groups, offset, slices, values, ticks })?;
-        // Waiting here gives the error to this caller, and not to whichever thread waits next.
-        if let Some(canary) = &kernel.canary
-            && canary.was_cut(&self.shared, &mut batch)?
-        {
-            return Err(kernel.refusal(format!(
-                "lavapipe cut its loops short, so what it wrote is wrong. It allows a work-item \
-                 {ROUNDS} rounds in all; share the work among more items, or use another device"
-            )));
-        }
-        Ok(timed.then(|| Handle::new(timing)))
+        self.dispatch(kernel, grid, &slices, &values, timed)
     }
 
     fn mark(&self, _: &Handle) -> Result<Handle> {

@@ -93,9 +93,17 @@ fn describe(adapter: &Adapter, platform: PlatformInfo, index: usize) -> DeviceIn
             limits.max_compute_workgroup_size_y as usize,
             limits.max_compute_workgroup_size_z as usize,
         ],
+        min_sub_group_size: if adapter
+            .features()
+            .contains(Features::SUBGROUP | Features::SUBGROUP_BARRIER)
+        {
+            info.subgroup_min_size as usize
+        } else {
+            0
+        },
         buffer_alignment: limits.min_storage_buffer_offset_alignment as usize,
         f64: adapter.features().contains(Features::SHADER_F64),
         svm: false,
-        languages: vec![Language::Wgsl, Language::SpirV],
+        languages: vec![Language::OpenClC, Language::Wgsl, Language::SpirV],
     }
 }

@@ -26,6 +26,7 @@ mod rewrite;
 mod shader;
 mod split;
 mod transfer;
+mod translated;
 
 pub use backend::raw_device;
 pub use devices::Wgpu;

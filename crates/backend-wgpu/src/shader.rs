@@ -64,6 +64,24 @@ impl Shader {
         Ok(Self { name, module, interfaces, is_checked: source.options.is_empty(), bytes })
     }
 
+    /// The shader of a module that was translated from OpenCL C, which has its own checks.
+    pub fn generated(
+        name: &str,
+        module: Module,
+        capabilities: Capabilities,
+        bytes: usize,
+    ) -> Result<Self> {
+        let failed = |error: Box<naga::WithSpan<naga::valid::ValidationError>>| Error::Build {
+            program: name.to_owned(),
+            log: causes(error.as_inner()),
+        };
+        let info = Validator::new(ValidationFlags::all(), capabilities)
+            .validate(&module)
+            .map_err(failed)?;
+        let interfaces = vec![Interface::of(&module, &info, 0)];
+        Ok(Self { name: name.to_owned(), module, interfaces, is_checked: false, bytes })
+    }
+
     pub fn signatures(&self) -> Vec<Signature> {
         self.interfaces.iter().map(|interface| interface.signature.clone()).collect()
     }

@@ -25,9 +25,12 @@
 
 mod abi;
 mod cpp;
+mod group;
 pub mod limits;
 mod parse;
 mod preprocess;
+#[cfg(feature = "naga")]
+pub mod shader;
 mod signature;
 mod spirv;
 mod target;
@@ -37,6 +40,7 @@ mod unit;
 
 pub use self::spirv::spirv_signatures;
 pub use abi::{Dialect, Fault, Grid, GroupsEntry, Traits, entry_symbol, traits_symbol};
+pub use group::group_for;
 pub use preprocess::{Answers, Questions};
 pub use target::Target;
 pub use unit::{Unit, preprocess, preprocess_asking};

@@ -36,3 +36,18 @@ pub const STEPPING_WORK: usize = 1 << 24;
 
 /// Overloadable functions with one name in a translated program.
 pub const OVERLOADS: usize = 256;
+
+/// Operations in a kernel for wgpu, once its calls are inlined and its vectors taken apart.
+pub const SHADER_OPERATIONS: usize = 1 << 21;
+
+/// Blocks, labels and calls nested one inside another in a kernel for wgpu.
+pub const SHADER_NESTING: usize = 512;
+
+/// Buffers, arrays, structs and variables whose address is taken, in a kernel for wgpu.
+pub const SHADER_VARIABLES: usize = 1 << 15;
+
+/// Bytes of one work-item's arrays and structs in a kernel for wgpu.
+pub const SHADER_PRIVATE_BYTES: usize = 256 << 10;
+
+/// Passes over a kernel for wgpu. Each follows a pointer one step further round a loop.
+pub const SHADER_PASSES: usize = 32;

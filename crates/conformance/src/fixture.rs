@@ -22,12 +22,14 @@ pub struct Fixture {
     pub device: Device,
     /// The registry that it came from.
     pub registry: Registry,
+    /// That of the suite's own kernels.
+    language: Language,
     folder: TempDir,
     guards: Mutex<Vec<Buffer<u8>>>,
 }
 
 impl Fixture {
-    pub(crate) fn new(registry: Registry, info: &DeviceInfo) -> Result<Self> {
+    pub(crate) fn new(registry: Registry, info: &DeviceInfo, language: Language) -> Result<Self> {
         let device = registry.choose(
             info.scheme,
             Choice::Indexes { platform: info.platform.index, device: info.index },
@@ -35,7 +37,7 @@ impl Fixture {
         assert_eq!(device.info(), info, "the test runs on the device in its name");
         let folder =
             tempfile::Builder::new().prefix("atomlane tést ").tempdir().expect("a scratch folder");
-        Ok(Self { device, registry, folder, guards: Mutex::default() })
+        Ok(Self { device, registry, language, folder, guards: Mutex::default() })
     }
 
     /// The same hardware opened again, for a case that changes a device's settings.
@@ -98,7 +100,7 @@ impl Fixture {
 
     /// The suite's own kernels, in a language that the device takes.
     pub(crate) fn source(&self) -> Source {
-        let source = if self.device.info().takes(Language::OpenClC) {
+        let source = if self.language == Language::OpenClC {
             Source::text("suite.cl", include_str!("../kernels/suite.cl"))
         } else {
             Source::text("suite.wgsl", include_str!("../kernels/suite.wgsl"))

@@ -77,18 +77,30 @@ impl Suite {
     }
 
     fn trials_on(&self, info: &DeviceInfo, open: &Arc<Mutex<Vec<Device>>>) -> Vec<Trial> {
-        let trial = |&Case { name, needs, run }: &Case| {
-            let name =
-                format!("{info} {}", name.trim_start_matches("atomlane_conformance::cases::"));
+        let trial = |&Case { name, needs, run }: &Case, language, suffix: &str| {
+            let name = name.trim_start_matches("atomlane_conformance::cases::");
             let (registry, subject, open) = (self.registry.clone(), info.clone(), open.clone());
             let test = move || {
-                let fixture = Fixture::new(registry, &subject)?;
+                let fixture = Fixture::new(registry, &subject, language)?;
                 open.lock()?.push(fixture.device.clone());
                 run(&fixture)?;
                 Ok(fixture.check_guards()?)
             };
-            Trial::test(name, test).with_ignored_flag(!needs(info))
+            Trial::test(format!("{info} {name}{suffix}"), test).with_ignored_flag(!needs(info))
         };
-        self.cases.iter().map(trial).collect()
+        let mut trials = Vec::new();
+        for case in &self.cases {
+            let runs_with = |languages: &[Language]| {
+                let languages = languages.iter().copied().filter(|&one| info.takes(one)).collect();
+                (case.needs)(&DeviceInfo { languages, ..info.clone() })
+            };
+            // A case that either language would serve is run in each.
+            let is_for_wgsl = runs_with(&[Language::Wgsl]) && !runs_with(&[]);
+            let is_for_opencl_c = !is_for_wgsl || runs_with(&[Language::OpenClC]);
+            trials.extend(is_for_opencl_c.then(|| trial(case, Language::OpenClC, "")));
+            let suffix = if is_for_opencl_c { " in WGSL" } else { "" };
+            trials.extend(is_for_wgsl.then(|| trial(case, Language::Wgsl, suffix)));
+        }
+        trials
     }
 }

@@ -64,6 +64,8 @@ pub struct DeviceInfo {
     pub max_group_size: usize,
     /// The most work-items of a group along each dimension.
     pub max_group_dimensions: [usize; 3],
+    /// The fewest work-items that a full sub-group may have, or 0 if kernels have no sub-groups.
+    pub min_sub_group_size: usize,
     /// A slice of a buffer can be a kernel's argument if it starts at a multiple of so many bytes.
     pub buffer_alignment: usize,
     /// Whether kernels can use `double`.

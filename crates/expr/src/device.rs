@@ -1,6 +1,6 @@
 //! Running a pass as a generated kernel.
 
-use atomlane_core::{AnyBuffer, Arg, Device, Error, Float, Grid, Kernel, Language, Result};
+use atomlane_core::{AnyBuffer, Arg, Device, Error, Float, Grid, Kernel, Result};
 
 use crate::pass::{Ending, Pass, Shape, is_f64};
 use crate::source::{self, Tiling};
@@ -39,10 +39,7 @@ impl AsRef<[u8]> for KernelKey {
 fn build(device: &Device, shape: &Shape) -> Result<(Kernel, Tiling)> {
     let mut tiling = Tiling::new(device.info(), shape);
     loop {
-        let generate = || match device.info().takes(Language::OpenClC) {
-            true => Ok(source::opencl(shape, tiling)),
-            false => source::wgsl(shape, tiling),
-        };
+        let generate = || Ok(source::opencl(shape, tiling));
         let key = KernelKey([shape.key().as_ref(), &[tiling.group.ilog2() as u8]].concat());
         let kernel = device.build_once(&key, generate)?.kernel(shape.name())?;
         if kernel.max_group_size() >= tiling.group || tiling.group == 1 {
@@ -60,7 +57,6 @@ fn launch<T: Float>(
     most_groups: usize,
 ) -> Result<AnyBuffer> {
     let (shape, len) = (pass.shape(is_f64::<T>(), ending), pass.count());
-    let is_wgsl = !device.info().takes(Language::OpenClC);
     let (kernel, tiling) = build(device, &shape)?;
     let groups = len.div_ceil(tiling.tile()).min(most_groups);
     let output = match ending {
@@ -78,7 +74,6 @@ fn launch<T: Float>(
 
     let mut args: Vec<Arg> = [&output].into_iter().chain(&pass.inputs).map(Arg::from).collect();
     args.extend(pass.constants.iter().map(|&(_, constant)| Arg::from(constant)));
-    args.extend(is_wgsl.then(|| Arg::from(1.0)));
     args.push((len as u64).into());
     let grid = Grid::new(groups * tiling.group).group(tiling.group);
     // SAFETY: the kernel reads no input past `len`, or past its first number, and a pass's inputs

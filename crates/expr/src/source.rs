@@ -4,7 +4,7 @@
 //! loads before it uses any, so that many are in flight, and neighbours load neighbouring memory.
 
 use atomlane_core::arithmetic::{Binary, Unary};
-use atomlane_core::{DeviceInfo, Error, Result, Source};
+use atomlane_core::{DeviceInfo, Source};
 
 use crate::device::LOAD_BYTES;
 use crate::pass::{Ending, Shape, Step};
@@ -17,6 +17,8 @@ pub struct Tiling {
     lanes: usize,
     /// The loads that a work-item makes of each input, for each tile.
     loads: usize,
+    /// The type that counts positions. Some devices with small buffers have no `ulong`.
+    index: &'static str,
 }
 
 impl Tiling {
@@ -26,7 +28,8 @@ impl Tiling {
         let lanes = LOAD_BYTES / if shape.is_f64 { size_of::<f64>() } else { size_of::<f32>() };
         // Many inputs are many loads already, and a long formula is slow to compile once for each.
         let loads = if shape.inputs <= 4 && shape.steps.len() <= 24 { 4 } else { 1 };
-        Self { group, lanes, loads }
+        let index = if info.max_allocation <= u32::MAX.into() { "uint" } else { "ulong" };
+        Self { group, lanes, loads, index }
     }
 
     pub fn tile(self) -> usize {
@@ -58,36 +61,36 @@ impl Shape<'_> {
     }
 
     /// A call of the formula, given how to spell an input's element.
-    fn call(&self, constants: &str, element: impl Fn(u8) -> String) -> String {
+    fn call(&self, element: impl Fn(u8) -> String) -> String {
         let args = each(self.leaves(), ", ", |(_, step)| match step {
             Step::Element(input) => element(input),
             Step::First(input) => format!("x{input}[0]"),
-            Step::Constant(constant) => format!("{constants}c{constant}"),
+            Step::Constant(constant) => format!("c{constant}"),
             _ => unreachable!("a function is no leaf"),
         });
         format!("formula({args})")
     }
 
-    /// The body of the formula. Both languages spell it alike, by way of their templates' helpers.
-    fn statements(&self, declare: &str) -> String {
+    /// The body of the formula.
+    fn statements(&self) -> String {
         let statement = |(position, step): (usize, &Step)| {
             let value = match *step {
                 Step::Unary(function, a) => format!("{}(v{a})", unary_name(function)),
                 Step::Binary(function, a, b) => match function {
-                    Binary::Add => format!("rounded(v{a} + v{b})"),
-                    Binary::Subtract => format!("rounded(v{a} - v{b})"),
-                    Binary::Multiply => format!("rounded(v{a} * v{b})"),
-                    Binary::Divide => format!("rounded(v{a} / v{b})"),
-                    Binary::Min => format!("smaller(v{a}, v{b})"),
-                    Binary::Max => format!("larger(v{a}, v{b})"),
-                    Binary::Pow => format!("power(v{a}, v{b})"),
+                    Binary::Add => format!("v{a} + v{b}"),
+                    Binary::Subtract => format!("v{a} - v{b}"),
+                    Binary::Multiply => format!("v{a} * v{b}"),
+                    Binary::Divide => format!("v{a} / v{b}"),
+                    Binary::Min => format!("fmin(v{a}, v{b})"),
+                    Binary::Max => format!("fmax(v{a}, v{b})"),
+                    Binary::Pow => format!("pow(v{a}, v{b})"),
                     Binary::Greater => format!("truth(v{a} > v{b})"),
                     Binary::AtLeast => format!("truth(v{a} >= v{b})"),
                     Binary::Equal => format!("truth(v{a} == v{b})"),
                 },
                 _ => return String::new(),
             };
-            format!("{declare} v{position} = {value}; ")
+            format!("const T v{position} = {value}; ")
         };
         format!(
             "{}return v{};",
@@ -118,7 +121,7 @@ fn filled(name: &str, template: &str, parts: &[(&str, String)]) -> Source {
 }
 
 pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
-    let Tiling { group, lanes, loads } = tiling;
+    let Tiling { group, lanes, loads, index } = tiling;
     let number = if shape.is_f64 { "double" } else { "float" };
     let output = match shape.ending {
         Ending::F32 => "float",
@@ -138,7 +141,7 @@ pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
         })
     });
     let consume = each(0..loads, "\n", |load| {
-        let lane = |lane: usize| shape.call("", |input| format!("a{input}_{load}.s{lane}"));
+        let lane = |lane: usize| shape.call(|input| format!("a{input}_{load}.s{lane}"));
         match shape.ending {
             Ending::Sum => {
                 each(0..lanes, "\n", |index| format!("add(&sum, &error, {});", lane(index)))
@@ -149,7 +152,7 @@ pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
             ),
         }
     });
-    let single = shape.call("", |input| format!("x{input}[at]"));
+    let single = shape.call(|input| format!("x{input}[at]"));
     let single = match shape.ending {
         Ending::Sum => format!("add(&sum, &error, {single});"),
         _ => format!("out[at] = {};", convert(single)),
@@ -158,7 +161,7 @@ pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
         + &each(0..shape.constants, "", |constant| format!("T c{constant}, "));
     let parts = [
         ("$LEAVES", each(shape.leaves(), ", ", |(position, _)| format!("T v{position}"))),
-        ("$STATEMENTS", shape.statements("const T")),
+        ("$STATEMENTS", shape.statements()),
         ("$NAME", shape.name().to_owned()),
         ("$PARAMS", format!("global {output}* restrict out, {params}")),
         ("$TILE", fetch + &consume),
@@ -166,71 +169,12 @@ pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
     ];
     filled("expression.cl", include_str!("kernel.cl.in"), &parts)
         .define("T", number)
+        .define("INDEX", index)
         .define("HAS_DOUBLE", u8::from(shape.is_f64 || shape.ending == Ending::F64))
         .define("IS_SUM", u8::from(shape.ending == Ending::Sum))
         .define("GROUP", group)
         .define("LOADS", loads)
         .define("TILE", tiling.tile())
-}
-
-/// A binding holds a whole number of its elements, so these loads are of single numbers.
-pub fn wgsl(shape: &Shape, tiling: Tiling) -> Result<Source> {
-    let lacking = shape.steps.iter().find_map(|step| match *step {
-        Step::Unary(Unary::Negate | Unary::Floor | Unary::Heaviside, _) => None,
-        Step::Unary(function, _) => Some(unary_name(function)),
-        Step::Binary(Binary::Pow, ..) => Some("pow"),
-        _ => None,
-    });
-    if let Some(function) = lacking.filter(|_| shape.is_f64) {
-        return Err(Error::Unsupported(format!(
-            "wgpu has no `{function}` of f64, since Vulkan has none; it works in f32"
-        )));
-    }
-    let number = if shape.is_f64 { "f64" } else { "f32" };
-    let output = match shape.ending {
-        Ending::F32 => "f32",
-        Ending::F64 => "f64",
-        Ending::Flags => "u32",
-        Ending::Sum => number,
-    };
-    let consume = |at: &str, call: String| match shape.ending {
-        Ending::Sum => format!("total = add(total, {call});\n"),
-        Ending::Flags => format!("out[{at}] = u32({call} != T(0));\n"),
-        _ => format!("out[{at}] = {output}({call});\n"),
-    };
-    let loads = 0..tiling.lanes * tiling.loads;
-    let at = |load: usize| format!("at + {load}u * GROUP");
-    let fetch = each(loads.clone(), "", |load| {
-        each(shape.streamed(), "", |input| {
-            format!("let a{input}_{load} = x{input}[{}];\n", at(load))
-        })
-    });
-    let tile = each(loads, "", |load| {
-        consume(&at(load), shape.call("given.", |input| format!("a{input}_{load}")))
-    });
-    let bindings = each(0..shape.inputs, "", |input| {
-        format!("@group(0) @binding({}) var<storage, read> x{input}: array<T>;\n", input + 1)
-    });
-    let needs_f64 = shape.is_f64 || shape.ending == Ending::F64;
-    let only =
-        |is_needed: bool, text: &str| if is_needed { text.to_owned() } else { String::new() };
-    let parts = [
-        ("$ENABLE", only(needs_f64, "enable wgpu_f64;")),
-        ("$NUMBER", number.to_owned()),
-        ("$OUTPUT", output.to_owned()),
-        ("$GROUP", tiling.group.to_string()),
-        ("$POSITIONS", tiling.tile().to_string()),
-        ("$BINDINGS", bindings),
-        ("$UNIFORM", (shape.inputs + 1).to_string()),
-        ("$CONSTANTS", each(0..shape.constants, "", |constant| format!("c{constant}: T, "))),
-        ("$LEAVES", each(shape.leaves(), ", ", |(position, _)| format!("v{position}: T"))),
-        ("$STATEMENTS", shape.statements("let")),
-        ("$NAME", shape.name().to_owned()),
-        ("$TILE", fetch + &tile),
-        ("$SINGLE", consume("at", shape.call("given.", |input| format!("x{input}[at]")))),
-        ("$FINISH", only(shape.ending == Ending::Sum, include_str!("finish_sum.wgsl.in"))),
-    ];
-    Ok(filled("expression.wgsl", include_str!("kernel.wgsl.in"), &parts))
 }
 
 #[cfg(test)]
@@ -252,7 +196,7 @@ mod tests {
         for (is_f64, lanes) in [(false, 4), (true, 2)] {
             for ending in [Ending::F32, Ending::F64, Ending::Flags, Ending::Sum] {
                 let shape = Shape { steps: &steps, inputs: 2, constants: 1, is_f64, ending };
-                let source = opencl(&shape, Tiling { group: 256, lanes, loads: 1 });
+                let source = opencl(&shape, Tiling { group: 256, lanes, loads: 1, index: "ulong" });
                 assert_eq!(compiler.compile(&source).unwrap().log, "");
             }
         }

@@ -4,16 +4,45 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use atomlane_core::table_backend::{FAN_IN, Precision};
-use atomlane_core::{Device, Error, Kernel, Language, Program, Result, Source};
-use atomlane_kernels::{NUMBERS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, wgsl_program};
+use atomlane_core::{Device, DeviceInfo, Error, Kernel, Language, Program, Result, Source};
+use atomlane_kernels::{
+    NUMBERS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES, wgsl_program,
+};
 use parking_lot::Mutex;
 
 /// The kernels that are one program in OpenCL C.
 #[derive(Clone, Copy)]
 pub enum Family {
-    Table { has_warps: bool },
+    Table(Lanes),
     Numbers,
     Sums(Precision),
+}
+
+/// How the sort and the scans may pass numbers between neighbouring work-items.
+#[derive(Clone, Copy)]
+pub struct Lanes {
+    /// Whether scans use the sub-group functions.
+    has_sub_groups: bool,
+    /// Whether the sort votes in warps of 32.
+    has_warps: bool,
+    /// Whether it does so in NVIDIA's assembly, since NVIDIA's OpenCL has no sub-group functions.
+    has_ptx: bool,
+}
+
+impl Lanes {
+    pub const PORTABLE: Self = Self { has_sub_groups: false, has_warps: false, has_ptx: false };
+    const CUDA: Self = Self { has_sub_groups: true, has_warps: true, has_ptx: true };
+
+    pub fn of(info: &DeviceInfo) -> Self {
+        let has_ptx = info.scheme == "cuda" || info.platform.name == "NVIDIA CUDA";
+        let fits_warps =
+            info.min_sub_group_size >= 32 && info.local_memory >= WARP_SORT_BYTES as u64;
+        Self {
+            has_sub_groups: info.min_sub_group_size > 0,
+            has_warps: has_ptx || fits_warps,
+            has_ptx,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -28,12 +57,12 @@ pub enum Kernels {
 pub fn kernel_sources() -> Vec<Source> {
     let [largest, .., smallest] = Tiling::ALL;
     let programs = [
-        (Family::Table { has_warps: true }, largest),
+        (Family::Table(Lanes::CUDA), largest),
         (Family::Numbers, largest),
         (Family::Sums(Precision::Single), largest),
         (Family::Sums(Precision::Double), largest),
-        (Family::Table { has_warps: false }, largest),
-        (Family::Table { has_warps: false }, smallest),
+        (Family::Table(Lanes::PORTABLE), largest),
+        (Family::Table(Lanes::PORTABLE), smallest),
     ];
     programs.map(|(family, tiling)| family.opencl_c(tiling)).into()
 }
@@ -45,18 +74,19 @@ impl Family {
         let sums =
             |number, is_double| of(SUMS_CL).define("NUMBER", number).define("IS_DOUBLE", is_double);
         match self {
-            Self::Table { .. } => {
-                of(TABLE_CL).define("HAS_WARPS", u8::from(self.has_warps(tiling)))
-            }
+            Self::Table(lanes) => of(TABLE_CL)
+                .define("HAS_SUB_GROUPS", u8::from(lanes.has_sub_groups))
+                .define("HAS_WARPS", u8::from(self.has_warps(tiling)))
+                .define("HAS_PTX", u8::from(lanes.has_ptx)),
             Self::Numbers => of(NUMBERS_CL),
             Self::Sums(Precision::Single) => sums("float", 0),
             Self::Sums(Precision::Double) => sums("double", 1),
         }
     }
 
-    /// Whether it has NVIDIA's sort, which is written for the largest groups.
+    /// Whether it has the sort by warps, which is written for the largest groups.
     pub fn has_warps(self, tiling: Tiling) -> bool {
-        matches!(self, Self::Table { has_warps: true }) && tiling == Tiling::ALL[0]
+        matches!(self, Self::Table(lanes) if lanes.has_warps) && tiling == Tiling::ALL[0]
     }
 
     fn wgsl(self, kernel: &str) -> Result<Source> {
@@ -109,7 +139,7 @@ impl Kernels {
     /// Builds them for the largest groups that the device and each kernel allow.
     pub fn new(device: &Device, family: Family) -> Result<(Self, Tiling)> {
         let info = device.info();
-        if info.takes(Language::Wgsl) {
+        if info.takes(Language::Wgsl) && std::env::var_os("OLD_WGSL").is_some() {
             return Ok((Self::Wgsl(device.clone(), family, Arc::default()), Tiling::ALL[0]));
         }
         let most_items = info.max_group_size.min(info.max_group_dimensions[0]);

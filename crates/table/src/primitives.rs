@@ -4,7 +4,7 @@ use atomlane_core::table_backend::{Pairs, TableOptions};
 use atomlane_core::{Args, Buffer, Device, Grid, Result, limits};
 use atomlane_kernels::Tiling;
 
-use crate::kernels::{Family, Kernels};
+use crate::kernels::{Family, Kernels, Lanes};
 
 /// The built-in kernels on one device.
 #[derive(Clone)]
@@ -25,10 +25,12 @@ pub struct Segments {
 
 impl Primitives {
     pub fn new(device: &Device, options: TableOptions) -> Result<Self> {
-        let info = device.info();
-        let has_warps =
-            !options.is_portable && (info.scheme == "cuda" || info.platform.name == "NVIDIA CUDA");
-        Self::build(device, Family::Table { has_warps })
+        let lanes = if options.is_portable || std::env::var_os("OLD_WGSL").is_some() {
+            Lanes::PORTABLE
+        } else {
+            Lanes::of(device.info())
+        };
+        Self::build(device, Family::Table(lanes))
     }
 
     /// The same ways to launch, for another built-in program.

@@ -100,6 +100,7 @@ fn describe(platform: &PlatformInfo, index: usize) -> Result<DeviceInfo> {
             size(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
         ],
         // A misaligned access is a fault, and a struct may hold OpenCL's largest type.
+        min_sub_group_size: 32,
         buffer_alignment: 128,
         f64: true,
         svm: false,

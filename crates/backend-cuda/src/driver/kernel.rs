@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use atomlane_clc::Unit;
+use atomlane_clc::{Unit, group_for};
 use atomlane_core::backend::{Handle, RawArg, RawKernel};
 use atomlane_core::{AddressSpace, DeviceInfo, Error, Grid, ParamKind, Result, Signature};
 use cust::sys::{self, CUfunction_attribute::*};
@@ -18,11 +18,8 @@ use super::program::Program;
 /// The most blocks of one launch along each dimension, on every device that CUDA supports.
 const MOST_BLOCKS: [u64; 3] = [(1 << 31) - 1, 65_535, 65_535];
 
-/// The size of a group that the caller leaves open, and the most along each dimension.
+/// The size of a group that the caller leaves open.
 const USUAL_GROUP: usize = 256;
-const USUAL_DIMENSIONS: [usize; 3] = [256, 256, 64];
-
-const WARP: usize = 32;
 
 const FEW_ARGS: usize = 16;
 
@@ -205,37 +202,9 @@ fn parts(blocks: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
     })
 }
 
-/// A group of at most `room` items. It divides the grid, unless the grid may be rounded up.
-fn group_for(global: [usize; 3], mut room: usize, may_round_up: bool) -> [usize; 3] {
-    [0, 1, 2].map(|axis| {
-        let (items, most) = (global[axis], room.min(USUAL_DIMENSIONS[axis]));
-        let size = if may_round_up || items <= most {
-            items.min(most)
-        } else {
-            let whole_warps = (1..=most / WARP).rev().map(|warps| warps * WARP);
-            whole_warps
-                .chain((1..=most).rev())
-                .find(|&size| items.is_multiple_of(size))
-                .unwrap_or(1)
-        };
-        room /= size;
-        size
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_chosen_group_is_large_and_divides_the_grid_if_it_must() {
-        assert_eq!(group_for([1_000_003, 1, 1], 256, true), [256, 1, 1]);
-        assert_eq!(group_for([1_000_003, 1, 1], 256, false), [1, 1, 1]);
-        assert_eq!(group_for([1_000_000, 1, 1], 256, false), [160, 1, 1]);
-        assert_eq!(group_for([1000, 7, 1], 256, false), [250, 1, 1]);
-        assert_eq!(group_for([10, 100, 9], 128, false), [10, 10, 1]);
-        assert_eq!(group_for([1, 1, 1 << 20], 256, true), [1, 1, 64]);
-    }
 
     #[test]
     fn a_grid_past_the_limits_is_launched_in_parts() {

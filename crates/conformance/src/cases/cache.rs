@@ -11,9 +11,11 @@ use crate::tap::Call;
 use crate::{Case, Fixture, cases};
 
 pub const CASES: &[Case] = cases! {
-    OPENCL_C => a_cached_build_has_the_same_signatures_and_log, an_edited_header_is_rebuilt,
+    // wgpu has no binaries.
+    |info| OPENCL_C(info) && info.scheme != "wgpu" => a_cached_build_has_the_same_signatures_and_log, an_edited_header_is_rebuilt,
         a_half_written_entry_does_no_harm, an_entry_that_the_driver_refuses_is_rebuilt,
-        a_folder_that_cannot_be_written_is_fine, racing_builds_agree, generated_programs_stay_in_memory;
+        a_folder_that_cannot_be_written_is_fine, racing_builds_agree;
+    OPENCL_C => generated_programs_stay_in_memory;
 };
 
 const ANSWER: &str = "kernel void answer(global int *out) { *out = 42; }";

@@ -1,7 +1,7 @@
 //! Fused arithmetic, beside an evaluator that works one operation at a time.
 
 use atomlane_core::arithmetic::{Binary, Unary};
-use atomlane_core::{Buffer, Device, Language, Origin, Result, Source};
+use atomlane_core::{Buffer, Device, Origin, Result, Source};
 use atomlane_expr::{
     Expr, at_least, at_most, cos, cut, equal, eval, eval_as, eval_on, exp, flags, greater, less,
     log2, max, min, pad, pow, sin, sum, tan,
@@ -13,17 +13,14 @@ use crate::suite::{ANY, Needs, OPENCL_C};
 use crate::{Case, Fixture, assert_error, cases};
 
 const F64: Needs = |info| info.f64;
-const ALL_OF_F64: Needs = |info| info.f64 && !info.takes(Language::Wgsl);
-const F64_IN_WGSL: Needs = |info| info.f64 && info.takes(Language::Wgsl);
 
 pub const CASES: &[Case] = cases! {
     ANY => functions_of_f32_are_close, every_length_is_covered_once, slices_may_start_anywhere,
         sums_of_f32_keep_small_terms, many_operands_and_deep_trees_are_split, buffers_must_share_a_device,
         unequal_lengths_are_refused_until_padded_or_cut;
     F64 => random_trees_match_the_model, large_buffers_take_one_pass, products_are_rounded,
-        sums_survive_cancellation_and_repeat, comparisons_give_flags, results_change_type;
-    ALL_OF_F64 => functions_of_f64_agree_to_12_digits, infinities_and_nan_pass_through;
-    F64_IN_WGSL => functions_that_vulkan_lacks_are_refused;
+        sums_survive_cancellation_and_repeat, comparisons_give_flags, results_change_type,
+        functions_of_f64_agree_to_12_digits, infinities_and_nan_pass_through;
     OPENCL_C => a_key_spares_generating_the_source;
 };
 
@@ -153,20 +150,11 @@ macro_rules! check_functions {
 }
 
 fn functions_of_f32_are_close(t: &Fixture) -> Result<()> {
-    // Vulkan promises sines to only 11 bits.
-    check_functions!(t, f32, if t.device.info().takes(Language::Wgsl) { 1e-3 } else { 1e-5 })
+    check_functions!(t, f32, 1e-5)
 }
 
 fn functions_of_f64_agree_to_12_digits(t: &Fixture) -> Result<()> {
     check_functions!(t, f64, 1e-13)
-}
-
-fn functions_that_vulkan_lacks_are_refused(t: &Fixture) -> Result<()> {
-    let x = &t.buffer(&[1.0, 2.0])?;
-    for (expr, name) in [(log2(x), "log2"), (exp(x), "exp"), (tan(x), "tan"), (pow(x, x), "pow")] {
-        assert_error(eval::<f64>(expr), &[name, "f32"]);
-    }
-    Ok(())
 }
 
 fn infinities_and_nan_pass_through(t: &Fixture) -> Result<()> {

@@ -13,7 +13,7 @@ const EXTENDED: Needs =
     |info| TRANSLATES(info) || OPENCL_C(info) && info.platform.name.contains("Intel");
 
 pub const CASES: &[Case] = cases! {
-    OPENCL_C => scalars, language, vectors, functions, unfused, faithful, groups;
+    OPENCL_C => scalars, language, pointers, vectors, functions, unfused, faithful, groups;
     EXTENDED => halves, sub_groups;
     TRANSLATES => a_refused_kernel_leaves_the_rest_of_its_file;
 };
@@ -30,6 +30,7 @@ macro_rules! files {
 files! {
     scalars on Grid::new(1);
     language on Grid::new(1);
+    pointers on Grid::new(1);
     vectors on Grid::new(1);
     functions on Grid::new(1);
     unfused on Grid::new(1);

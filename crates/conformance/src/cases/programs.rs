@@ -15,7 +15,7 @@ pub const CASES: &[Case] = cases! {
 };
 
 fn takes_opencl_spirv(info: &DeviceInfo) -> bool {
-    info.takes(Language::SpirV) && info.takes(Language::OpenClC)
+    info.takes(Language::SpirV) && !info.takes(Language::Wgsl)
 }
 
 /// Runs a program's kernel `answer`, which writes one `int`.

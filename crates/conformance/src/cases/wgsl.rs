@@ -15,7 +15,6 @@ pub const CASES: &[Case] = cases! {
         errors_point_at_the_users_line, defines_and_overrides_are_constants, a_deep_expression_builds,
         files_are_read_however_they_were_saved, a_kernel_without_checks_is_unsafe, many_launches_are_timed,
         a_define_sets_an_override, a_grids_offset_shifts_global_ids, a_long_loop_is_right_or_an_error;
-    |info| WGSL(info) && !info.takes(Language::OpenClC) => opencl_c_is_refused_with_advice;
     |info| WGSL(info) && info.f64 => f64_keeps_its_digits;
     |info| WGSL(info) && !info.f64 => f64_is_refused_by_name;
 };
@@ -245,11 +244,6 @@ fn many_launches_are_timed(t: &Fixture) -> Result<()> {
     let profile = device.take_profile()?;
     assert!(profile.kernels[0].count == 700 && !profile.kernels[0].time.is_zero());
     assert_eq!(state.get(0)?, super::launches::stepped(0..700));
-    Ok(())
-}
-
-fn opencl_c_is_refused_with_advice(t: &Fixture) -> Result<()> {
-    assert_error(t.device.load(t.file("a.cl", "kernel void a() {}")), &["OpenCL C", "use WGSL"]);
     Ok(())
 }
 

@@ -1,30 +1,18 @@
 //! Compares with clang on darktable's kernels, which are large, real, and full of macros.
 //!
-//! Unpack Debian's `darktable` package, and name its `usr/share/darktable/kernels` folder in
-//! `DARKTABLE_KERNELS`.
+//! Unpack Debian's `darktable` package, and name the folder that holds its `usr` in `DEBIAN_KERNELS`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use atomlane_clc::{Dialect, Target, Unit, preprocess};
+use atomlane_clc::{Target, Unit, preprocess};
 use atomlane_core::{AddressSpace, ParamKind, Signature, Source};
 
-/// Stands in for images, so that the rest of each file can be translated.
-const WITHOUT_IMAGES: &str = "
-    #define image2d_t global float4 *
-    #define image3d_t global float4 *
-    #define sampler_t int
-    enum { CLK_NORMALIZED_COORDS_FALSE, CLK_ADDRESS_CLAMP_TO_EDGE, CLK_ADDRESS_CLAMP, CLK_ADDRESS_NONE,
-           CLK_FILTER_NEAREST, CLK_FILTER_LINEAR, CLK_NORMALIZED_COORDS_TRUE };
-    #define read_imagef(image, sampler, ...) (image)[(int)(__VA_ARGS__).x]
-    #define read_imageui(...) as_uint4(read_imagef(__VA_ARGS__))
-    void write_imageui(image2d_t image, int2 at, uint4 value) { image[at.x] = as_float4(value); }
-    void write_imagef(image2d_t image, int2 at, float4 value) { image[at.x] = value; }
-";
-
 fn files() -> Vec<PathBuf> {
-    let folder = std::env::var_os("DARKTABLE_KERNELS").expect("DARKTABLE_KERNELS names the folder");
-    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let folder = std::env::var_os("DEBIAN_KERNELS").expect("DEBIAN_KERNELS names the folder");
+    let paths = std::fs::read_dir(Path::new(&folder).join("usr/share/darktable/kernels"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let files: Vec<_> =
         paths.filter(|path| path.extension().is_some_and(|end| end == "cl")).collect();
     assert!(files.len() >= 30, "found only {} kernel files", files.len());
@@ -46,7 +34,7 @@ fn unit(source: Source) -> Unit {
 }
 
 #[test]
-#[ignore = "needs clang-15 and DARKTABLE_KERNELS"]
+#[ignore = "needs clang-15 and DEBIAN_KERNELS"]
 fn tokens_are_clangs() {
     let scratch = tempfile::tempdir().unwrap();
     let resolved = scratch.path().join("resolved.cl");
@@ -119,7 +107,7 @@ fn our_view(kernel: &Signature) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "needs clang-15 and DARKTABLE_KERNELS"]
+#[ignore = "needs clang-15 and DEBIAN_KERNELS"]
 fn signatures_are_clangs() {
     let scratch = tempfile::tempdir().unwrap();
     let (mut kernels, mut structs) = (0, 0);
@@ -155,16 +143,4 @@ fn signatures_are_clangs() {
     }
     println!("compared {kernels} kernels, with {structs} parameters that are structs or enums");
     assert!(kernels > 200 && structs > 0);
-}
-
-#[test]
-#[ignore = "needs clang-15 and DARKTABLE_KERNELS"]
-fn translations_compile() {
-    let scratch = tempfile::tempdir().unwrap();
-    let translated = scratch.path().join("translated.cpp");
-    for file in files() {
-        let source = Source::text("images.h", WITHOUT_IMAGES).and(Source::file(&file).unwrap());
-        std::fs::write(&translated, unit(source).translate(Dialect::Host).unwrap()).unwrap();
-        clang(&["-std=c++17", "-fsyntax-only"], &translated);
-    }
 }
