@@ -4,10 +4,6 @@
 //! more than 8 buffers, and never waits for another group. No work-item loops over a whole hub or a
 //! whole long name, since that would serialise a GPU and some drivers cut long loops short.
 
-mod sections;
-
-pub use sections::wgsl_program;
-
 /// How the kernels share out their work, which is fixed when they are built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tiling {
@@ -41,19 +37,26 @@ pub const WARP_SORT_BYTES: usize = 4 * (2 * Tiling::ALL[0].tile() + 9 * 256 + 8)
 pub const SHORT_WORDS: usize = 256;
 
 macro_rules! files {
-    ($folder:literal: $($name:literal),*) => {
-        &[$(($name, include_str!(concat!("../", $folder, "/", $name)))),*]
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../cl/", $name)))),*]
     };
 }
 
 /// The atom table's kernels in OpenCL C, as file name and text. In this order they are one program.
-pub const TABLE_CL: &[(&str, &str)] = files!("cl": "common.cl", "scan.cl", "sort.cl", "sort_warps.cl", "records.cl", "intern.cl", "index.cl", "columns.cl", "join.cl");
+pub const TABLE_CL: &[(&str, &str)] = files!(
+    "common.cl",
+    "scan.cl",
+    "sort.cl",
+    "sort_warps.cl",
+    "records.cl",
+    "intern.cl",
+    "index.cl",
+    "columns.cl",
+    "join.cl"
+);
 
 /// The kernels that move and convert a table's values, a program of their own.
-pub const NUMBERS_CL: &[(&str, &str)] = files!("cl": "common.cl", "numbers.cl");
+pub const NUMBERS_CL: &[(&str, &str)] = files!("common.cl", "numbers.cl");
 
 /// The kernels that add values, a program for each float type.
-pub const SUMS_CL: &[(&str, &str)] = files!("cl": "common.cl", "sums.cl");
-
-/// All of those kernels in WGSL. Each is a program of its own, which [`wgsl_program`] puts together.
-pub const TABLE_WGSL: &[(&str, &str)] = files!("wgsl": "common.wgsl", "scan.wgsl", "sort.wgsl", "records.wgsl", "intern.wgsl", "index.wgsl", "columns.wgsl", "join.wgsl", "numbers.wgsl", "sums.wgsl");
+pub const SUMS_CL: &[(&str, &str)] = files!("common.cl", "sums.cl");

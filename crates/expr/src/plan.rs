@@ -189,7 +189,7 @@ impl Engine<'_> {
             }
             [len, _] => len,
         };
-        // WGSL promises 8 buffers, of which one is the output.
+        // wgpu promises 8 buffers, of which one is the output.
         let most_inputs = if self.device.info().takes(Language::Wgsl) { 7 } else { 24 };
         loop {
             let sides = operands.map(|operand| &passes[operand]);

@@ -1,16 +1,10 @@
-//! The built-in kernels, in the language that a device takes.
-
-use std::collections::HashMap;
-use std::sync::Arc;
+//! Building the built-in kernels for a device.
 
 use atomlane_core::table_backend::{FAN_IN, Precision};
-use atomlane_core::{Device, DeviceInfo, Error, Kernel, Language, Program, Result, Source};
-use atomlane_kernels::{
-    NUMBERS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES, wgsl_program,
-};
-use parking_lot::Mutex;
+use atomlane_core::{Device, DeviceInfo, Error, Program, Result, Source};
+use atomlane_kernels::{NUMBERS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES};
 
-/// The kernels that are one program in OpenCL C.
+/// The kernels that are one program.
 #[derive(Clone, Copy)]
 pub enum Family {
     Table(Lanes),
@@ -45,14 +39,7 @@ impl Lanes {
     }
 }
 
-#[derive(Clone)]
-pub enum Kernels {
-    OpenClC(Program),
-    /// Each kernel is a program, which is built when it is first needed.
-    Wgsl(Device, Family, Arc<Mutex<HashMap<String, Kernel>>>),
-}
-
-/// Each program in OpenCL C that a device table runs on NVIDIA's GPUs, and then the portable sort
+/// Each program that a device table runs on NVIDIA's GPUs, and then the portable sort
 /// for the largest and the smallest groups, so that a backend can check that they build.
 pub fn kernel_sources() -> Vec<Source> {
     let [largest, .., smallest] = Tiling::ALL;
@@ -64,13 +51,13 @@ pub fn kernel_sources() -> Vec<Source> {
         (Family::Table(Lanes::PORTABLE), largest),
         (Family::Table(Lanes::PORTABLE), smallest),
     ];
-    programs.map(|(family, tiling)| family.opencl_c(tiling)).into()
+    programs.map(|(family, tiling)| family.source(tiling)).into()
 }
 
 impl Family {
     /// Every name that a condition tests is defined, so that no driver need be asked about it.
-    fn opencl_c(self, tiling: Tiling) -> Source {
-        let of = |files: &[(&'static str, &str)]| joined(files.iter().copied(), tiling, "");
+    fn source(self, tiling: Tiling) -> Source {
+        let of = |files| joined(files, tiling);
         let sums =
             |number, is_double| of(SUMS_CL).define("NUMBER", number).define("IS_DOUBLE", is_double);
         match self {
@@ -89,24 +76,30 @@ impl Family {
         matches!(self, Self::Table(lanes) if lanes.has_warps) && tiling == Tiling::ALL[0]
     }
 
-    fn wgsl(self, kernel: &str) -> Result<Source> {
-        let number = match self {
-            Self::Sums(Precision::Double) => "enable wgpu_f64; alias Number = f64;",
-            _ => "alias Number = f32;",
-        };
-        let missing = || Error::Unsupported(format!("the table's kernel `{kernel}` has no WGSL"));
-        let sections = joined(wgsl_program(kernel).ok_or_else(missing)?, Tiling::ALL[0], "u");
-        // The launches are `unsafe` already, for the sake of the OpenCL C.
-        Ok(Source::text("number.wgsl", number).and(sections).option("-unchecked"))
+    /// Builds it for the largest groups that the device and each kernel allow.
+    pub fn build(self, device: &Device) -> Result<(Program, Tiling)> {
+        let info = device.info();
+        let most_items = info.max_group_size.min(info.max_group_dimensions[0]);
+        for tiling in Tiling::ALL {
+            if tiling.group <= most_items && tiling.local_bytes() as u64 <= info.local_memory {
+                let program = device.build(&self.source(tiling).reused())?;
+                if fits(&program, tiling)? {
+                    return Ok((program, tiling));
+                }
+            }
+        }
+        let [.., smallest] = Tiling::ALL;
+        Err(Error::Unsupported(format!(
+            "{device} cannot run an atom table's kernels, which need groups of {} work-items and {} \
+             bytes of local memory",
+            smallest.group,
+            smallest.local_bytes()
+        )))
     }
 }
 
-fn joined(
-    files: impl IntoIterator<Item = (&'static str, impl Into<Vec<u8>>)>,
-    tiling: Tiling,
-    number_suffix: &str,
-) -> Source {
-    let files = files.into_iter().map(|(name, text)| Source::text(name, text));
+fn joined(files: &[(&'static str, &str)], tiling: Tiling) -> Source {
+    let files = files.iter().map(|&(name, text)| Source::text(name, text));
     let source = files.reduce(Source::and).expect("the program has files");
     let constants = [
         ("GROUP", tiling.group),
@@ -114,9 +107,7 @@ fn joined(
         ("SHORT_WORDS", SHORT_WORDS),
         ("FAN_IN", FAN_IN),
     ];
-    constants.iter().fold(source, |source, (name, value)| {
-        source.define(name, format!("{value}{number_suffix}"))
-    })
+    constants.iter().fold(source, |source, (name, value)| source.define(name, value))
 }
 
 /// Whether each kernel can run in such groups. A driver may allow one that needs many registers
@@ -133,49 +124,4 @@ fn fits(program: &Program, tiling: Tiling) -> Result<bool> {
             && kernel.max_group_size() >= tiling.group
             && kernel.local_bytes() <= info.local_memory)
     })
-}
-
-impl Kernels {
-    /// Builds them for the largest groups that the device and each kernel allow.
-    pub fn new(device: &Device, family: Family) -> Result<(Self, Tiling)> {
-        let info = device.info();
-        if info.takes(Language::Wgsl) && std::env::var_os("OLD_WGSL").is_some() {
-            return Ok((Self::Wgsl(device.clone(), family, Arc::default()), Tiling::ALL[0]));
-        }
-        let most_items = info.max_group_size.min(info.max_group_dimensions[0]);
-        for tiling in Tiling::ALL {
-            if tiling.group <= most_items && tiling.local_bytes() as u64 <= info.local_memory {
-                let program = device.build(&family.opencl_c(tiling).reused())?;
-                if fits(&program, tiling)? {
-                    return Ok((Self::OpenClC(program), tiling));
-                }
-            }
-        }
-        let [.., smallest] = Tiling::ALL;
-        Err(Error::Unsupported(format!(
-            "{device} cannot run an atom table's kernels, which need groups of {} work-items and {} \
-             bytes of local memory",
-            smallest.group,
-            smallest.local_bytes()
-        )))
-    }
-
-    pub fn device(&self) -> &Device {
-        match self {
-            Self::OpenClC(program) => program.device(),
-            Self::Wgsl(device, ..) => device,
-        }
-    }
-
-    pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let (device, family, mut built) = match self {
-            Self::OpenClC(program) => return program.kernel(name),
-            Self::Wgsl(device, family, built) => (device, family, built.lock()),
-        };
-        if !built.contains_key(name) {
-            let kernel = device.build(&family.wgsl(name)?.reused())?.kernel(name)?;
-            built.insert(name.to_owned(), kernel);
-        }
-        Ok(built[name].clone())
-    }
 }

@@ -1,15 +1,15 @@
 //! Scan, sort and their kin, over buffers of `u32`.
 
 use atomlane_core::table_backend::{Pairs, TableOptions};
-use atomlane_core::{Args, Buffer, Device, Grid, Result, limits};
+use atomlane_core::{Args, Buffer, Device, Grid, Program, Result, limits};
 use atomlane_kernels::Tiling;
 
-use crate::kernels::{Family, Kernels, Lanes};
+use crate::kernels::{Family, Lanes};
 
 /// The built-in kernels on one device.
 #[derive(Clone)]
 pub struct Primitives {
-    kernels: Kernels,
+    program: Program,
     pub tiling: Tiling,
     has_warps: bool,
 }
@@ -25,22 +25,18 @@ pub struct Segments {
 
 impl Primitives {
     pub fn new(device: &Device, options: TableOptions) -> Result<Self> {
-        let lanes = if options.is_portable || std::env::var_os("OLD_WGSL").is_some() {
-            Lanes::PORTABLE
-        } else {
-            Lanes::of(device.info())
-        };
+        let lanes = if options.is_portable { Lanes::PORTABLE } else { Lanes::of(device.info()) };
         Self::build(device, Family::Table(lanes))
     }
 
     /// The same ways to launch, for another built-in program.
     pub fn build(device: &Device, family: Family) -> Result<Self> {
-        let (kernels, tiling) = Kernels::new(device, family)?;
-        Ok(Self { kernels, tiling, has_warps: family.has_warps(tiling) })
+        let (program, tiling) = family.build(device)?;
+        Ok(Self { program, tiling, has_warps: family.has_warps(tiling) })
     }
 
     pub fn device(&self) -> &Device {
-        self.kernels.device()
+        self.program.device()
     }
 
     pub fn words(&self, len: usize) -> Result<Buffer<u32>> {
@@ -60,7 +56,7 @@ impl Primitives {
     ) -> Result<()> {
         // SAFETY: the caller's promise; every kernel ignores the items past its count.
         unsafe {
-            self.kernels
+            self.program
                 .kernel(kernel)?
                 .launch(Grid::new(elements).group(self.tiling.group).rounded_up(), args)
         }
