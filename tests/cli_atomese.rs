@@ -191,3 +191,46 @@ fn a_closed_pipe_ends_an_endless_answer() {
     let ended = child.wait_with_output().unwrap();
     assert!(ended.status.success() && ended.stderr.is_empty(), "{ended:?}");
 }
+
+#[test]
+fn a_dump_reads_back_from_each_kind_of_archive() {
+    let folder = Folder::with(&[("t.scm", TREES)]);
+    let plain = folder.print(&["dump", "t.scm"]);
+    for (name, magic) in [("t.bz2", &b"BZh"[..]), ("t.xz", b"\xfd7zXZ"), ("t.zst", b"\x28\xb5\x2f")]
+    {
+        folder.print(&["dump", "t.scm", "--out", name]);
+        assert!(std::fs::read(folder.0.path().join(name)).unwrap().starts_with(magic));
+        assert_eq!(folder.print(&["dump", name]), plain);
+    }
+}
+
+#[test]
+fn every_command_can_derive_and_read_literally() {
+    let text = r#"(State (Item "k") (Item "a")) (State (Item "k") (Item "b")) (List (Item "a"))
+        (cog-execute! (Query (Set (Variable "$x")) (Member (Variable "$x"))))
+        (cog-execute! (Query (List (Variable "$x")) (Set (Variable "$x"))))"#;
+    let folder = Folder::with(&[("t.scm", text)]);
+    let derived = "(MemberLink (ItemNode \"a\"))\n";
+    assert!(!folder.print(&["dump", "t.scm"]).contains(derived));
+    assert!(folder.print(&["dump", "t.scm", "--fixpoint"]).contains(derived));
+    assert!(
+        folder
+            .print(&["incoming", "t.scm", "--fixpoint", "--atom", "(Item \"a\")"])
+            .contains(derived)
+    );
+    assert!(folder.print(&["stats", "t.scm", "--fixpoint"]).contains("MemberLink 1\n"));
+    assert!(folder.print(&["stats", "t.scm"]).contains("StateLink 1\n"));
+    assert!(folder.print(&["stats", "t.scm", "--literal"]).contains("StateLink 2\n"));
+}
+
+#[test]
+fn csv_escapes_can_be_undone_and_an_unknown_type_is_a_warning() {
+    let text = r#"(List (Item "-ve")) (List (Item "'-ve")) (List (Number -2))
+        (cog-execute! (Meet (List (Variable "x"))))"#;
+    let unknown = r#"(cog-execute! (Meet (Pollinates (Variable "x"))))"#;
+    let folder = Folder::with(&[("t.scm", text), ("u.scm", unknown)]);
+    assert_eq!(folder.print(&["run", "t.scm", "--format", "csv"]), "x\n'-ve\n''-ve\n-2\n");
+    let ran = folder.run(&["run", "u.scm"]);
+    assert!(ran.status == Some(0) && ran.out.is_empty() && ran.err.lines().count() == 1, "{ran:?}");
+    assert!(ran.err.contains("PollinatesLink"));
+}

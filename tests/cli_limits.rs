@@ -122,3 +122,18 @@ fn a_wide_pattern_takes_no_memory_for_narrow_links() {
     let ran = Ran::from(folder.command_after(CAPS, &["run", "f.scm"]).output().unwrap());
     assert!(ran.status == Some(0) && ran.out == "(ItemNode \"a\")\n", "{ran:?}");
 }
+
+#[test]
+fn running_out_of_memory_is_an_error_that_keeps_the_old_dump() {
+    let name = "n".repeat(2000);
+    let atoms: String = (0..40_000).map(|n| format!("(List (Item \"{n}{name}\"))\n")).collect();
+    let folder = Folder::with(&[("f.scm", &atoms), ("out.scm", "old")]);
+    for mebibytes in [30, 45, 60, 75] {
+        let cap = format!("ulimit -d {}; exec", mebibytes << 10);
+        let mut command = folder.command_after(&cap, &["dump", "f.scm", "--out", "out.scm"]);
+        let ran = Ran::from(command.output().unwrap());
+        let is_named = ran.err.contains("out of memory") || ran.err.contains("cannot allocate");
+        assert!(ran.status == Some(1) && is_named, "{mebibytes}: {ran:?}");
+        assert_eq!(folder.read("out.scm"), "old");
+    }
+}

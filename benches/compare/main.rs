@@ -22,7 +22,6 @@ mod raw_opencl;
 mod raw_wgpu;
 mod report;
 mod scale;
-mod slots;
 mod store;
 mod transfers;
 
@@ -36,7 +35,6 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("launch", launches::small_launches),
     ("bandwidth", launches::bandwidth),
     ("build", builds::builds),
-    ("store", slots::single_stores),
     ("transfer", transfers::transfers),
     ("kernels", cpu_kernels::kernels),
     ("index", index::build),

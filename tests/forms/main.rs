@@ -2,7 +2,9 @@
 
 mod arithmetic;
 mod columns;
+mod meanings;
 mod queries;
+mod rules;
 
 use atomlane::atomese::{Input, Script};
 use atomlane::{Registry, Result};
@@ -59,9 +61,13 @@ impl<'a> Session<'a> {
         Ok(session)
     }
 
+    fn input(&self, text: &str) -> Result<Input<'static>> {
+        Input::file(self.fixture.file("s.scm", expand(text)))
+    }
+
     /// The lines that it prints, sorted, with commas between.
     fn run(&mut self, text: &str) -> Result<String> {
-        let (input, mut out) = (Input::file(self.fixture.file("s.scm", expand(text)))?, Vec::new());
+        let (input, mut out) = (self.input(text)?, Vec::new());
         // SAFETY: each of these kernels touches only the elements of its own work-item.
         unsafe { self.script.run_trusted(input, &mut out) }?;
         let mut lines: Vec<_> = String::from_utf8(out).unwrap().lines().map(abridge).collect();
@@ -89,8 +95,8 @@ impl<'a> Session<'a> {
 }
 
 fn main() -> Result<std::process::ExitCode> {
-    let (registry, cases) =
-        (atomlane::new_registry()?, [queries::CASES, arithmetic::CASES, columns::CASES]);
+    let registry = atomlane::new_registry()?;
+    let cases = [queries::CASES, meanings::CASES, rules::CASES, arithmetic::CASES, columns::CASES];
     let schemes: Vec<_> = registry.schemes().collect();
     Ok(Suite::of(registry.clone(), &cases.concat()).run(&schemes))
 }

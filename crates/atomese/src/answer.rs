@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Buffer, Result, Value};
-use atomlane_query::{Explanation, Matches, Rule};
+use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Result, Value};
+use atomlane_query::{Explanation, Matches, Query, Rule};
 
 /// The most rows that are kept as a `LinkValue`, or that a `Filter` evaluates one by one.
 pub const MAX_HOST_ROWS: usize = 1 << 24;
@@ -19,7 +19,7 @@ pub struct Answer {
 #[derive(Clone)]
 enum Source {
     Matches(Matches),
-    Rewrites { rule: Arc<Rule>, rows: Chunk },
+    Rewrites { query: Arc<Query>, rows: Chunk },
 }
 
 /// Some rows of an [`Answer`].
@@ -45,16 +45,38 @@ impl Answer {
 
     /// Applies a rule to a table.
     pub fn of_rule(table: &AtomTable, rule: Rule) -> Result<Self> {
-        let rows = Chunk::from(rule.apply(table)?);
+        Ok(Self::of_rewrites(table, rule.query().clone(), rule.apply(table)?.into()))
+    }
+
+    /// Rewrites that were made on the host, row after row.
+    pub(crate) fn of_atoms(
+        table: &AtomTable,
+        query: Query,
+        width: usize,
+        atoms: &[Atom],
+    ) -> Result<Self> {
+        let mut batch = Batch::new();
+        let cells = atoms.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;
+        let (mut table, mut ids) = (table.clone(), table.find_batch(&batch)?);
+        // A `State` that a later row replaced has no id, so such rows get a table of their own.
+        if ids.as_slice().contains(&AtomId::NONE) {
+            table = table.device().atom_table()?;
+            ids = table.add_batch(&batch)?;
+        }
+        let column = |first| {
+            let cells = cells.iter().skip(first).step_by(width);
+            table.device().upload(&Vec::from_iter(cells.filter_map(|&cell| ids.get(cell))))
+        };
+        let columns = (0..width).map(column).collect::<Result<_>>()?;
+        Ok(Self::of_rewrites(&table, query, Chunk { len: atoms.len() / width, columns }))
+    }
+
+    fn of_rewrites(table: &AtomTable, query: Query, rows: Chunk) -> Self {
         let names = match rows.columns.len() {
             1 => ["rewrite".to_owned()].into(),
             width => (1..=width).map(|position| format!("rewrite {position}")).collect(),
         };
-        Ok(Self {
-            table: table.clone(),
-            names,
-            source: Source::Rewrites { rule: rule.into(), rows },
-        })
+        Self { table: table.clone(), names, source: Source::Rewrites { query: query.into(), rows } }
     }
 
     /// The names of its columns: the variables', or `rewrite`, numbered if there are several.
@@ -66,11 +88,11 @@ impl Answer {
     pub fn limit(self, most: u64) -> Result<Self> {
         let source = match self.source {
             Source::Matches(matches) => Source::Matches(matches.limit(most)),
-            Source::Rewrites { rule, rows } => {
+            Source::Rewrites { query, rows } => {
                 let len = most.min(rows.len as u64) as usize;
                 let columns = rows.columns.iter().map(|column| column.slice(..len));
                 Source::Rewrites {
-                    rule,
+                    query,
                     rows: Chunk { len, columns: columns.collect::<Result<_>>()? },
                 }
             }
@@ -106,32 +128,36 @@ impl Answer {
     pub fn explain(&self) -> Result<Explanation> {
         match &self.source {
             Source::Matches(matches) => matches.explain(),
-            Source::Rewrites { rule, .. } => rule.query().run(&self.table)?.explain(),
+            Source::Rewrites { query, .. } => query.run(&self.table)?.explain(),
         }
     }
 
     /// Copies its rows to the host: a bare atom for one column, and otherwise a `LinkValue`.
     pub(crate) fn to_values(&self) -> Result<Vec<Value>> {
+        let value = |row: Vec<Atom>| match <[Atom; 1]>::try_from(row) {
+            Ok([only]) => Value::Atom(only),
+            Err(all) => Value::Link(all.into_iter().map(Value::Atom).collect()),
+        };
+        Ok(self.to_atoms()?.into_iter().map(value).collect())
+    }
+
+    pub(crate) fn to_atoms(&self) -> Result<Vec<Vec<Atom>>> {
         if self.clone().limit(MAX_HOST_ROWS as u64 + 1)?.count()? > MAX_HOST_ROWS as u64 {
             return Err(atomlane_core::Error::limit(
                 "the number of rows kept as a value",
                 MAX_HOST_ROWS,
             ));
         }
-        let mut values = Vec::new();
+        let mut rows = Vec::new();
         for chunk in self.chunks() {
             let chunk = chunk?;
             let columns = chunk.columns.iter().zip(self.names());
             let columns = columns.map(|(ids, name)| atoms_of(&self.table, &ids.to_vec()?, name));
             let columns = columns.collect::<Result<Vec<_>>>()?;
-            values.extend((0..chunk.len).map(|row| match &columns[..] {
-                [only] => Value::Atom(only[row].clone()),
-                all => {
-                    Value::Link(all.iter().map(|atoms| Value::Atom(atoms[row].clone())).collect())
-                }
-            }));
+            let row = |row: usize| columns.iter().map(|atoms| atoms[row].clone()).collect();
+            rows.extend((0..chunk.len).map(row));
         }
-        Ok(values)
+        Ok(rows)
     }
 }
 

@@ -4,6 +4,7 @@ use atomlane_core::arithmetic::{Binary, Unary};
 use atomlane_core::{Error, Result};
 
 use crate::expr::{Expr, with_stack};
+use crate::roles::Operation;
 
 /// The most links and operands in one arithmetic form, with its definitions expanded.
 pub const MAX_ARITHMETIC_PARTS: usize = 100_000;
@@ -83,7 +84,7 @@ fn function(tree: &Expr) -> Option<Function> {
 }
 
 pub(crate) fn is_arithmetic(tree: &Expr) -> bool {
-    function(tree).is_some()
+    tree.role().operation() == Some(Operation::Arithmetic)
 }
 
 pub(crate) fn check_size(tree: &Expr) -> Result<()> {

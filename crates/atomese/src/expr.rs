@@ -1,10 +1,19 @@
 //! Forms as trees.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use atomlane_core::limits::{MAX_DEPTH, MAX_UNPACKED_BYTES};
 use atomlane_core::table_backend::Record;
 use atomlane_core::{Atom, AtomType, Error, Result, Value};
+pub(crate) use atomlane_query::scopes::with_stack;
+
+use crate::Atomese;
+use crate::print::excerpt;
+use crate::roles::{Operation, Role, Stored};
+
+/// A key, and the value to set under it or none to erase that.
+pub(crate) type Assignment = (Atom, Option<Value>);
 
 /// A form as it was written. Unlike an [`Atom`], it keeps the order of an unordered link's
 /// children, and may hold values and calls. Clones are cheap.
@@ -17,9 +26,16 @@ struct Tree {
     children: Box<[Expr]>,
     atom: Option<Atom>,
     size: Size,
+    role: Role,
+    /// Whether storing it, or any part of it, does more than add it.
+    is_special: bool,
+    /// The values that were written directly inside it.
+    values: Box<[Assignment]>,
+    /// Whether those have not been set on it, as inside a query.
+    has_pending_values: AtomicBool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Kind {
     Atom(AtomType),
     /// A value that a table can hold.
@@ -28,7 +44,8 @@ pub(crate) enum Kind {
     DeviceVector(Vec<f64>),
     /// A `RandomStream` of so many numbers.
     Random(usize),
-    Void,
+    /// `#f`.
+    False,
     /// A `LinkValue` that is not a literal.
     List,
     /// `cog-execute!`.
@@ -89,10 +106,17 @@ pub(crate) fn too_deep() -> Error {
     Error::limit("the nesting depth of a form", MAX_DEPTH)
 }
 
-/// Runs one level of a recursion that may go [`MAX_DEPTH`] deep, on a new stack if this one is low.
-/// What it leaves free is enough to clone, compare or drop the deepest tree.
-pub(crate) fn with_stack<T>(level: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(1 << 20, 16 << 20, level)
+impl Tree {
+    fn new(kind: Kind, children: Vec<Expr>, atom: Option<Atom>, size: Size) -> Self {
+        let role = match kind {
+            Kind::Atom(own) => Role::of_link(own, children.first().and_then(Expr::atom_type)),
+            _ => Role::DATA,
+        };
+        let is_special = role.stored != Stored::Data || children.iter().any(Expr::is_special);
+        let (values, has_pending_values) = Default::default();
+        let children = children.into();
+        Self { kind, children, atom, size, role, is_special, values, has_pending_values }
+    }
 }
 
 impl Expr {
@@ -110,16 +134,43 @@ impl Expr {
             }
             _ => None,
         };
-        Ok(Self(Arc::new(Tree { kind, children: children.into(), atom, size })))
+        Ok(Self(Tree::new(kind, children, atom, size).into()))
     }
 
     pub fn from_atom(atom: &Atom) -> Self {
         let mut children = Vec::new();
         for child in atom.children() {
-            children.push(Self::from_atom(child));
+            children.push(with_stack(|| Self::from_atom(child)));
         }
         let (kind, size) = (Kind::Atom(atom.atom_type()), Size::of_atom(atom));
-        Self(Arc::new(Tree { kind, children: children.into(), atom: Some(atom.clone()), size }))
+        Self(Tree::new(kind, children, Some(atom.clone()), size).into())
+    }
+
+    /// The same form, with values written inside it.
+    pub fn with_values(&self, values: Vec<Assignment>) -> Self {
+        let Tree { kind, children, atom, size, .. } = &*self.0;
+        let plain = Tree::new(kind.clone(), children.to_vec(), atom.clone(), *size);
+        Self(Tree { values: values.into(), has_pending_values: true.into(), ..plain }.into())
+    }
+
+    pub fn values(&self) -> &[Assignment] {
+        &self.0.values
+    }
+
+    /// Its values, which the caller now sets on it.
+    pub fn take_values(&self) -> &[Assignment] {
+        self.0.has_pending_values.store(false, Ordering::Relaxed);
+        self.values()
+    }
+
+    pub fn has_pending_values(&self) -> bool {
+        self.0.has_pending_values.load(Ordering::Relaxed)
+    }
+
+    /// Whether it is a rule that sets values, which its atom alone does not show.
+    pub fn sets_values(&self) -> bool {
+        self.role().operation() == Some(Operation::Query)
+            && self.descendants().take(crate::query::MOST_ATOMS).any(Self::has_pending_values)
     }
 
     pub fn from_value(value: Value) -> Result<Self> {
@@ -131,6 +182,18 @@ impl Expr {
 
     pub fn kind(&self) -> &Kind {
         &self.0.kind
+    }
+
+    pub fn atom_type(&self) -> Option<AtomType> {
+        if let Kind::Atom(atom_type) = self.0.kind { Some(atom_type) } else { None }
+    }
+
+    pub fn role(&self) -> Role {
+        self.0.role
+    }
+
+    pub fn is_special(&self) -> bool {
+        self.0.is_special
     }
 
     pub fn children(&self) -> &[Self] {
@@ -181,11 +244,22 @@ impl Expr {
             Kind::Literal(value) => crate::print::type_name(value),
             Kind::DeviceVector(_) => "OpenclFloatValue",
             Kind::Random(_) => "RandomStream",
-            Kind::Void => "VoidValue",
+            Kind::False => "#f",
             Kind::List => "LinkValue",
             Kind::Execute => "cog-execute!",
             Kind::GetValue => "cog-value",
             Kind::SetValue => "cog-set-value!",
+        }
+    }
+
+    /// Names it for a refusal: a node whole, and an `Evaluation` with what it calls.
+    pub fn describe(&self) -> String {
+        match (self.atom(), self.children()) {
+            (Some(node), _) if node.name().is_some() => excerpt(&Atomese(node).to_string()),
+            (_, [called, ..]) if self.atom_type() == Some(AtomType::EVALUATION) => {
+                format!("{} of {}", self.head(), called.head())
+            }
+            _ => self.head().to_owned(),
         }
     }
 
@@ -199,36 +273,12 @@ impl Expr {
 
     /// Whether it is a link that reads an atom's value.
     pub fn is_value_of(&self) -> bool {
-        matches!(
-            self.head(),
-            "ValueOfLink" | "FloatValueOfLink" | "BoolValueOfLink" | "StreamValueOfLink"
-        )
+        matches!(self.role().operation(), Some(Operation::ValueOf | Operation::LiteralValueOf))
     }
 
-    /// Whether it is a link that is true or false by what it holds, and not by being stored.
-    pub fn is_test(&self) -> bool {
-        matches!(self.kind(), Kind::Atom(link) if link.is_a("VirtualLink"))
-    }
-
-    /// Whether it is a link that gives something other than itself when it is executed.
+    /// Whether it stands for something other than itself wherever a result is wanted.
     pub fn is_executable(&self) -> bool {
-        let &Kind::Atom(link) = self.kind() else { return false };
-        link.is_link() && (link.is_a("ExecutableLink") || is_query(link.name()))
-    }
-}
-
-/// Whether the link type of this long or short name is a query.
-pub(crate) fn is_query(name: &str) -> bool {
-    matches!(name.strip_suffix("Link").unwrap_or(name), "Meet" | "Query" | "Get" | "Bind")
-}
-
-/// The numbers of a `NumberNode` or of a vector of floats.
-pub(crate) fn numbers_of(value: &Value) -> Option<Vec<f64>> {
-    match value {
-        Value::Float(numbers) => Some(numbers.clone()),
-        Value::Float32(numbers) => Some(numbers.iter().map(|&number| number.into()).collect()),
-        Value::Atom(atom) => atom.numbers(),
-        _ => None,
+        self.role().is_executable()
     }
 }
 

@@ -15,6 +15,7 @@ pub struct Input<'a> {
     pub(crate) name: String,
     /// What the paths of kernels are relative to.
     pub(crate) folder: PathBuf,
+    pub(crate) is_literal: bool,
     size: Option<u64>,
     bytes: Bytes<'a>,
 }
@@ -38,7 +39,14 @@ impl<'a> Input<'a> {
 
     /// Any source of bytes, with the name that errors give it.
     pub fn reader(name: &str, bytes: impl Read + Send + 'a) -> Self {
-        Self { name: name.to_owned(), folder: PathBuf::new(), size: None, bytes: Box::new(bytes) }
+        let (name, folder) = (name.to_owned(), PathBuf::new());
+        Self { name, folder, is_literal: false, size: None, bytes: Box::new(bytes) }
+    }
+
+    /// Stores its atoms exactly as they are written: no `State` replaces another, no scopes are
+    /// merged, no definition is checked, and a `Trigger` or a `Delete` is data.
+    pub fn literal(self) -> Self {
+        Self { is_literal: true, ..self }
     }
 
     /// Its size in bytes as it is stored, if that is known.

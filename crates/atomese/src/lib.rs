@@ -7,6 +7,9 @@
 //! is cut where a form seems to end, and each piece is parsed with the `define`s known so far. Both
 //! guesses are checked in the file's order, and a piece for which one was wrong is parsed again.
 //!
+//! Scopes, `State`s and definitions are data that does more than sit in the table. A form that holds
+//! one is parsed again as a tree, and is stored through the host once the file's other data is in.
+//!
 //! **Forms** become trees, which a [`Script`] executes only once the whole file has been read, so
 //! that a fault in the text leaves everything as it was. The atoms that follow a form wait with it,
 //! since it must not see them.
@@ -19,6 +22,7 @@ mod input;
 mod print;
 mod query;
 mod read;
+mod roles;
 mod rows;
 mod script;
 #[cfg(test)]
@@ -32,4 +36,4 @@ pub use print::Atomese;
 pub use query::parse_query;
 pub use read::{MAX_FORM_BYTES, parse_atom, parse_value};
 pub use rows::{Format, RowWriter};
-pub use script::{Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, kernel_description};
+pub use script::{Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, Settled, kernel_description};

@@ -24,7 +24,8 @@ pub enum Format {
     /// A bare atom for one column, and otherwise a `LinkValue`.
     #[default]
     Atomese,
-    /// A header, then the rows. Text that a spreadsheet would take for a formula gets a `'` first.
+    /// A header, then the rows. Text that a spreadsheet would take for a formula gets a `'` first,
+    /// and so does text that starts with one. To undo that, drop a cell's first `'`.
     Csv,
     /// An object for each row, with the columns' names as keys.
     JsonLines,
@@ -37,9 +38,10 @@ impl Format {
             Self::Atomese => out.push_str(text),
             Self::JsonLines => out.push_str(&serde_json::Value::from(text).to_string()),
             Self::Csv => {
+                let is_number = text.starts_with('-') && text.parse().is_ok_and(f64::is_finite);
                 let is_formula = text.starts_with(['\t', '\r'])
-                    || text.trim_start().starts_with(['=', '+', '-', '@']);
-                let guard = if is_formula { "'" } else { "" };
+                    || text.trim_start().starts_with(['=', '+', '-', '@']) && !is_number;
+                let guard = if is_formula || text.starts_with('\'') { "'" } else { "" };
                 // Where lists are written with `;` or tabs, spreadsheets split at those too.
                 if text.is_empty() || text.contains([',', '"', '\n', '\r', ';', '\t']) {
                     out.extend(["\"", guard, &text.replace('"', "\"\""), "\""]);

@@ -17,6 +17,7 @@
 //! ```
 
 mod cases;
+mod datalog;
 mod fixture;
 mod suite;
 mod tap;

@@ -40,6 +40,8 @@ pub enum Subject {
 pub struct Number {
     pub of: Subject,
     pub among: FirstNumbers,
+    /// Whether an atom that is not among those reads as NaN, and does not fail its row.
+    pub is_total: bool,
 }
 
 impl Check {
@@ -81,10 +83,9 @@ impl Check {
                 let find =
                     |number: &Number| ops.seek_in(&number.among.atoms, &number.of.ids(ops, rows)?);
                 let positions = numbers.iter().map(find).collect::<Result<Vec<_>>>()?;
-                let mut flags = positions
-                    .iter()
-                    .map(|positions| ops.is_found(positions))
-                    .collect::<Result<Vec<_>>>()?;
+                let needed = numbers.iter().zip(&positions).filter(|(number, _)| !number.is_total);
+                let flags = needed.map(|(_, positions)| ops.is_found(positions));
+                let mut flags = flags.collect::<Result<Vec<_>>>()?;
                 if let Self::Test(test, _) = self {
                     let read = |(number, positions): (&Number, _)| {
                         ops.gather(&number.among.numbers.cast()?, 2, positions)?.cast()

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use atomlane_core::{Atom, AtomType, Error, Result};
 
 use crate::limits::{MAX_BRANCHES, MAX_DEPTH, MAX_PARTS, MAX_VARIABLES};
-use crate::{Pattern, Reading, Term, Test, Variable};
+use crate::scopes::{ScopePattern, canonical};
+use crate::{Listing, Pattern, Reading, Term, Test, Variable};
 
 /// A variable's number. The declared ones come first.
 pub type Var = usize;
@@ -27,6 +28,11 @@ pub enum Tree {
     Constant(Atom),
     Variable(Var),
     Link(AtomType, Vec<Tree>),
+    /// With the number of each of its variables.
+    Scope(Arc<ScopePattern>, Vec<Var>),
+    /// Any `NumberNode` that equals a variable or a constant which has a zero. It is only ever the
+    /// whole of a clause that has a root.
+    Twin(Box<Tree>),
 }
 
 /// The tree is in the table, and if there is a `root`, that variable is bound to it.
@@ -36,11 +42,19 @@ pub struct Clause {
     pub root: Option<Var>,
 }
 
-/// What a [`Reading`] reads: a tree's value under a key, or else its name.
+/// What a [`Reading`] reads.
 #[derive(Clone)]
 pub struct Input {
     pub tree: Tree,
-    pub key: Option<Atom>,
+    pub numbers: Numbers,
+}
+
+/// Where an atom's number comes from.
+#[derive(Clone)]
+pub enum Numbers {
+    Under(Atom),
+    Names,
+    Listed(Arc<Listing>),
 }
 
 #[derive(Clone)]
@@ -87,7 +101,19 @@ impl Tree {
             Self::Constant(_) => 0,
             Self::Variable(var) => 1 << var,
             Self::Link(_, children) => children.iter().fold(0, |vars, child| vars | child.vars()),
+            Self::Scope(_, vars) => set_of(vars.iter().copied()),
+            Self::Twin(tree) => tree.vars(),
         }
+    }
+
+    /// The same for trees that differ only in the order of unordered links' children.
+    pub fn normalised(&self) -> Self {
+        let Self::Link(link, children) = self else { return self.clone() };
+        let mut children: Vec<_> = children.iter().map(Self::normalised).collect();
+        if link.is_unordered() {
+            children.sort();
+        }
+        Self::Link(*link, children)
     }
 
     fn opened(&self) -> Option<(AtomType, Vec<Self>)> {
@@ -97,7 +123,7 @@ impl Tree {
                 atom.atom_type(),
                 atom.children().iter().cloned().map(Self::Constant).collect(),
             )),
-            Self::Variable(_) => None,
+            Self::Variable(_) | Self::Scope(..) | Self::Twin(_) => None,
         }
     }
 }
@@ -118,10 +144,10 @@ impl Lowering {
         Ok(self.variables.len() - 1)
     }
 
-    fn mention(&mut self, variable: &Variable) -> Result<Tree> {
+    fn mention(&mut self, variable: &Variable) -> Result<Var> {
         let var = self.number(variable)?;
         self.mentioned |= 1 << var;
-        Ok(Tree::Variable(var))
+        Ok(var)
     }
 
     fn enter(&mut self, depth: usize) -> Result<usize> {
@@ -134,8 +160,24 @@ impl Lowering {
     pub fn trees(&mut self, term: &Term, depth: usize) -> Result<Vec<Tree>> {
         let below = self.enter(depth)?;
         match term {
-            Term::Variable(variable) => Ok(vec![self.mention(variable)?]),
+            Term::Variable(variable) => Ok(vec![Tree::Variable(self.mention(variable)?)]),
             Term::Atom(atom) => Ok(vec![Tree::Constant(atom.clone())]),
+            Term::Scope(scope, variables) => {
+                let free = crate::scopes::free_variables(scope);
+                let (mut nodes, mut vars) = (Vec::new(), Vec::new());
+                for variable in variables {
+                    let node = Atom::node(AtomType::VARIABLE, variable.name())?;
+                    if free.contains(&node) && !nodes.contains(&node) {
+                        nodes.push(node);
+                        vars.push(self.mention(variable)?);
+                    }
+                }
+                let pattern = ScopePattern { scope: scope.clone(), variables: nodes };
+                Ok(vec![match vars[..] {
+                    [] => Tree::Constant(pattern.scope),
+                    _ => Tree::Scope(pattern.into(), vars),
+                }])
+            }
             Term::Choice(terms) => either(terms.iter().map(|term| self.trees(term, below))),
             Term::Link(atom_type, terms) => {
                 let ways = product(terms.iter().map(|term| self.trees(term, below)))?;
@@ -167,22 +209,24 @@ impl Lowering {
                     .map(|tree| Formula::Clause(Clause { tree, root: None }))
                     .collect(),
             )),
-            Pattern::Identical(a, b) => {
-                let pairs = product([a, b].into_iter().map(|term| self.trees(term, below)))?;
-                pairs
-                    .iter()
-                    .map(|pair| identical(&pair[0], &pair[1]))
-                    .collect::<Result<_>>()
-                    .map(any_of)
+            Pattern::Identical(a, b) | Pattern::Equal(a, b) => {
+                let mut ways = Vec::new();
+                for pair in product([a, b].into_iter().map(|term| self.trees(term, below)))? {
+                    ways.push(identical(&pair[0], &pair[1])?);
+                    if let Pattern::Equal(..) = pattern {
+                        ways.extend(self.twins(&pair[0], &pair[1]));
+                    }
+                }
+                Ok(any_of(ways))
             }
             Pattern::Test(test) => {
-                let inputs = test.readings.iter().map(|reading| match reading {
-                    Reading::Value(term, key) => {
-                        Ok(Input { tree: self.only_tree(term, below)?, key: Some(key.clone()) })
-                    }
-                    Reading::Number(variable) => {
-                        Ok(Input { tree: self.mention(variable)?, key: None })
-                    }
+                let inputs = test.readings.iter().map(|reading| {
+                    let (term, numbers) = match reading {
+                        Reading::Value(term, key) => (term, Numbers::Under(key.clone())),
+                        Reading::Number(variable) => (&variable.into(), Numbers::Names),
+                        Reading::Listed(term, listing) => (term, Numbers::Listed(listing.clone())),
+                    };
+                    Ok(Input { tree: self.only_tree(term, below)?, numbers })
                 });
                 Ok(Formula::Test(test.clone(), inputs.collect::<Result<_>>()?))
             }
@@ -199,6 +243,28 @@ impl Lowering {
             }
         }
     }
+
+    /// That two trees are numbers which differ at most in the signs of zeros, if they can be.
+    fn twins(&self, a: &Tree, b: &Tree) -> Option<Formula> {
+        let may_have_a_zero = |tree: &Tree| match tree {
+            Tree::Variable(var) => self.variables[*var].admits(AtomType::NUMBER),
+            Tree::Constant(atom) => atom.numbers().is_some_and(|numbers| numbers.contains(&0.0)),
+            _ => false,
+        };
+        match (a, b) {
+            _ if a == b || !may_have_a_zero(a) || !may_have_a_zero(b) => None,
+            (Tree::Variable(var), other) | (other, Tree::Variable(var)) => {
+                let tree = Tree::Twin(other.clone().into());
+                Some(Formula::Clause(Clause { tree, root: Some(*var) }))
+            }
+            (Tree::Constant(a), Tree::Constant(b)) => Some(truth(a.numbers() == b.numbers())),
+            _ => None,
+        }
+    }
+}
+
+fn truth(holds: bool) -> Formula {
+    if holds { Formula::And(Vec::new()) } else { Formula::Or(Vec::new()) }
 }
 
 fn any_of(mut formulas: Vec<Formula>) -> Formula {
@@ -206,12 +272,17 @@ fn any_of(mut formulas: Vec<Formula>) -> Formula {
 }
 
 fn identical(a: &Tree, b: &Tree) -> Result<Formula> {
-    let truth = |holds| if holds { Formula::And(Vec::new()) } else { Formula::Or(Vec::new()) };
     let ((a_type, a_children), (b_type, b_children)) = match (a, b, a.opened().zip(b.opened())) {
         (Tree::Variable(var), tree, _) | (tree, Tree::Variable(var), _) => {
             return Ok(Formula::Clause(Clause { tree: tree.clone(), root: Some(*var) }));
         }
-        (Tree::Constant(_), Tree::Constant(_), _) | (_, _, None) => return Ok(truth(a == b)),
+        (Tree::Constant(a), Tree::Constant(b), _) => {
+            return Ok(truth(canonical(a)? == canonical(b)?));
+        }
+        (_, _, None) => {
+            let what = "comparing a scope that holds variables with other than a variable";
+            return Err(Error::Unsupported(format!("{what} is not supported in a query")));
+        }
         (_, _, Some(opened)) => opened,
     };
     if a_type != b_type || a_children.len() != b_children.len() {

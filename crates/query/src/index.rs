@@ -6,9 +6,11 @@ use atomlane_core::table_backend::{Column, FirstNumbers, Inspector, Record};
 use atomlane_core::{Atom, AtomId, AtomType, Result, StoredAtom};
 
 use crate::sample::Sample;
+use crate::scopes::Spellings;
 use crate::shape::Shape;
 use crate::trie::{Ops, Trie, in_order};
 use crate::walk::Walks;
+use crate::zeros::NegativeZeros;
 
 /// The least recently used shape goes when there are more than this, or when together they hold
 /// more bytes than this for each atom, beyond a floor.
@@ -28,6 +30,8 @@ pub struct Indexes {
     shapes: Vec<Index>,
     /// The `NumberNode`s, and the table's end when they were read.
     numbers: Option<(FirstNumbers, u32)>,
+    pub negative_zeros: NegativeZeros,
+    pub spellings: Spellings,
 }
 
 /// What is known of one shape's matches. All of it goes when an atom arrives that could be one.
@@ -101,7 +105,7 @@ impl Indexes {
     pub fn numbers(&mut self, table: &mut Inspector) -> Result<FirstNumbers> {
         let head = [Record::head_for(AtomType::NUMBER)];
         if let Some((numbers, end)) = &self.numbers
-            && table.with_heads(&head, *end)?.is_empty()
+            && (*end == table.end() || table.with_heads(&head, *end)?.is_empty())
         {
             return Ok(numbers.clone());
         }

@@ -15,6 +15,7 @@
 mod access;
 mod check;
 mod filters;
+mod fixpoint;
 mod formula;
 mod index;
 mod join;
@@ -28,11 +29,16 @@ mod query;
 mod reduce;
 mod rule;
 mod sample;
+pub mod scopes;
 mod shape;
+mod strata;
 mod trie;
+mod unify;
 mod walk;
+mod zeros;
 
+pub use fixpoint::{Fixpoint, fixpoint};
 pub use matches::{Explanation, Matches, Rows, StepReport};
-pub use pattern::{Pattern, Reading, Term, Test, Variable};
+pub use pattern::{Listing, Pattern, Reading, Term, Test, Variable};
 pub use query::Query;
-pub use rule::{Fixpoint, Rule, fixpoint};
+pub use rule::Rule;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use atomlane_core::{Atom, AtomType, Buffer, Result};
+use atomlane_core::{Atom, AtomId, AtomType, Buffer, Result};
 use atomlane_expr::{Expr, flags};
 
 /// A place in a pattern that any atom of some types can fill. Variables of one name are one.
@@ -12,6 +12,7 @@ pub struct Variable {
     name: Arc<str>,
     /// `None` admits any atom.
     types: Option<Vec<Admitted>>,
+    pub(crate) excluded: Arc<[Atom]>,
 }
 
 #[derive(Clone, Debug)]
@@ -24,7 +25,7 @@ enum Admitted {
 impl Variable {
     /// A variable for any atom, node or link.
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), types: None }
+        Self { name: name.into(), types: None, excluded: Arc::default() }
     }
 
     /// A variable for atoms of exactly one type.
@@ -34,7 +35,7 @@ impl Variable {
 
     /// A variable for no atom at all, until types are added to it.
     pub fn of_no_type(name: &str) -> Self {
-        Self { name: name.into(), types: Some(Vec::new()) }
+        Self { types: Some(Vec::new()), ..Self::new(name) }
     }
 
     /// Admits atoms of exactly this type too.
@@ -49,6 +50,11 @@ impl Variable {
         self
     }
 
+    /// Admits none of these atoms, whatever their types.
+    pub fn except(self, atoms: impl Into<Arc<[Atom]>>) -> Self {
+        Self { excluded: atoms.into(), ..self }
+    }
+
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name
@@ -57,6 +63,15 @@ impl Variable {
     /// Whether it has no types, and so admits any atom.
     pub fn admits_any(&self) -> bool {
         self.types.is_none()
+    }
+
+    /// Whether its types let it be an atom of this one.
+    pub fn admits(&self, atom_type: AtomType) -> bool {
+        let admits = |admitted: &Admitted| match admitted {
+            Admitted::Exactly(own) => *own == atom_type,
+            Admitted::Under(ancestor) => atom_type.is_a(ancestor),
+        };
+        self.types.as_ref().is_none_or(|types| types.iter().any(admits))
     }
 
     /// The types that it admits of those known now, unless it admits any.
@@ -82,6 +97,9 @@ pub enum Term {
     Link(AtomType, Vec<Term>),
     /// Matches what any of these does.
     Choice(Vec<Term>),
+    /// Matches a [scope](crate::scopes), whatever names that binds. The `VariableNode`s that are free
+    /// in it and are named as these variables stand for them.
+    Scope(Atom, Vec<Variable>),
 }
 
 impl Term {
@@ -123,6 +141,8 @@ pub enum Pattern {
     Present(Term),
     /// The two are one atom.
     Identical(Term, Term),
+    /// The two are one atom, or are `NumberNode`s that differ only in the signs of zeros.
+    Equal(Term, Term),
     /// A condition on numbers.
     Test(Test),
     /// The pattern does not hold. A variable found only in here means "for none".
@@ -187,6 +207,19 @@ pub enum Reading {
     Value(Term, Atom),
     /// The name of the `NumberNode` that a variable is bound to.
     Number(Variable),
+    /// What a listing has for the term's atom.
+    Listed(Term, Arc<Listing>),
+}
+
+/// Numbers for some atoms of one table, which were worked out on the host.
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// The atoms in order, each with a vector.
+    pub vectors: Vec<(AtomId, Vec<f64>)>,
+    /// Whether any other atom reads as NaN. Otherwise it fails its row.
+    pub is_total: bool,
+    /// The key of the values that they were worked out from, if any.
+    pub key: Option<Atom>,
 }
 
 impl Reading {

@@ -13,7 +13,8 @@ use crate::formula::{Branch, Clause, Formula, Tree, Var, set_of};
 use crate::index::Indexes;
 use crate::join::{Plan, Step};
 use crate::order::{Estimates, Sizes};
-use crate::shape::{self, Filler, Shape, sorted_heads};
+use crate::scopes::respell;
+use crate::shape::{self, Domain, Filler, Shape, sorted_heads};
 use crate::trie::{Ops, Relation};
 
 pub struct Planner<'t, 'q> {
@@ -24,8 +25,8 @@ pub struct Planner<'t, 'q> {
     pub effort: Effort,
     /// The relations made so far that have all of a clause's matches, by their order of variables.
     pub complete: BTreeMap<(Clause, Vec<Var>), Relation>,
-    /// The numbers read so far, by their key if they have one.
-    pub numbers: HashMap<Option<Atom>, FirstNumbers>,
+    /// The numbers read so far, by their key.
+    pub numbers: HashMap<Atom, FirstNumbers>,
     /// The alternatives of the negations around what is being planned, multiplied.
     pub negated_alternatives: usize,
 }
@@ -60,8 +61,14 @@ impl shape::Bindings for Terms<'_> {
         self.ids[atom]
     }
 
-    fn heads_of(&self, var: Var) -> Option<Vec<u32>> {
-        self.variables.get(var)?.types().map(sorted_heads)
+    fn domain_of(&self, var: Var) -> Domain {
+        let Some(variable) = self.variables.get(var) else { return Domain::default() };
+        let excluded = variable.excluded.iter().filter(|atom| variable.admits(atom.atom_type()));
+        let excluded = BTreeSet::from_iter(excluded.map(|atom| self.ids[atom]));
+        Domain {
+            heads: variable.types().map(sorted_heads),
+            excluded: excluded.range(..NONE).copied().collect(),
+        }
     }
 }
 
@@ -71,8 +78,9 @@ impl<'t, 'q> Planner<'t, 'q> {
         variables: &'q [Variable],
         constants: &BTreeSet<Atom>,
     ) -> Result<Self> {
-        let mut batch = Batch::new();
-        let appended = constants.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;
+        let (mut batch, mut spelt) = (Batch::new(), Vec::from_iter(constants.iter().cloned()));
+        respell(&mut table, &mut spelt)?;
+        let appended = spelt.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;
         let found = table.find_batch(&batch)?;
         let ids = constants
             .iter()
@@ -107,8 +115,14 @@ impl<'t, 'q> Planner<'t, 'q> {
         branch: &Branch,
         mut sources: Vec<Source>,
     ) -> Result<Option<Vec<Source>>> {
-        for clause in &branch.clauses {
+        // Twins come last, and there are seldom any.
+        let twins = branch.clauses.partition_point(|clause| !matches!(clause.tree, Tree::Twin(_)));
+        for clause in branch.clauses[twins..].iter().chain(&branch.clauses[..twins]) {
             match clause {
+                Clause { tree: Tree::Twin(of), root: Some(root) } => match self.twins(*root, of)? {
+                    Some(twins) => sources.push(twins),
+                    None => return Ok(None),
+                },
                 Clause { tree: Tree::Constant(atom), root: None }
                     if self.terms.ids[atom] == NONE =>
                 {

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use atomlane_core::table_backend::Inspector;
-use atomlane_core::{Atom, AtomId, AtomTable, Buffer, Error, Result};
+use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Error, Result, Transaction};
 
 use crate::formula::{Branch, Clause, Formula, Lowering, Tree, Var, set_of};
 use crate::planner::Planner;
+use crate::scopes::{parts, respell};
 use crate::{Matches, Pattern, Variable};
 
 /// A pattern, and the variables whose distinct bindings are its answer.
@@ -28,6 +29,8 @@ pub struct Query {
     pub(crate) declared: usize,
     pub(crate) branches: Vec<Branch>,
     constants: BTreeSet<Atom>,
+    /// The constants that a variable is bound to by identity alone, which need not be stored yet.
+    introduced: BTreeSet<(Var, Atom)>,
 }
 
 impl Query {
@@ -60,7 +63,10 @@ impl Query {
         }
         let mut constants = BTreeSet::new();
         gather_constants(&formula, &mut constants);
-        Ok(Self { lowering, declared, branches, constants })
+        constants.extend(lowering.variables.iter().flat_map(|own| own.excluded.iter().cloned()));
+        let mut introduced = BTreeSet::from_iter(branches.iter().flat_map(bound_by_identity));
+        introduced.retain(|(var, atom)| lowering.variables[*var].admits(atom.atom_type()));
+        Ok(Self { lowering, declared, branches, constants, introduced })
     }
 
     /// The variables that are its columns.
@@ -69,8 +75,13 @@ impl Query {
     }
 
     /// Plans it against the table as it is now. Later changes do not show in the matches.
+    ///
+    /// Rows are ids, so it stores any constant that only an identity binds a variable to.
     pub fn run(&self, table: &AtomTable) -> Result<Matches> {
-        table.transaction(|change| self.matches(change.inspect(), None))
+        table.transaction(|change| {
+            self.introduce(change, None)?;
+            self.matches(change.inspect(), None)
+        })
     }
 
     /// As [`run`](Self::run), with one variable held to a column of atoms. So one call answers the
@@ -92,8 +103,18 @@ impl Query {
         ids.copy_from(&atoms.cast()?)?;
         table.transaction(|change| {
             change.inspect().refuse_removed(&ids)?;
+            self.introduce(change, Some(var))?;
             self.matches(change.inspect(), Some((var, &ids)))
         })
+    }
+
+    pub(crate) fn introduce(&self, change: &mut Transaction, held: Option<Var>) -> Result<()> {
+        let wanted = self.introduced.iter().filter(|(var, _)| Some(*var) != held);
+        let (mut atoms, mut batch) =
+            (Vec::from_iter(wanted.map(|(_, atom)| atom.clone())), Batch::new());
+        respell(&mut change.inspect(), &mut atoms)?;
+        atoms.iter().try_for_each(|atom| batch.atom(atom).map(drop))?;
+        change.add_batch(&batch).map(drop)
     }
 
     pub(crate) fn planner<'t>(&self, table: Inspector<'t>) -> Result<Planner<'t, '_>> {
@@ -126,7 +147,9 @@ impl Query {
         let (mut planner, mut plans) = (self.planner(table)?, Vec::<Arc<_>>::new());
         for branch in &self.branches {
             // A filter that seeks an atom can start to pass without any clause being new.
-            if branch.filters.iter().any(|filter| may_start_to_hold(filter)) {
+            if branch.filters.iter().any(|filter| may_start_to_hold(filter))
+                || branch.clauses.iter().any(|clause| matches!(clause.tree, Tree::Twin(_)))
+            {
                 plans.extend(planner.plan(branch, Vec::new())?);
                 continue;
             }
@@ -154,6 +177,22 @@ impl Query {
     }
 }
 
+/// Each variable that no clause seeks in the table, with the constant that it is identical to.
+fn bound_by_identity(branch: &Branch) -> impl Iterator<Item = (Var, Atom)> {
+    let seeks = |clause: &&Clause| {
+        clause.root.is_none() || matches!(clause.tree, Tree::Link(..) | Tree::Scope(..))
+    };
+    let sought = branch.clauses.iter().filter(seeks).fold(0, |vars, clause| vars | clause.vars());
+    // A `State` that is not stored is not the state, and asking must not make it so.
+    let is_state = |part: &Atom| part.atom_type() == AtomType::STATE;
+    branch.clauses.iter().filter_map(move |clause| match clause {
+        Clause { tree: Tree::Constant(atom), root: Some(var) } if sought >> var & 1 == 0 => {
+            (!parts(atom).any(is_state)).then(|| (*var, atom.clone()))
+        }
+        _ => None,
+    })
+}
+
 /// Whether adding atoms can turn it from false to true, for one row of older atoms.
 fn may_start_to_hold(formula: &Formula) -> bool {
     fn changes(formula: &Formula, is_negated: bool) -> bool {
@@ -176,7 +215,7 @@ fn gather_constants(formula: &Formula, constants: &mut BTreeSet<Atom>) {
         match tree {
             Tree::Constant(atom) => _ = constants.insert(atom.clone()),
             Tree::Link(_, children) => children.iter().for_each(|child| in_tree(child, constants)),
-            Tree::Variable(_) => {}
+            Tree::Variable(_) | Tree::Scope(..) | Tree::Twin(_) => {}
         }
     }
     match formula {

@@ -1,10 +1,13 @@
 //! A clause apart from its variables' names and its constants, and the rows that match it.
 
+use std::sync::Arc;
+
 use atomlane_core::table_backend::{Column, Comparison, Inspector, NONE, Operand, Record};
 use atomlane_core::{Atom, AtomType, Error, Result};
 
 use crate::formula::{Clause, Tree, Var};
 use crate::limits::MAX_ARRANGEMENTS;
+use crate::scopes::{ScopePattern, closed};
 use crate::trie::Ops;
 
 /// What an index is an index of.
@@ -13,15 +16,29 @@ pub struct Shape {
     outline: Outline,
     /// The column that takes the whole atom, if any does.
     root: Option<usize>,
-    /// For each column, the heads that it admits, unless it admits any.
-    heads: Vec<Option<Vec<u32>>>,
+    domains: Vec<Domain>,
+}
+
+/// The atoms that a column admits.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Domain {
+    /// Sorted, unless it admits any.
+    pub heads: Option<Vec<u32>>,
+    /// Sorted ids.
+    pub excluded: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Outline {
     // First, so that an unordered link's constants are placed before its other children.
     Fixed(u32),
-    Link { head: u32, is_unordered: bool, children: Vec<Outline> },
+    Link {
+        head: u32,
+        is_unordered: bool,
+        children: Vec<Outline>,
+    },
+    /// With the column of each of its variables.
+    Scope(Arc<ScopePattern>, Vec<Outline>),
     Column(usize),
 }
 
@@ -46,7 +63,7 @@ impl Filler {
 pub trait Bindings {
     /// A constant's id, or `NONE`.
     fn id_of(&self, atom: &Atom) -> u32;
-    fn heads_of(&self, var: Var) -> Option<Vec<u32>>;
+    fn domain_of(&self, var: Var) -> Domain;
 }
 
 /// More constants than this stay in the shape, where each would otherwise be a column to sort by.
@@ -57,8 +74,9 @@ impl Shape {
         let mut fillers = Vec::new();
         let outline = outline(&clause.tree, true, bindings, &mut fillers);
         let root = clause.root.map(|var| column_for(Filler::Variable(var), &mut fillers));
-        let heads = |filler: &Filler| bindings.heads_of(filler.variable()?);
-        (Self { outline, root, heads: fillers.iter().map(heads).collect() }, fillers)
+        let domain = |filler: &Filler| filler.variable().map(|var| bindings.domain_of(var));
+        let domains = fillers.iter().map(|filler| domain(filler).unwrap_or_default()).collect();
+        (Self { outline, root, domains }, fillers)
     }
 
     /// The atoms from `from` on that have the right type to match as a whole.
@@ -66,9 +84,12 @@ impl Shape {
         match &self.outline {
             Outline::Fixed(id) => ops.repeated(*id, usize::from((from..table.end()).contains(id))),
             Outline::Link { head, .. } => table.with_heads(&[*head], from),
+            Outline::Scope(pattern, _) => {
+                table.with_heads(&[Record::head_for(pattern.scope.atom_type())], from)
+            }
             Outline::Column(column) => {
                 let any = || sorted_heads(AtomType::all());
-                table.with_heads(&self.heads[*column].clone().unwrap_or_else(any), from)
+                table.with_heads(&self.domains[*column].heads.clone().unwrap_or_else(any), from)
             }
         }
     }
@@ -82,6 +103,7 @@ impl Shape {
                     path.push(*head);
                     waiting.extend(children.iter().map(|child| (child, path.clone())));
                 }
+                Outline::Scope(..) => {}
                 _ if path.is_empty() => {}
                 Outline::Fixed(id) => leaves.push((Filler::Constant(*id), path)),
                 Outline::Column(column) => leaves.push((fillers[*column], path)),
@@ -92,7 +114,7 @@ impl Shape {
 
     /// The columns of the matches among some atoms, in no order and with repeats.
     pub fn rows(&self, table: &mut Inspector, ops: &Ops, atoms: &Column) -> Result<Vec<Column>> {
-        let mut start = Partial { columns: vec![None; self.heads.len()], open: Vec::new() };
+        let mut start = Partial { columns: vec![None; self.domains.len()], open: Vec::new() };
         start.open.push(Task::Match(&self.outline, atoms.clone()));
         let root = self.root.map(Outline::Column);
         start.open.extend(root.iter().map(|root| Task::Match(root, atoms.clone())));
@@ -105,7 +127,7 @@ impl Shape {
                 Some(task) => waiting.extend(partial.advance(task, self, table, ops, &mut tried)?),
             }
         }
-        ops.stack(&complete, self.heads.len())
+        ops.stack(&complete, self.domains.len())
     }
 }
 
@@ -141,6 +163,11 @@ fn outline(
         Tree::Constant(atom) => {
             Outline::Column(column_for(Filler::Constant(bindings.id_of(atom)), fillers))
         }
+        Tree::Scope(pattern, vars) => {
+            let column = |var: &Var| Outline::Column(column_for(Filler::Variable(*var), fillers));
+            Outline::Scope(pattern.clone(), vars.iter().map(column).collect())
+        }
+        Tree::Twin(_) => unreachable!("twins are listed, and have no shape"),
         Tree::Link(atom_type, trees) => {
             let is_unordered = atom_type.is_unordered();
             let mut children: Vec<_> =
@@ -165,6 +192,10 @@ enum Task<'a> {
     Match(&'a Outline, Column),
     /// Gives each outline its own one of an unordered link's children.
     Arrange(&'a [Outline], Vec<Column>),
+    /// Drops the rows that have one of some atoms.
+    Exclude(&'a [u32], Column),
+    /// Drops the rows whose atom has a free variable.
+    Close(Column),
 }
 
 impl<'a> Partial<'a> {
@@ -172,7 +203,7 @@ impl<'a> Partial<'a> {
     fn advance(
         mut self,
         task: Task<'a>,
-        shape: &Shape,
+        shape: &'a Shape,
         table: &mut Inspector,
         ops: &Ops,
         tried: &mut usize,
@@ -183,11 +214,27 @@ impl<'a> Partial<'a> {
             Task::Arrange(outlines, children) => {
                 return self.arrangements(outlines, &children, tried);
             }
+            Task::Exclude(excluded, atoms) => {
+                let places = ops.seek_in(&ops.device.upload(excluded)?, &atoms)?;
+                ops.filter(&places, Comparison::Equal, Operand::Constant(NONE))?
+            }
+            Task::Close(atoms) => closed(table, &atoms)?,
+            Task::Match(Outline::Scope(pattern, outlines), atoms) => {
+                let (rows, values) = pattern.rows(table, &atoms)?;
+                self.keep(ops, &rows)?;
+                self.open
+                    .extend(outlines.iter().zip(values).map(|(own, ids)| Task::Match(own, ids)));
+                return Ok(Vec::from_iter((!rows.is_empty()).then_some(self)));
+            }
             Task::Match(Outline::Fixed(id), atoms) => {
                 ops.filter(&atoms, Comparison::Equal, Operand::Constant(*id))?
             }
             Task::Match(Outline::Column(column), atoms) => {
-                match (self.columns[*column].replace(atoms.clone()), &shape.heads[*column]) {
+                let Domain { heads, excluded } = &shape.domains[*column];
+                if self.columns[*column].is_none() && !excluded.is_empty() {
+                    self.open.push(Task::Exclude(excluded, atoms.clone()));
+                }
+                match (self.columns[*column].replace(atoms.clone()), heads) {
                     (Some(earlier), _) => {
                         ops.filter(&atoms, Comparison::Equal, Operand::Column(&earlier))?
                     }
@@ -214,6 +261,10 @@ impl<'a> Partial<'a> {
                 let arity = outlines.len() as u32;
                 let children = table.children(&links, *head, arity, arity)?;
                 let kept = is_found(&children[0])?;
+                // A `State` with variables is a pattern, and the state of nothing.
+                if *head == Record::head_for(AtomType::STATE) {
+                    self.open.push(Task::Close(links));
+                }
                 if *is_unordered {
                     self.open.push(Task::Arrange(outlines, children));
                 } else {
@@ -232,15 +283,22 @@ impl<'a> Partial<'a> {
             if kept.is_empty() {
                 return Ok(Vec::new());
             }
-            let open = self.open.iter_mut().flat_map(|task| match task {
-                Task::Match(_, atoms) => std::slice::from_mut(atoms),
-                Task::Arrange(_, children) => children,
-            });
-            for column in self.columns.iter_mut().flatten().chain(open) {
-                *column = ops.pick(column, &kept)?;
-            }
+            self.keep(ops, &kept)?;
         }
         Ok(vec![self])
+    }
+
+    fn keep(&mut self, ops: &Ops, rows: &Column) -> Result<()> {
+        let open = self.open.iter_mut().flat_map(|task| match task {
+            Task::Match(_, atoms) | Task::Exclude(_, atoms) | Task::Close(atoms) => {
+                std::slice::from_mut(atoms)
+            }
+            Task::Arrange(_, children) => children,
+        });
+        for column in self.columns.iter_mut().flatten().chain(open) {
+            *column = ops.pick(column, rows)?;
+        }
+        Ok(())
     }
 
     fn arrangements(

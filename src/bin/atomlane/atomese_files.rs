@@ -4,35 +4,50 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use atomlane::atomese::{Form, Input, Script};
+use atomlane::atomese::{Form, Input, Script, Settled};
 use atomlane::{Registry, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 #[derive(clap::Args)]
 pub struct AtomeseFiles {
-    /// Atomese files, read in order. They may be gzipped, and - is standard input
+    /// Atomese files, read in order. They may be .gz, .bz2, .xz or .zst, and - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Print the seconds taken to load and index, and by each executed form, to standard error
     #[arg(long)]
     timing: bool,
+    /// Run the Query and Bind forms together until nothing new appears
+    #[arg(long)]
+    fixpoint: bool,
+    /// Store atoms exactly as written: replace no State, merge no scopes, and trigger nothing
+    #[arg(long)]
+    literal: bool,
+}
+
+/// What a command may have to act on.
+pub enum Event<'a> {
+    /// It is yet to be executed.
+    Form(&'a Form),
+    /// The rules of `--fixpoint` have run. They wait for a form of another kind, or for the end.
+    Settled(Settled),
 }
 
 impl AtomeseFiles {
     /// Reads the files and executes their forms, with nothing printed and no C kernel launched.
     pub fn load(&self, registry: &Registry) -> Result<Script> {
-        let mut script = self.run(registry, |script, form| {
+        let mut script = self.run(registry, |script, event| {
+            let Event::Form(form) = event else { return Ok(()) };
             let start = Instant::now();
             script.execute(form).map(|_| self.report("execute", start.elapsed()))
         })?;
         script.finish().map(|()| script)
     }
 
-    /// Reads the files, and hands each of their forms to `execute`.
+    /// Reads the files, and hands what happens in them to `act`.
     pub fn run(
         &self,
         registry: &Registry,
-        mut execute: impl FnMut(&mut Script, &Form) -> Result<()>,
+        mut act: impl FnMut(&mut Script, Event) -> Result<()>,
     ) -> Result<Script> {
         let device = registry.best()?;
         let mut loading = self.timing.then(Instant::now);
@@ -41,15 +56,30 @@ impl AtomeseFiles {
             let Some(start) = loading.take() else { return Ok(()) };
             script.table().build_index().map(|()| self.report("load", start.elapsed()))
         };
+        let mut settle_before = |script: &mut Script, form: Option<&Form>| {
+            let start = Instant::now();
+            if let Some(settled) = script.settle()? {
+                self.report("fixpoint", start.elapsed());
+                act(script, Event::Settled(settled))?;
+            }
+            let outcome = form.map_or(Ok(()), |form| act(script, Event::Form(form)));
+            for warning in script.take_warnings() {
+                crate::output::note(format_args!("atomlane: warning: {warning}"));
+            }
+            outcome
+        };
         for path in &self.files {
-            script.read(with_progress(open(path)?, path))?;
+            let input = with_progress(open(path)?, path);
+            script.read(if self.literal { input.literal() } else { input })?;
             while let Some(form) = script.next_form()? {
                 end_load(&script)?;
-                execute(&mut script, &form)?;
+                if !(self.fixpoint && script.keep_rule(&form)) {
+                    settle_before(&mut script, Some(&form))?;
+                }
             }
         }
         end_load(&script)?;
-        Ok(script)
+        settle_before(&mut script, None).map(|()| script)
     }
 
     pub fn report(&self, step: &str, time: Duration) {

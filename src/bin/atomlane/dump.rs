@@ -4,10 +4,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use atomlane::{Registry, Result, atomese};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 
 use crate::atomese_files::AtomeseFiles;
+use crate::compress::compress_for;
 use crate::output::{self, to_io};
 use crate::save::save;
 
@@ -17,7 +16,7 @@ use crate::save::save;
 pub struct Dump {
     #[command(flatten)]
     files: AtomeseFiles,
-    /// Write to this file, which is replaced only once the dump is whole. A .gz file is gzipped
+    /// Write to this file, which is replaced only once the dump is whole. A .gz, .bz2, .xz or .zst file is compressed
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 }
@@ -28,13 +27,7 @@ impl Dump {
         script.save_values()?;
         let write = |out: &mut dyn Write| atomese::dump(script.table(), out).map_err(to_io);
         match self.out.as_ref().filter(|path| **path != *"-") {
-            Some(path) if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("gz")) => {
-                save(path, |out| {
-                    let mut zipped = GzEncoder::new(out, Compression::default());
-                    write(&mut zipped).and_then(|()| zipped.try_finish())
-                })
-            }
-            Some(path) => save(path, write),
+            Some(path) => save(path, |out| compress_for(path, out, write)),
             None => output::print(write),
         }
     }

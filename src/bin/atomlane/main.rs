@@ -2,6 +2,7 @@
 
 mod atomese_files;
 mod cache;
+mod compress;
 mod describe;
 mod devices;
 mod dump;
@@ -9,6 +10,7 @@ mod incoming;
 mod kernel_file;
 mod launch;
 mod launch_arg;
+mod memory;
 mod npy;
 mod output;
 mod run;

@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use atomlane::atomese::{Answer, Form, Format, Output, RowWriter, Script};
-use atomlane::query::{Rule, fixpoint};
+use atomlane::atomese::{Answer, Form, Format, Output, RowWriter, Script, Settled};
 use atomlane::{AtomTable, Error, Place, Registry, Result};
 
-use crate::atomese_files::AtomeseFiles;
+use crate::atomese_files::{AtomeseFiles, Event};
 use crate::output::{self, to_io};
 
 /// Store the atoms of Atomese files, execute their forms, and print the results
@@ -29,9 +28,6 @@ pub struct Run {
     /// Print each query's plan, with the rows and time of each step, to standard error
     #[arg(long)]
     explain: bool,
-    /// Run the Query and Bind forms together until nothing new appears
-    #[arg(long)]
-    fixpoint: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -41,30 +37,12 @@ enum FormatName {
     Jsonl,
 }
 
-/// The rules of `--fixpoint`. They wait for the next form of another kind, or for the end.
-#[derive(Default)]
-struct Rules {
-    all: Vec<(Rule, Form)>,
-    shown: usize,
-    /// The size of the table when they last had nothing to add.
-    settled_at: Option<usize>,
-}
-
 impl Run {
     pub fn run(self, registry: &Registry) -> Result<()> {
-        let mut rules = Rules::default();
-        let mut script = self.files.run(registry, |script, form| {
-            if self.fixpoint
-                && let Some(rule) = script.rule(form)?
-            {
-                rules.all.push((rule, form.clone()));
-                rules.settled_at = None;
-                return Ok(());
-            }
-            self.settle(&mut rules, script)?;
-            self.execute(script, form)
+        let mut script = self.files.run(registry, |script, event| match event {
+            Event::Form(form) => self.execute(script, form),
+            Event::Settled(settled) => self.show_rules(settled, script.table()),
         })?;
-        self.settle(&mut rules, &mut script)?;
         script.finish()
     }
 
@@ -80,29 +58,15 @@ impl Run {
         }
     }
 
-    fn settle(&self, rules: &mut Rules, script: &mut Script) -> Result<()> {
-        // Values may have changed since these rules were made or last run.
-        for (rule, form) in rules.all.iter_mut().filter(|(_, form)| form.reads_values()) {
-            *rule = script.rule(form)?.expect("this form gave a rule before");
-            rules.settled_at = None;
-        }
-        let (table, Some((_, last))) = (script.table(), rules.all.last()) else { return Ok(()) };
-        if rules.settled_at == Some(table.len()) {
-            return Ok(());
-        }
-        let start = Instant::now();
-        let done = fixpoint(table, rules.all.iter().map(|(rule, _)| rule));
-        let done = done.map_err(|error| error.at(last.place().clone()))?;
-        self.files.report("fixpoint", start.elapsed());
+    fn show_rules(&self, settled: Settled, table: &AtomTable) -> Result<()> {
         if self.explain {
+            let done = settled.fixpoint;
             output::note(format_args!("{} rounds added {} atoms", done.rounds, done.added));
         }
-        for (rule, form) in &rules.all[rules.shown..] {
+        settled.new_rules.into_iter().try_for_each(|(rule, form)| {
             let start = Instant::now();
-            self.show(Answer::of_rule(table, rule.clone())?, table, start, form.place())?;
-        }
-        (rules.shown, rules.settled_at) = (rules.all.len(), Some(table.len()));
-        Ok(())
+            self.show(Answer::of_rule(table, rule)?, table, start, form.place())
+        })
     }
 
     fn show(&self, answer: Answer, table: &AtomTable, start: Instant, place: &Place) -> Result<()> {

@@ -3,12 +3,13 @@
 use atomlane_core::arithmetic::Binary;
 use atomlane_core::{Buffer, Error, Result, Value};
 use atomlane_expr::flags;
+use atomlane_query::scopes::canonical;
 use atomlane_query::{Pattern, Reading, Term, Test};
 
-use super::pattern::Lowering;
+use super::pattern::{Lowering, truth};
 use super::unsupported;
 use crate::arithmetic::{self, Operand, is_arithmetic};
-use crate::expr::{Expr, numbers_of};
+use crate::expr::Expr;
 
 /// How each part of a comparison is supplied, in the order in which they are asked about.
 #[derive(Clone, Copy)]
@@ -26,10 +27,6 @@ struct Parts {
     needs_single_numbers: bool,
 }
 
-fn truth(holds: bool) -> Pattern {
-    if holds { Pattern::And(Vec::new()) } else { Pattern::Or(Vec::new()) }
-}
-
 impl Lowering<'_> {
     pub fn greater(&mut self, a: &Expr, b: &Expr) -> Result<Pattern> {
         self.compare(Binary::Greater, [a, b])
@@ -39,14 +36,14 @@ impl Lowering<'_> {
         let [a, b] = [self.evaluated(a)?, self.evaluated(b)?];
         let is_term = |tree: &Expr| tree.atom().is_some() && !tree.is_executable();
         if is_term(&a) && is_term(&b) {
-            return self.identical(&a, &b);
+            return Ok(Pattern::Equal(self.term(&a, true)?, self.term(&b, true)?));
         }
         let fixed = |tree: &Expr| {
             tree.value().filter(|_| !tree.is_executable() && !self.scope.occurs_in(tree))
         };
         match (fixed(&a), fixed(&b)) {
-            (Some(a), Some(b)) => Ok(truth(are_equal(&a, &b))),
-            _ => match self.equal_by_lookup(&a, &b)? {
+            (Some(a), Some(b)) => are_equal(&a, &b).map(truth),
+            _ => match self.equal_values(&a, &b)? {
                 Some(pattern) => Ok(pattern),
                 None => self.compare(Binary::Equal, [&a, &b]),
             },
@@ -98,17 +95,12 @@ impl Lowering<'_> {
             parts.needs_single_numbers |= is_sum;
             return Ok(Part::Link);
         }
-        let reading = match tree.children() {
-            [atom, key] if tree.is_value_of() && !atom.is_executable() => {
-                let key = key.atom().filter(|_| !self.scope.occurs_in(key));
-                let key = key.ok_or_else(|| unsupported("a key that is not a constant atom"))?;
-                self.context.prepare_key(key)?;
-                Reading::value(self.term(atom, false)?, key)
-            }
+        let reading = match (self.reading(tree)?, tree.children()) {
+            (Some(reading), _) => reading,
             _ if !varies => {
                 return self.constant(tree, parts.needs_single_numbers).map(Part::Constant);
             }
-            [_, _, _] if tree.is_value_of() => {
+            (_, [_, _, _]) if tree.is_value_of() => {
                 return Err(unsupported("a default for a row's value"));
             }
             _ => match self.term(tree, false)? {
@@ -126,7 +118,7 @@ impl Lowering<'_> {
             Some(literal) => Some(literal),
             None => self.context.value(tree)?,
         };
-        match value.as_ref().and_then(numbers_of).as_deref() {
+        match value.as_ref().and_then(Value::numbers).as_deref() {
             Some([_, _, ..]) if must_be_single => {
                 Err(unsupported("a vector in an Equal or an Accumulate of a row's numbers"))
             }
@@ -150,6 +142,14 @@ pub(crate) fn check_operands(link: &Expr) -> Result<()> {
 }
 
 /// Numbers are equal whatever holds them.
-pub(crate) fn are_equal(a: &Value, b: &Value) -> bool {
-    a == b || numbers_of(a).is_some_and(|numbers| Some(numbers) == numbers_of(b))
+pub(crate) fn are_equal(a: &Value, b: &Value) -> Result<bool> {
+    Ok(are_identical(a, b)? || a.numbers().is_some_and(|numbers| Some(numbers) == b.numbers()))
+}
+
+/// Atoms are one whatever names their scopes bind.
+pub(crate) fn are_identical(a: &Value, b: &Value) -> Result<bool> {
+    Ok(match (a, b) {
+        (Value::Atom(a), Value::Atom(b)) => a == b || canonical(a)? == canonical(b)?,
+        _ => a == b,
+    })
 }

@@ -3,20 +3,24 @@
 use std::borrow::Cow;
 
 use atomlane_core::limits::{MAX_ARITY, MAX_DEPTH};
-use atomlane_core::{Atom, AtomRef, AtomType, Error, Number, Result, Value};
+use atomlane_core::{Atom, AtomRef, AtomType, Error, Number, Result};
+
+use atomlane_query::scopes::free_variables;
 
 use super::escape::parse_number;
 use super::lexer::Token;
-use super::names::{Keyword, Meaning, SymbolId};
+use super::names::{FRAME, Keyword, Meaning, SymbolId};
 use super::parser::Parser;
 use super::position::{At, Fault, Parsed};
-use crate::expr::{Expr, Kind, Size, too_deep, with_stack};
+use crate::expr::{Assignment, Expr, Kind, Size, too_deep, with_stack};
+use crate::roles::{Stored, unsupported};
 
 /// Nesting that is less deep than this is not worth a check of the stack.
 const SHALLOW: usize = 8;
 
 /// An [`AtomRef`] for data, which needs no allocation, or an [`Expr`] for the rest.
 pub(super) trait Target: Sized {
+    const TAKES_SPECIAL_ATOMS: bool;
     /// The children of all the links that are open.
     fn children<'p>(parser: &'p mut Parser) -> &'p mut Vec<Self>;
     fn node(parser: &mut Parser, node: AtomType, name: &str) -> Result<Self>;
@@ -27,10 +31,12 @@ pub(super) trait Target: Sized {
     /// Takes the children from `first` on.
     fn link(parser: &mut Parser, link: AtomType, first: usize) -> Result<Self>;
     fn from_tree(parser: &mut Parser, tree: Expr) -> Result<Self>;
-    fn set_value(&self, parser: &mut Parser, key: Atom, value: Value);
+    fn valued(self, parser: &mut Parser, values: Vec<Assignment>) -> Self;
 }
 
 impl Target for AtomRef {
+    const TAKES_SPECIAL_ATOMS: bool = false;
+
     #[inline(always)]
     fn children<'p>(parser: &'p mut Parser) -> &'p mut Vec<Self> {
         &mut parser.open_atoms
@@ -58,12 +64,19 @@ impl Target for AtomRef {
         parser.collector.shared_tree(&tree)
     }
 
-    fn set_value(&self, parser: &mut Parser, key: Atom, value: Value) {
-        parser.collector.data.values.push((*self, key, value));
+    fn valued(self, parser: &mut Parser, values: Vec<Assignment>) -> Self {
+        parser
+            .collector
+            .data
+            .values
+            .extend(values.into_iter().map(|(key, value)| (self, key, value)));
+        self
     }
 }
 
 impl Target for Expr {
+    const TAKES_SPECIAL_ATOMS: bool = true;
+
     fn children<'p>(parser: &'p mut Parser) -> &'p mut Vec<Self> {
         &mut parser.open_trees
     }
@@ -73,15 +86,26 @@ impl Target for Expr {
     }
 
     fn link(parser: &mut Parser, link: AtomType, first: usize) -> Result<Self> {
-        Self::new(Kind::Atom(link), parser.open_trees.split_off(first))
+        let tree = Self::new(Kind::Atom(link), parser.open_trees.split_off(first))?;
+        let is_closed = || tree.atom().is_none_or(|atom| free_variables(atom).is_empty());
+        match tree.role().stored {
+            _ if parser.is_literal => Ok(tree),
+            Stored::ActsIfClosed if !is_closed() => Ok(tree),
+            Stored::Acts | Stored::ActsIfClosed => {
+                Err(unsupported(format_args!("{link}, which acts as it is read,")))
+            }
+            _ => Ok(tree),
+        }
     }
 
     fn from_tree(_: &mut Parser, tree: Expr) -> Result<Self> {
         Ok(tree)
     }
 
-    fn set_value(&self, parser: &mut Parser, key: Atom, value: Value) {
-        parser.tree_values.push((self.clone(), key, value));
+    fn valued(self, parser: &mut Parser, values: Vec<Assignment>) -> Self {
+        let valued = self.with_values(values);
+        parser.valued_trees.push((valued.clone(), false));
+        valued
     }
 }
 
@@ -93,7 +117,7 @@ struct OpenAtom<'a> {
     name: Option<Cow<'a, str>>,
     /// Whether the name is a list of bare numbers, to which more may be added.
     takes_numbers: bool,
-    values: Vec<(Atom, Value)>,
+    values: Vec<Assignment>,
 }
 
 impl<'a> Parser<'a> {
@@ -141,11 +165,26 @@ impl<'a> Parser<'a> {
     fn inner_form<T: Target>(&mut self, open: &mut OpenAtom<'a>) -> Parsed<()> {
         let start = self.lexer.start;
         let head = self.head()?;
-        if !matches!(self.symbols.get(head).meaning, Meaning::Type(_)) {
+        let symbol = self.symbols.get(head);
+        if !matches!(symbol.meaning, Meaning::Type(_)) {
             return self.inner_value::<T>(open, head, start);
+        }
+        if symbol.is_special {
+            self.admit_special::<T>(head, start)?;
         }
         self.check_room::<T>(open, start)?;
         self.atom::<T>(head, start)
+    }
+
+    #[cold]
+    fn admit_special<T: Target>(&self, head: SymbolId, start: usize) -> Parsed<()> {
+        if self.symbols.get(head).type_name() == FRAME {
+            return Err(Fault::new(
+                start,
+                unsupported("a frame tag, (AtomSpace ...) inside an atom,"),
+            ));
+        }
+        if T::TAKES_SPECIAL_ATOMS { Ok(()) } else { Err(Fault::needs_tree(start)) }
     }
 
     /// The symbol that follows a `(`.
@@ -191,6 +230,9 @@ impl<'a> Parser<'a> {
     }
 
     fn push_tree<T: Target>(&mut self, open: &OpenAtom<'a>, tree: Expr, at: usize) -> Parsed<()> {
+        if tree.is_special() && !self.is_literal && !T::TAKES_SPECIAL_ATOMS {
+            return Err(Fault::needs_tree(at));
+        }
         self.check_room::<T>(open, at)?;
         let child = T::from_tree(self, tree).at(at)?;
         T::children(self).push(child);
@@ -246,9 +288,7 @@ impl<'a> Parser<'a> {
             None => self.nameless::<T>(head, first_child),
         };
         let atom = atom.at(start)?;
-        for (key, value) in values {
-            atom.set_value(self, key, value);
-        }
+        let atom = if values.is_empty() { atom } else { atom.valued(self, values) };
         T::children(self).push(atom);
         Ok(())
     }

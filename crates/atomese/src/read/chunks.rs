@@ -30,7 +30,9 @@ impl<'a> Chunks<'a> {
     pub fn next(&mut self, size: usize, mut bytes: Vec<u8>) -> Option<io::Result<Chunk>> {
         let mut input = self.input.take()?;
         bytes.clear();
-        bytes.reserve(size + WINDOW_BYTES);
+        if let Err(refusal) = bytes.try_reserve(size + WINDOW_BYTES) {
+            return Some(Err(refusal.into()));
+        }
         bytes.append(&mut self.tail);
         Some(input.by_ref().take(size as u64).read_to_end(&mut bytes).map(|count| {
             let is_last = count < size;

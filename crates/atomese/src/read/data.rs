@@ -1,32 +1,51 @@
 //! The atoms and values that a stretch of text stores.
 
-use atomlane_core::{Atom, AtomId, AtomRef, AtomType, Batch, Error, Result, Transaction, Value};
+use atomlane_core::{Atom, AtomRef, AtomType, Batch, Error, Place, Result, Value};
 use hashbrown::HashMap;
 
+use super::position::Position;
 use super::sketch::Sketch;
-use crate::expr::{Expr, Kind};
+use crate::expr::{Assignment, Expr, Kind};
 
 #[derive(Debug, Default)]
 pub(crate) struct Data {
     pub batch: Batch,
-    pub values: Vec<(AtomRef, Atom, Value)>,
+    pub values: Vec<(AtomRef, Atom, Option<Value>)>,
+    pub is_literal: bool,
+    /// The special atoms. Nothing in the batch holds one, so they can be stored after it.
+    pub(super) writings: Vec<(Writing, Position)>,
+}
+
+/// An atom that does more than sit in the table, or that holds one, and perhaps a value for it.
+#[derive(Debug)]
+pub(crate) struct Writing {
+    pub atom: Atom,
+    pub value: Option<Assignment>,
+    pub place: Option<Place>,
+}
+
+impl Writing {
+    pub fn of(atom: Atom) -> Self {
+        Self { atom, value: None, place: None }
+    }
+
+    pub fn blame(&self, error: Error) -> Error {
+        self.place.iter().fold(error, |error, place| error.at(place.clone()))
+    }
 }
 
 impl Data {
-    /// Moves it into a table, and tells `on_value` of each value that it sets.
-    pub fn store(
-        &mut self,
-        change: &mut Transaction,
-        mut on_value: impl FnMut(AtomId, &Atom),
-    ) -> Result<()> {
-        let ids = change.add_batch(&self.batch)?;
-        for (atom, key, value) in self.values.drain(..) {
-            let id = ids.get(atom).expect("every atom of a batch that was added has an id");
-            on_value(id, &key);
-            change.set_value(id, &key, value)?;
-        }
-        self.batch.clear();
-        Ok(())
+    pub fn of(writings: impl IntoIterator<Item = Writing>) -> Self {
+        let writings = writings.into_iter().map(|writing| (writing, Position::default()));
+        Self { writings: writings.collect(), ..Self::default() }
+    }
+
+    pub fn take_writings(&mut self) -> impl Iterator<Item = Writing> {
+        self.writings.drain(..).map(|(writing, _)| writing)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.batch.is_empty() && self.writings.is_empty()
     }
 }
 
@@ -97,6 +116,6 @@ impl<'a> Collector<'a> {
     }
 }
 
-fn cannot_store(expr: &Expr) -> Error {
+pub(super) fn cannot_store(expr: &Expr) -> Error {
     Error::Syntax(format!("`{}` is not an atom, so no stored link can hold it", expr.head()))
 }

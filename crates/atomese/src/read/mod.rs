@@ -14,7 +14,7 @@ mod trees;
 
 use atomlane_core::{Atom, Result, Value};
 
-pub(crate) use self::data::Data;
+pub(crate) use self::data::{Data, Writing};
 use self::lexer::Token;
 pub(crate) use self::names::Definitions;
 use self::names::Scope;
@@ -28,7 +28,7 @@ use crate::print::excerpt;
 /// The longest text of one top-level form or comment, in bytes.
 pub const MAX_FORM_BYTES: usize = 1 << 28;
 
-/// The one atom that `text` holds. Any values written inside it are left out.
+/// The one atom that `text` holds, as it is written. Any values written inside it are left out.
 pub fn parse_atom(text: &str) -> Result<Atom> {
     parse_atom_with(text, &Definitions::new())
 }
@@ -52,7 +52,7 @@ fn parse_one<T>(
     wanted: &str,
     convert: impl FnOnce(&Expr) -> Option<T>,
 ) -> Result<T> {
-    let scope = Scope::new(definitions);
+    let scope = Scope::new(definitions, true);
     let mut parser = Parser::new(text, true, &scope, Data::default());
     let not_wanted = || Fault::syntax(0, format!("this is not {wanted}"));
     let parse = || {

@@ -7,7 +7,11 @@ use hashbrown::HashMap;
 use parking_lot::RwLock;
 
 use super::sketch::Sketch;
-use crate::expr::{Expr, is_query};
+use crate::expr::Expr;
+use crate::roles::{Role, Stored};
+
+/// The type by which a dump tells the frame that an atom is in.
+pub(super) const FRAME: &str = "AtomSpace";
 
 /// What `define` has named.
 pub(crate) type Definitions = HashMap<String, Arc<Meaning>>;
@@ -29,6 +33,8 @@ pub(crate) enum ValueType {
     Bool,
     String,
     Link,
+    Uniset,
+    Queue,
     Void,
     DeviceVector,
     Random,
@@ -64,6 +70,8 @@ impl Meaning {
             "BoolValue" => Self::Value(ValueType::Bool),
             "StringValue" => Self::Value(ValueType::String),
             "LinkValue" => Self::Value(ValueType::Link),
+            "UnisetValue" => Self::Value(ValueType::Uniset),
+            "QueueValue" => Self::Value(ValueType::Queue),
             "VoidValue" => Self::Value(ValueType::Void),
             "OpenclFloatValue" => Self::Value(ValueType::DeviceVector),
             "RandomStream" => Self::Value(ValueType::Random),
@@ -78,6 +86,7 @@ pub(super) struct Scope<'a> {
     earlier_files: &'a Definitions,
     /// Those of the pieces that have been accepted.
     this_file: RwLock<Definitions>,
+    pub is_literal: bool,
 }
 
 /// How a piece depends on the definitions before it, and what it adds to them.
@@ -88,8 +97,8 @@ pub(super) struct Dependencies {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(earlier_files: &'a Definitions) -> Self {
-        Self { earlier_files, this_file: RwLock::default() }
+    pub fn new(earlier_files: &'a Definitions, is_literal: bool) -> Self {
+        Self { earlier_files, this_file: RwLock::default(), is_literal }
     }
 
     /// Whether each symbol still means what a piece took it to mean.
@@ -125,7 +134,8 @@ pub(super) struct SymbolId(usize);
 pub(super) struct Symbol<'a> {
     pub name: &'a str,
     pub meaning: Meaning,
-    pub is_query: bool,
+    /// Whether it is a type whose atoms are more than data when they are written.
+    pub is_special: bool,
     node: Option<AtomType>,
     link: Option<AtomType>,
 }
@@ -177,8 +187,9 @@ impl<'a> Symbols<'a> {
 
     fn insert(&mut self, name: &'a str, meaning: Meaning) -> SymbolId {
         let id = SymbolId(self.symbols.len());
-        let is_query = matches!(&meaning, Meaning::Type(name) if is_query(name));
-        self.symbols.push(Symbol { name, meaning, is_query, node: None, link: None });
+        let is_special = matches!(&meaning, Meaning::Type(name) if !self.scope.is_literal
+            && (Role::of_link_named(name).stored != Stored::Data || **name == *FRAME));
+        self.symbols.push(Symbol { name, meaning, is_special, node: None, link: None });
         self.by_name.insert(name, id);
         self.remember(name, id)
     }

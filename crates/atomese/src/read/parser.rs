@@ -1,13 +1,13 @@
 //! One piece of text to the steps that it stands for.
 
-use atomlane_core::{Atom, AtomRef, Error, Value};
+use atomlane_core::{AtomRef, Error};
 
-use super::data::{Collector, Data};
+use super::data::{Collector, Data, Writing, cannot_store};
 use super::lexer::{Lexer, Token};
 use super::names::{Dependencies, Keyword, Meaning, Scope, SymbolId, Symbols};
-use super::position::{At, Fault, Parsed, Position};
+use super::position::{At, Fault, Parsed, Position, Remedy};
 use super::trees::hint;
-use crate::expr::{Expr, Kind, is_stream};
+use crate::expr::{Assignment, Expr, Kind, is_stream};
 use crate::print::excerpt;
 
 /// What a file asks for, in its order. `P` is the place of a form.
@@ -30,8 +30,9 @@ pub(super) struct Parser<'a> {
     pub collector: Collector<'a>,
     pub open_atoms: Vec<AtomRef>,
     pub open_trees: Vec<Expr>,
-    /// The values written inside the trees of this top-level form.
-    pub tree_values: Vec<(Expr, Atom, Value)>,
+    /// The trees of this top-level form that have values, and whether each is inside a query.
+    pub valued_trees: Vec<(Expr, bool)>,
+    pub is_literal: bool,
     /// The number of open brackets.
     pub depth: usize,
     /// The unpacked size of the defined atoms that this top-level form names.
@@ -55,7 +56,7 @@ impl Piece {
         let is_last = is_last && !is_invalid;
         let mut parser = Parser::new(text, is_last, scope, data);
         let parsed = match parser.forms() {
-            Err(fault) if is_last || !fault.is_unfinished => {
+            Err(fault) if is_last || fault.remedy != Some(Remedy::MoreText) => {
                 Err((Position::after(&text[..fault.offset]), fault.cause))
             }
             _ if is_invalid => {
@@ -77,7 +78,8 @@ impl<'a> Parser<'a> {
             collector: Collector::new(data),
             open_atoms: Vec::new(),
             open_trees: Vec::new(),
-            tree_values: Vec::new(),
+            valued_trees: Vec::new(),
+            is_literal: scope.is_literal,
             depth: 0,
             named_bytes: 0,
             form_start: 0,
@@ -100,9 +102,8 @@ impl<'a> Parser<'a> {
                 Token::Open => {
                     let head = self.head()?;
                     let symbol = self.symbols.get(head);
-                    if matches!(symbol.meaning, Meaning::Type(_)) && !symbol.is_query {
-                        self.atom::<AtomRef>(head, self.form_start)?;
-                        self.open_atoms.clear();
+                    if matches!(symbol.meaning, Meaning::Type(_)) && !symbol.is_special {
+                        self.plain_data(head)?;
                     } else {
                         self.statement(head)?;
                     }
@@ -111,6 +112,23 @@ impl<'a> Parser<'a> {
                 Token::Close => return Err(Fault::syntax(self.form_start, "`)` closes nothing")),
                 token => return Err(self.unexpected(token, "`(`")),
             }
+        }
+    }
+
+    #[inline(always)]
+    fn plain_data(&mut self, head: SymbolId) -> Parsed<()> {
+        let after_head = self.lexer.end;
+        let parsed = self.atom::<AtomRef>(head, self.form_start);
+        self.open_atoms.clear();
+        match parsed {
+            Ok(()) if self.valued_trees.is_empty() => Ok(()),
+            Ok(()) => self.store_tree_values(true),
+            // The parts that it has stored so far are only stored twice.
+            Err(fault) if fault.remedy == Some(Remedy::ParsingAsTree) => {
+                (self.lexer.end, self.depth) = (after_head, 0);
+                self.statement(head)
+            }
+            Err(fault) => Err(fault),
         }
     }
 
@@ -123,11 +141,10 @@ impl<'a> Parser<'a> {
             _ => {}
         }
         let tree = self.tree_after(head, start)?;
-        self.store_tree_values()?;
+        self.store_tree_values(tree.atom_type().is_some())?;
         match (tree.kind(), plain_assignment(&tree)) {
-            (_, Some((atom, key, value))) => self.store_value(atom, key, value)?,
-            // Only a query comes this way, and it is not stored.
-            (Kind::Atom(_), _) => {}
+            (_, Some((atom, assignment))) => self.store(atom, Some(assignment))?,
+            (Kind::Atom(_), _) => self.store(&tree, None)?,
             (Kind::Execute | Kind::GetValue | Kind::SetValue, _) => {
                 self.end_data();
                 let position = self.position_of_form();
@@ -166,34 +183,53 @@ impl<'a> Parser<'a> {
             token => return Err(self.unexpected(token, "a type or an atom to `define`")),
         };
         self.expect_close()?;
+        let mut data = None;
         if let Meaning::Atom(tree) = &meaning {
-            if !matches!(tree.kind(), Kind::Atom(_)) {
+            if tree.atom_type().is_none() {
                 return Err(refusal(&format!("`{}`", tree.head())));
             }
-            if tree.atom().is_some() && !tree.is_executable() && tree.job().is_none() {
-                self.collector.shared_tree(tree).at(start)?;
-            }
+            let is_code = tree.is_executable() || tree.head() == "RuleLink" || tree.job().is_some();
+            data = (tree.atom().is_some() && !is_code).then_some(tree);
         }
-        self.store_tree_values()?;
+        match data {
+            Some(tree) if tree.is_special() => self.store(tree, None)?,
+            Some(tree) => drop(self.collector.shared_tree(tree).at(start)?),
+            None => {}
+        }
+        self.store_tree_values(data.is_some())?;
         self.symbols.define(name, meaning);
         Ok(())
     }
 
-    fn store_tree_values(&mut self) -> Parsed<()> {
-        let values = std::mem::take(&mut self.tree_values);
-        values.into_iter().try_for_each(|(atom, key, value)| self.store_value(&atom, key, value))
+    /// Giving values to the parts of a query would store them, so that is only for a query that is.
+    fn store_tree_values(&mut self, stores_queries: bool) -> Parsed<()> {
+        for (tree, is_in_query) in std::mem::take(&mut self.valued_trees) {
+            if stores_queries || !is_in_query {
+                let mut values = tree.take_values().iter();
+                values.try_for_each(|value| self.store(&tree, Some(value.clone())))?;
+            }
+        }
+        Ok(())
     }
 
-    fn store_value(&mut self, atom: &Expr, key: Atom, value: Value) -> Parsed<()> {
-        let atom = self.collector.tree(atom).at(self.form_start)?;
-        self.collector.data.values.push((atom, key, value));
+    fn store(&mut self, tree: &Expr, value: Option<Assignment>) -> Parsed<()> {
+        if tree.is_special() && !self.is_literal {
+            let misfit = || tree.descendants().find(|part| part.atom_type().is_none());
+            let atom = tree.atom().ok_or_else(|| cannot_store(misfit().unwrap_or(tree)));
+            let writing = Writing { value, ..Writing::of(atom.at(self.form_start)?.clone()) };
+            let position = self.position_of_form();
+            self.collector.data.writings.push((writing, position));
+        } else {
+            let atom = self.collector.tree(tree).at(self.form_start)?;
+            self.collector.data.values.extend(value.map(|(key, value)| (atom, key, value)));
+        }
         Ok(())
     }
 
     fn end_data(&mut self) {
-        if !self.collector.data.batch.is_empty() {
+        if !self.collector.data.is_empty() {
             let full = std::mem::replace(&mut self.collector, Collector::new(Data::default()));
-            self.steps.push(Step::Store(full.data));
+            self.steps.push(Step::Store(Data { is_literal: self.is_literal, ..full.data }));
         }
     }
 
@@ -232,8 +268,14 @@ impl<'a> Parser<'a> {
 }
 
 /// The parts of a `cog-set-value!` that is only data, with nothing to evaluate or to send.
-fn plain_assignment(tree: &Expr) -> Option<(&Expr, Atom, Value)> {
+fn plain_assignment(tree: &Expr) -> Option<(&Expr, Assignment)> {
     let (Kind::SetValue, [atom, key, value]) = (tree.kind(), tree.children()) else { return None };
-    atom.atom().filter(|atom| !is_stream(atom))?;
-    Some((atom, key.atom()?.clone(), value.value()?))
+    atom.atom().filter(|atom| !is_stream(atom) && !value.sets_values())?;
+    Some((atom, assignment(key, value)?))
+}
+
+/// A key with a value that a table can hold, or with `#f`.
+pub(super) fn assignment(key: &Expr, value: &Expr) -> Option<Assignment> {
+    let value = if let Kind::False = value.kind() { None } else { Some(value.value()?) };
+    Some((key.atom()?.clone(), value))
 }

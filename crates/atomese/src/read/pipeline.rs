@@ -5,6 +5,7 @@ use std::num::NonZero;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 
+use atomlane_core::limits::reserve;
 use atomlane_core::{Error, Place, Result};
 use parking_lot::Mutex;
 
@@ -53,10 +54,10 @@ pub(crate) fn read(
     division: Division,
     take: impl FnMut(Step<Place>) -> Result<Option<Data>>,
 ) -> Result<Definitions> {
-    let file = input.name.clone();
+    let (file, is_literal) = (input.name.clone(), input.is_literal);
     let shared = Shared {
         chunks: Mutex::new(Chunks::new(input.decode().map_err(|cause| Error::io(&file, cause))?)),
-        scope: Scope::new(definitions),
+        scope: Scope::new(definitions, is_literal),
         spare_bytes: Mutex::default(),
         spare_data: Mutex::default(),
     };
@@ -137,6 +138,7 @@ impl<F: FnMut(Step<Place>) -> Result<Option<Data>>> Sequence<'_, '_, F> {
         let (Chunk { mut bytes, is_last }, mut piece) =
             guess.map_err(|cause| Error::io(self.file, cause))?;
         if !self.unparsed.is_empty() {
+            reserve(&mut self.unparsed, bytes.len())?;
             self.unparsed.extend_from_slice(&bytes);
             if self.unparsed.len() < self.retry_bytes && !is_last {
                 return Ok(());
@@ -151,6 +153,7 @@ impl<F: FnMut(Step<Place>) -> Result<Option<Data>>> Sequence<'_, '_, F> {
         let place = |position| start.then(position).in_file(file);
         let (parsed_bytes, extent) = piece.parsed.map_err(|(at, cause)| cause.at(place(at)))?;
         self.position = start.then(extent);
+        reserve(&mut self.unparsed, bytes.len() - parsed_bytes)?;
         self.unparsed.extend_from_slice(&bytes[parsed_bytes..]);
         if self.unparsed.len() > MAX_FORM_BYTES {
             let what = "the length in bytes of one form, string or comment";
@@ -162,7 +165,12 @@ impl<F: FnMut(Step<Place>) -> Result<Option<Data>>> Sequence<'_, '_, F> {
 
         for step in piece.steps {
             let emptied = (self.take)(match step {
-                Step::Store(data) => Step::Store(data),
+                Step::Store(mut data) => {
+                    for (writing, position) in &mut data.writings {
+                        writing.place = Some(place(*position));
+                    }
+                    Step::Store(data)
+                }
                 Step::Execute(tree, position) => Step::Execute(tree, place(position)),
             })?;
             self.shared.spare_data.lock().extend(emptied);

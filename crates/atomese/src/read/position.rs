@@ -38,14 +38,27 @@ pub(super) struct Fault {
     /// In bytes from the start of the piece.
     pub offset: usize,
     pub cause: Error,
-    /// Whether the text ended too soon, which is no fault if more of it follows.
-    pub is_unfinished: bool,
+    pub remedy: Option<Remedy>,
+}
+
+/// What may yet make a form parse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Remedy {
+    MoreText,
+    /// It holds a special atom, which a batch cannot take.
+    ParsingAsTree,
 }
 
 impl Fault {
     #[cold]
     pub fn new(offset: usize, cause: Error) -> Box<Self> {
-        Box::new(Self { offset, cause, is_unfinished: false })
+        Box::new(Self { offset, cause, remedy: None })
+    }
+
+    #[cold]
+    pub fn needs_tree(offset: usize) -> Box<Self> {
+        let cause = Error::Syntax(String::new());
+        Box::new(Self { offset, cause, remedy: Some(Remedy::ParsingAsTree) })
     }
 
     #[cold]
@@ -56,7 +69,7 @@ impl Fault {
     #[cold]
     pub fn unfinished(offset: usize, what: &str) -> Box<Self> {
         let cause = Error::Syntax(format!("the text ends inside this {what}"));
-        Box::new(Self { offset, cause, is_unfinished: true })
+        Box::new(Self { offset, cause, remedy: Some(Remedy::MoreText) })
     }
 }
 

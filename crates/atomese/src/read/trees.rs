@@ -8,9 +8,9 @@ use atomlane_core::{Atom, AtomType, Value};
 use super::escape::parse_number;
 use super::lexer::Token;
 use super::names::{Keyword, Meaning, SymbolId, ValueType};
-use super::parser::Parser;
+use super::parser::{Parser, assignment};
 use super::position::{At, Fault, Parsed};
-use crate::expr::{Expr, Kind, with_stack};
+use crate::expr::{Assignment, Expr, Kind, with_stack};
 use crate::print::excerpt;
 
 static TRUTH_KEY: LazyLock<Atom> = LazyLock::new(|| predicate("*-TruthValueKey-*"));
@@ -29,6 +29,7 @@ impl<'a> Parser<'a> {
                 let head = self.head()?;
                 self.tree_after(head, start)
             }
+            Token::Word("#f" | "#false") => Expr::new(Kind::False, Vec::new()).at(self.lexer.start),
             Token::Word(name) => self.named_atom(name),
             _ => Err(self.unexpected(token, "an atom or a value")),
         }
@@ -44,6 +45,8 @@ impl<'a> Parser<'a> {
         match self.symbols.get(head).meaning {
             Meaning::Type(_) => self.atom_tree(head, start),
             Meaning::Value(ValueType::Link) => self.call(Kind::List, start),
+            Meaning::Value(ValueType::Uniset) => self.container(Value::Uniset, start),
+            Meaning::Value(ValueType::Queue) => self.container(Value::Queue, start),
             Meaning::Value(value_type) => self.flat_value(value_type, start),
             Meaning::Keyword(Keyword::Execute) => self.call(Kind::Execute, start),
             Meaning::Keyword(Keyword::GetValue) => self.call(Kind::GetValue, start),
@@ -53,16 +56,20 @@ impl<'a> Parser<'a> {
     }
 
     fn atom_tree(&mut self, head: SymbolId, start: usize) -> Parsed<Expr> {
-        let earlier = self.tree_values.len();
+        let earlier = self.valued_trees.len();
         self.atom::<Expr>(head, start)?;
         let tree = self.open_trees.pop().expect("an atom was just parsed");
-        if self.symbols.get(head).is_query {
-            // Giving values to the atoms of a pattern would store it, and it would match itself.
-            let inner = self.tree_values.split_off(earlier);
-            let own = inner.into_iter().filter(|(atom, ..)| atom.address() == tree.address());
-            self.tree_values.extend(own);
+        for (part, is_in_query) in &mut self.valued_trees[earlier..] {
+            *is_in_query |= part.address() != tree.address() && tree.role().is_query();
         }
         Ok(tree)
+    }
+
+    fn container(&mut self, kind: fn(Vec<Value>) -> Value, start: usize) -> Parsed<Expr> {
+        let Some(Value::Link(members)) = self.call(Kind::List, start)?.value() else {
+            return Err(Fault::syntax(start, "this holds what a table cannot"));
+        };
+        Expr::new(Kind::Literal(kind(members)), Vec::new()).at(start)
     }
 
     #[cold]
@@ -113,13 +120,15 @@ impl<'a> Parser<'a> {
                 });
                 Kind::Literal(Value::Float32(numbers?))
             }
-            ValueType::Bool => Kind::Literal(Value::Bool(self.words("0 or 1", parse_bool)?)),
+            ValueType::Bool => {
+                Kind::Literal(Value::Bool(self.words("0 or 1", parse_bits)?.concat()))
+            }
             ValueType::String => Kind::Literal(Value::String(self.strings()?)),
             ValueType::Random => match self.words("a count", |word| word.parse().ok())?[..] {
                 [count] => Kind::Random(count),
                 _ => return Err(Fault::syntax(start, "RandomStream takes one count")),
             },
-            ValueType::Void | ValueType::Link => self.expect_close().map(|()| Kind::Void)?,
+            _ => self.expect_close().map(|()| Kind::Literal(Value::Void))?,
         };
         Expr::new(kind, Vec::new()).at(start)
     }
@@ -156,7 +165,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The rest of an `stv` or `av`, as a key and a value.
-    pub fn old_value(&mut self, keyword: Keyword, start: usize) -> Parsed<(Atom, Value)> {
+    pub fn old_value(&mut self, keyword: Keyword, start: usize) -> Parsed<Assignment> {
         let (key, count, usage) = match keyword {
             Keyword::TruthValue => (&TRUTH_KEY, 2, "`stv` takes two numbers"),
             _ => (&ATTENTION_KEY, 3, "`av` takes three numbers"),
@@ -165,15 +174,15 @@ impl<'a> Parser<'a> {
         if numbers.len() != count {
             return Err(Fault::syntax(start, usage));
         }
-        Ok((Atom::clone(key), Value::Float(numbers)))
+        Ok((Atom::clone(key), Some(Value::Float(numbers))))
     }
 
     /// The rest of an `alist`.
-    pub fn alist(&mut self, pairs: &mut Vec<(Atom, Value)>) -> Parsed<()> {
+    pub fn alist(&mut self, pairs: &mut Vec<Assignment>) -> Parsed<()> {
         while let Some(start) = self.open_cons()? {
             let (key, value) = (self.next_tree()?, self.next_tree()?);
             self.expect_close()?;
-            pairs.push(key.atom().cloned().zip(value.value()).ok_or_else(|| {
+            pairs.push(assignment(&key, &value).ok_or_else(|| {
                 Fault::syntax(start, "`cons` takes an atom and a value that a table can hold")
             })?);
         }
@@ -211,11 +220,17 @@ fn finish_call(kind: Kind, args: Vec<Expr>, start: usize) -> Parsed<Expr> {
     Err(Fault::syntax(start, usage))
 }
 
-fn parse_bool(word: &str) -> Option<bool> {
+/// One bit, or four for each hexadecimal digit after `#x`, the highest first.
+fn parse_bits(word: &str) -> Option<Vec<bool>> {
     match word {
-        "0" | "#f" | "#false" => Some(false),
-        "1" | "#t" | "#true" => Some(true),
-        _ => None,
+        "0" | "#f" | "#false" => Some(vec![false]),
+        "1" | "#t" | "#true" => Some(vec![true]),
+        _ => {
+            let digits = word.strip_prefix("#x").filter(|digits| !digits.is_empty())?;
+            let bits =
+                |digit: char| digit.to_digit(16).map(|all| [8, 4, 2, 1].map(|bit| all & bit != 0));
+            Some(digits.chars().map(bits).collect::<Option<Vec<_>>>()?.concat())
+        }
     }
 }
 

@@ -36,6 +36,7 @@ impl<'a> Body<'a> {
         let (Some(key), Some(known)) = (self.key(key), self.atoms(script, target, false)?) else {
             return Ok(None);
         };
+        script.refuse_if_listing(body.head())?;
         let readers = readers_of(key, value);
         // An inner rule reads other rows' values, even through a variable of the same name.
         let mut inner = value.descendants().filter(|part| self.scope.hidden_by(part) != 0);
@@ -136,7 +137,7 @@ impl<'a> Body<'a> {
     }
 
     fn key<'t>(&self, key: &'t Expr) -> Option<&'t Atom> {
-        key.atom().filter(|_| !self.scope.occurs_in(key))
+        key.atom().filter(|_| !self.scope.occurs_in(key) && !key.is_special())
     }
 
     /// The atom that a term is in each row. One that is not there is added, or else is `NONE`.
@@ -145,7 +146,8 @@ impl<'a> Body<'a> {
             return Ok(self.bindings.columns[position].clone());
         }
         let table = &script.values.table;
-        let Some(atom) = term.atom().filter(|_| !term.is_executable()) else { return Ok(None) };
+        let is_plain = !term.is_executable() && !term.is_special();
+        let Some(atom) = term.atom().filter(|_| is_plain) else { return Ok(None) };
         if !self.scope.occurs_in(term) {
             let id = if adds { Some(table.add(atom)?) } else { table.find(atom)? };
             let column = table.device().allocate(self.bindings.len)?;

@@ -6,8 +6,9 @@ use atomlane_expr::{eval_on, sum};
 use super::evaluate::Evaluator;
 use super::item::Item;
 use crate::arithmetic::{self, Formula, Operand, is_arithmetic};
-use crate::expr::{Expr, numbers_of};
-use crate::query::{Context, are_equal, check_operands};
+use crate::expr::Expr;
+use crate::query::{are_equal, are_identical, check_operands};
+use crate::roles::{Comparison, unsupported};
 
 /// What a result is, by the operands so far. The later kinds win.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +68,7 @@ impl Evaluator<'_> {
 
     pub fn host_numbers(&mut self, item: Item) -> Result<Vec<f64>> {
         let value = self.host_value(item.clone())?;
-        numbers_of(&value)
+        (value.numbers())
             .ok_or_else(|| Error::Invalid(format!("numbers are needed here, not {item}")))
     }
 
@@ -75,55 +76,39 @@ impl Evaluator<'_> {
         Ok(self.streams.look(item.present()?)?.into_value())
     }
 
+    /// What an operand of a comparison comes to.
+    pub fn compared_value(&mut self, item: Item) -> Result<Value> {
+        if let Item::Answer(_) = item {
+            return Err(unsupported("a query as an operand of a comparison"));
+        }
+        self.resolve_item(item).and_then(|item| self.host_value(item))
+    }
+
     /// A comparison outside a query. It holds if it does of each operand and the next.
-    pub fn compare(&mut self, link: &Expr) -> Result<Item> {
+    pub fn compare(&mut self, how: Comparison, link: &Expr) -> Result<Item> {
         check_operands(link)?;
         let mut values = Vec::new();
         for operand in link.children() {
-            let item = match link.head() {
-                "IdenticalLink" => self.evaluate(operand)?,
-                _ => self.resolve(operand)?,
-            };
-            values.push(self.host_value(item)?);
+            values.push(match how {
+                Comparison::Identical => {
+                    self.evaluate(operand).and_then(|item| self.host_value(item))?
+                }
+                _ => self.execute(operand).and_then(|item| self.compared_value(item))?,
+            });
         }
         let first = |value: &Value| {
-            let number = numbers_of(value).and_then(|numbers| numbers.first().copied());
+            let number = value.numbers().and_then(|numbers| numbers.first().copied());
             number.ok_or_else(|| Error::Invalid(format!("{} compares only numbers", link.head())))
         };
         let mut holds = true;
         for pair in values.windows(2) {
-            holds &= match link.head() {
-                "GreaterThanLink" => first(&pair[0])? > first(&pair[1])?,
-                "LessThanLink" => first(&pair[0])? < first(&pair[1])?,
-                "EqualLink" => are_equal(&pair[0], &pair[1]),
-                _ => pair[0] == pair[1],
+            holds &= match how {
+                Comparison::Greater => first(&pair[0])? > first(&pair[1])?,
+                Comparison::Less => first(&pair[0])? < first(&pair[1])?,
+                Comparison::Equal => are_equal(&pair[0], &pair[1])?,
+                Comparison::Identical => are_identical(&pair[0], &pair[1])?,
             };
         }
         Ok(Item::Value(Value::Bool(vec![holds])))
-    }
-}
-
-impl Context for Evaluator<'_> {
-    fn value(&mut self, tree: &Expr) -> Result<Option<Value>> {
-        match self.execute(tree)? {
-            Item::Missing(..) => Ok(None),
-            item => self.resolve_item(item).and_then(|item| self.host_value(item)).map(Some),
-        }
-    }
-
-    fn prepare_key(&mut self, key: &Atom) -> Result<()> {
-        self.values.save_held(self.streams, |held_key| held_key == key)
-    }
-
-    fn holders(&mut self, key: &Atom) -> Result<Vec<(Atom, Value)>> {
-        self.prepare_key(key)?;
-        let table = &self.values.table;
-        let atoms = table.atoms_with_values()?;
-        let under_key = |(&id, values): (_, Vec<(Atom, Value)>)| {
-            values.into_iter().find(|(held_key, _)| held_key == key).map(|(_, value)| (id, value))
-        };
-        let (ids, values): (Vec<_>, Vec<_>) =
-            atoms.iter().zip(table.values_many(&atoms)?).filter_map(under_key).unzip();
-        Ok(table.get_many(&ids)?.into_iter().zip(values).collect())
     }
 }

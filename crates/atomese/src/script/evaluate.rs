@@ -1,27 +1,29 @@
 //! What forms mean.
 
-use atomlane_core::{Atom, Error, Registry, Result};
+use atomlane_core::{Atom, Error, Registry, Result, Value};
 
 use super::item::{Item, number_rows};
 use super::messages::Message;
 use super::node::Trust;
+use super::slips::Slips;
 use super::streams::Streams;
 use super::values::Values;
 use super::vector::Vector;
 use super::{Form, MAX_EXECUTION_DEPTH};
-use crate::Answer;
-use crate::arithmetic::is_arithmetic;
-use crate::expr::{Expr, Kind, is_query};
-use crate::query::Lowered;
+use crate::expr::{Expr, Kind};
+use crate::roles::{Executed, Operation, unsupported};
 
 /// The execution of one top-level form.
 pub(super) struct Evaluator<'a> {
     pub registry: &'a Registry,
     pub values: &'a mut Values,
     pub streams: &'a mut Streams,
+    pub slips: &'a mut Slips,
     pub form: &'a Form,
     pub trust: Trust,
     pub depth: usize,
+    /// Whether it is executing all the values under a key, where nothing may have an effect.
+    pub is_listing: bool,
 }
 
 impl Evaluator<'_> {
@@ -44,46 +46,55 @@ impl Evaluator<'_> {
     pub fn evaluate(&mut self, tree: &Expr) -> Result<Item> {
         let args = tree.children();
         match tree.kind() {
-            Kind::Atom(_) => {
-                Ok(tree.atom().cloned().map_or_else(|| Item::Tree(tree.clone()), Item::of_atom))
-            }
+            Kind::Atom(_) => Ok(match tree.atom().filter(|_| !tree.sets_values()).cloned() {
+                Some(atom) if tree.is_special() => {
+                    Item::of_atom(self.values.respelt(vec![atom])?.remove(0))
+                }
+                Some(atom) => Item::of_atom(atom),
+                None => Item::Tree(tree.clone()),
+            }),
             Kind::Literal(value) => Ok(Item::Value(value.clone())),
             Kind::DeviceVector(numbers) => Ok(Item::Vector(Vector::new(numbers[..].into()))),
             Kind::Random(count) => Ok(Item::Random(*count)),
-            Kind::Void => Ok(Item::Void),
+            Kind::False => Err(Error::Invalid("`#f` is no value; it only erases one".to_owned())),
             Kind::List => self.nested(|this| {
                 Item::list(args.iter().map(|arg| this.evaluate(arg)).collect::<Result<_>>()?)
             }),
             Kind::Execute => self.nested(|this| match args[0].kind() {
-                Kind::Atom(_) => this.execute(&args[0]),
+                Kind::Atom(_) => this.execute_whole(&args[0]),
                 _ => {
                     let item = this.evaluate(&args[0])?;
-                    item.link().map_or(Ok(item), |link| this.execute(&link))
+                    item.form().map_or(Ok(item), |form| this.execute_whole(&form))
                 }
             }),
-            Kind::GetValue => self.nested(|this| this.get_value(args, Self::evaluate)),
-            Kind::SetValue => self.nested(|this| this.set_value(args, Self::evaluate)),
+            Kind::GetValue => self.nested(|this| this.get_value(args, Caller::Scheme)),
+            Kind::SetValue => self.nested(|this| this.set_value(args, Caller::Scheme)),
         }
     }
 
-    /// As the AtomSpace does it: an executable link gives its result.
-    pub fn execute(&mut self, tree: &Expr) -> Result<Item> {
-        if !tree.is_executable() && !tree.is_test() {
-            return self.evaluate(tree);
+    fn execute_whole(&mut self, tree: &Expr) -> Result<Item> {
+        match tree.role().executed {
+            Executed::Statement => Err(cannot_execute(tree)),
+            _ => self.execute(tree),
         }
-        let args = tree.children();
-        // Each kind of link that can be executed has an arm here.
-        self.nested(|this| match tree.head() {
-            _ if tree.is_value_of() => this.get_value(args, Self::execute),
-            _ if is_arithmetic(tree) => this.compute(tree),
-            "GreaterThanLink" | "LessThanLink" | "EqualLink" | "IdenticalLink" => {
-                this.compare(tree)
-            }
-            "FilterLink" => this.filter(args),
-            "FloatColumn" => this.float_column(args),
-            head if is_query(head) => this.query(tree).map(Item::Answer),
-            "SetValueLink" => this.set_value(args, Self::execute),
-            other => Err(Error::Unsupported(format!("executing {other} is not supported"))),
+    }
+
+    /// As the AtomSpace does it: an executable atom gives its result.
+    pub fn execute(&mut self, tree: &Expr) -> Result<Item> {
+        let (operation, args) = match tree.role().executed {
+            Executed::Itself | Executed::Statement => return self.evaluate(tree),
+            Executed::Connective | Executed::Refused => return Err(cannot_execute(tree)),
+            Executed::Runs(operation) => (operation, tree.children()),
+        };
+        self.nested(|this| match operation {
+            Operation::Arithmetic => this.compute(tree),
+            Operation::Comparison(how) => this.compare(how, tree),
+            Operation::ValueOf => this.get_value(args, Caller::Link),
+            Operation::LiteralValueOf => this.get_value(args, Caller::LiteralLink),
+            Operation::SetValue => this.set_value(args, Caller::Link),
+            Operation::Meet | Operation::Query => this.query(tree).map(Item::Answer),
+            Operation::Filter => this.filter(args),
+            Operation::FloatColumn => this.float_column(args),
         })
     }
 
@@ -94,8 +105,8 @@ impl Evaluator<'_> {
     }
 
     pub fn resolve_item(&mut self, item: Item) -> Result<Item> {
-        match item.link().filter(Expr::is_executable) {
-            Some(link) => self.nested(|this| this.resolve(&link)),
+        match item.formula() {
+            Some(formula) => self.nested(|this| this.resolve(&formula)),
             None => item.present(),
         }
     }
@@ -110,58 +121,73 @@ impl Evaluator<'_> {
         outcome
     }
 
-    fn query(&mut self, link: &Expr) -> Result<Answer> {
-        let (lowered, table) = (Lowered::new(link, self)?, &self.values.table);
-        match lowered {
-            Lowered::Meet(query) => Ok(Answer::of_matches(table, query.run(table)?)),
-            Lowered::Rule(rule) => Answer::of_rule(table, rule),
-        }
-    }
-
-    /// A third argument is what to give in place of a missing value.
-    fn get_value(&mut self, args: &[Expr], mean: Meaning<Self>) -> Result<Item> {
+    /// A third argument is what to give, unexecuted, in place of a missing value.
+    fn get_value(&mut self, args: &[Expr], caller: Caller) -> Result<Item> {
         let ([atom, key] | [atom, key, _]) = args else {
             return Err(Error::Invalid("ValueOf takes an atom and a key".to_owned()));
         };
         // The AtomSpace keeps a query's last answer on the query, under the query.
-        if is_query(atom.head()) && atom.atom() == key.atom() {
+        if atom.role().is_query() && atom.atom() == key.atom() {
             return self.execute(atom);
         }
-        let (atom, key) = self.address(atom, key, mean)?;
+        let (atom, key) = self.address(atom, key, caller)?;
         if let Some(message) = Message::of(&atom, &key)? {
+            self.refuse_if_listing("message")?;
             return self.ask(&atom, message);
         }
         match (self.values.get(atom, key)?, args.get(2)) {
-            (Item::Missing(..), Some(default)) => mean(self, default),
-            (item, _) => Ok(item),
+            (Item::Missing(..), Some(default)) => self.evaluate(default),
+            (item, _) if caller != Caller::Link => Ok(item),
+            (item, _) => item.formula().map_or(Ok(item), |formula| self.execute(&formula)),
         }
     }
 
-    /// With no third argument the value is void.
-    fn set_value(&mut self, args: &[Expr], mean: Meaning<Self>) -> Result<Item> {
+    /// With no third argument the value is void. In Scheme, `#f` erases it.
+    fn set_value(&mut self, args: &[Expr], caller: Caller) -> Result<Item> {
         let ([atom, key] | [atom, key, _]) = args else {
             return Err(Error::Invalid("SetValue takes an atom, a key and a value".to_owned()));
         };
-        let (atom, key) = self.address(atom, key, mean)?;
-        let message = Message::of(&atom, &key)?;
+        self.refuse_if_listing("SetValueLink")?;
+        let (atom, key) = self.address(atom, key, caller)?;
+        let (message, void) = (Message::of(&atom, &key)?, Item::Value(Value::Void));
         let item = match args.get(2) {
-            _ if matches!(message, Some(Message::Barrier | Message::Close)) => Item::Void,
+            _ if matches!(message, Some(Message::Barrier | Message::Close)) => void,
             // A job is taken as it was written, which saves making a tree of its atom again.
             Some(job) if message.is_some() && job.job().is_some() => Item::Tree(job.clone()),
-            Some(value) => mean(self, value)?.present()?,
-            None => Item::Void,
+            Some(value) if caller == Caller::Link => self.execute(value)?,
+            Some(value) if matches!(value.kind(), Kind::False) => {
+                Item::Missing(atom.clone(), key.clone())
+            }
+            Some(value) => self.evaluate(value)?,
+            None => void,
         };
+        if matches!(item, Item::Missing(..)) && caller == Caller::Scheme && message.is_none() {
+            return self.values.set(&atom, key, None).map(|()| item);
+        }
+        let item = item.present()?;
         match message {
             Some(message) => self.tell(&atom, message, item.clone())?,
-            None => self.values.set(&atom, key, item.clone())?,
+            None => self.values.set(&atom, key, Some(item.clone()))?,
         }
         Ok(item)
     }
 
-    fn address(&mut self, atom: &Expr, key: &Expr, mean: Meaning<Self>) -> Result<(Atom, Atom)> {
-        Ok((mean(self, atom)?.into_atom()?, self.evaluate(key)?.into_atom()?))
+    fn address(&mut self, atom: &Expr, key: &Expr, caller: Caller) -> Result<(Atom, Atom)> {
+        let executes = caller != Caller::Scheme && atom.is_executable();
+        let atom = if executes { self.execute(atom) } else { self.evaluate(atom) };
+        Ok((atom?.into_atom()?, self.evaluate(key)?.into_atom()?))
     }
 }
 
-/// `evaluate` for the arguments of Scheme's calls, and `execute` for those of links.
-type Meaning<E> = fn(&mut E, &Expr) -> Result<Item>;
+fn cannot_execute(tree: &Expr) -> Error {
+    unsupported(format_args!("executing {}", tree.describe()))
+}
+
+/// What gets or sets a value. A link executes its operands, and Scheme does not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Caller {
+    Scheme,
+    Link,
+    /// A link that does not execute the value that it finds.
+    LiteralLink,
+}

@@ -10,6 +10,7 @@ use crate::answer::{MAX_HOST_ROWS, atoms_of};
 use crate::arithmetic::check_size;
 use crate::expr::{Expr, Kind, with_stack};
 use crate::query::{Scope, declaration_and_rest};
+use crate::roles::unsupported;
 
 impl Evaluator<'_> {
     pub fn filter(&mut self, args: &[Expr]) -> Result<Item> {
@@ -31,6 +32,9 @@ impl Evaluator<'_> {
                 )));
             }
         };
+        if answer.table != self.values.table {
+            return Err(unsupported("a Filter of rewrites that replace each other"));
+        }
         let patterns = row_patterns(pattern, answer.names().len())?;
         let ids = Ids::of(&self.values.table)?;
         let bindings = ids.unpack(&scope, patterns, &answer)?;
@@ -82,8 +86,8 @@ impl Evaluator<'_> {
                 Item::Rows(items) => items,
                 other => match self.resolve_item(other)? {
                     Item::List(items) => items,
-                    Item::Value(Value::Link(values)) => {
-                        values.into_iter().map(Item::Value).collect()
+                    Item::Value(ref value) if let Some(members) = value.members() => {
+                        members.iter().cloned().map(Item::Value).collect()
                     }
                     vector => match vector.link() {
                         Some(link) => self.resolve_all(link.children())?,

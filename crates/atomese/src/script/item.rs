@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use atomlane_core::{Atom, Buffer, Error, Result, Value};
+use atomlane_core::{Atom, AtomType, Buffer, Error, Result, Value};
 
 use super::vector::Vector;
-use crate::expr::{Expr, Size, numbers_of};
+use crate::expr::{Expr, Size};
 use crate::print::{excerpt, type_name};
+use crate::roles::{Executed, Role};
 use crate::{Answer, Atomese, MAX_HOST_ROWS};
 
 /// A value while a script runs. Only the first kind can live in the table.
@@ -29,7 +30,6 @@ pub(super) enum Item {
     Rows(Vec<Item>),
     /// A query's rows, which are a `LinkValue` wherever they are kept.
     Answer(Answer),
-    Void,
     /// What an atom gives for a key under which it has nothing.
     Missing(Atom, Atom),
 }
@@ -87,22 +87,40 @@ impl Item {
     pub fn into_atom(self) -> Result<Atom> {
         match self.present()? {
             Self::Value(Value::Atom(atom)) => Ok(atom),
+            Self::Tree(ref tree) if let Some(atom) = tree.atom() => Ok(atom.clone()),
             other => Err(Error::Invalid(format!("an atom is needed here, not {other}"))),
         }
     }
 
-    /// The link that it is, as a form.
-    pub fn link(&self) -> Option<Expr> {
+    /// The atom that it is, as a form.
+    pub fn form(&self) -> Option<Expr> {
         match self {
-            Self::Value(Value::Atom(atom)) if atom.name().is_none() => Some(Expr::from_atom(atom)),
+            Self::Value(Value::Atom(atom)) => Some(Expr::from_atom(atom)),
             Self::Tree(tree) => Some(tree.clone()),
             _ => None,
         }
     }
 
+    /// The link that it is, as a form.
+    pub fn link(&self) -> Option<Expr> {
+        self.form().filter(|form| form.atom_type().is_some_and(AtomType::is_link))
+    }
+
+    /// The form that it is, if that stands for something other than itself.
+    pub fn formula(&self) -> Option<Expr> {
+        let role = match self {
+            Self::Value(Value::Atom(atom)) => {
+                Role::of_link(atom.atom_type(), atom.children().first().map(Atom::atom_type))
+            }
+            Self::Tree(tree) => tree.role(),
+            _ => return None,
+        };
+        (role.is_executable() || role.executed == Executed::Connective).then(|| self.form())?
+    }
+
     /// Its numbers, if it is a fixed vector on the host.
     pub fn numbers(&self) -> Option<Vec<f64>> {
-        if let Self::Value(value) = self { numbers_of(value) } else { None }
+        if let Self::Value(value) = self { value.numbers() } else { None }
     }
 }
 
@@ -129,7 +147,6 @@ impl fmt::Display for Item {
             Self::Job(_) => "OpenclJobValue",
             Self::List(_) | Self::Rows(_) | Self::Answer(_) | Self::NumberRows(_) => "LinkValue",
             Self::Column(_) => "FloatValue",
-            Self::Void => "VoidValue",
         };
         write!(f, "({head} ...)")
     }

@@ -10,10 +10,14 @@ mod job;
 mod messages;
 mod node;
 mod output;
+mod queries;
+mod slips;
+mod standing;
 mod streams;
 mod unpack;
 mod values;
 mod vector;
+mod writings;
 
 use std::collections::VecDeque;
 use std::io::Write;
@@ -21,18 +25,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use atomlane_core::{Atom, AtomTable, Place, Registry, Result};
-use atomlane_query::Rule;
 
 pub use self::describe::kernel_description;
 use self::evaluate::Evaluator;
 use self::item::Item;
 use self::node::Trust;
 pub use self::output::{Output, Reply};
+use self::slips::Slips;
+pub use self::standing::Settled;
+use self::standing::Standing;
 use self::streams::Streams;
 use self::values::Values;
 use crate::Input;
 use crate::expr::{Expr, Kind};
-use crate::query::{Lowered, is_rule};
 use crate::read::{self, Data, Definitions, Division, Step};
 
 /// The deepest nesting of calls, `ValueOf` and `SetValue`, also through the values that they find.
@@ -60,6 +65,8 @@ pub struct Script {
     definitions: Definitions,
     values: Values,
     streams: Streams,
+    standing: Standing,
+    slips: Slips,
     waiting: VecDeque<Waiting>,
     pub(crate) division: Division,
 }
@@ -98,6 +105,8 @@ impl Script {
             definitions: Definitions::new(),
             values: Values::new(table.clone()),
             streams: Streams::default(),
+            standing: Standing::default(),
+            slips: Slips::default(),
             waiting: VecDeque::new(),
             division: Division::default(),
         }
@@ -157,6 +166,11 @@ impl Script {
             })
         })?;
         self.definitions.extend(defined);
+        for step in &waiting {
+            if let Waiting::Form(form) = step {
+                self.slips.note_rules(&form.tree);
+            }
+        }
         self.waiting.extend(waiting);
         Ok(())
     }
@@ -188,27 +202,23 @@ impl Script {
     }
 
     fn execute_with(&mut self, form: &Form, trust: Trust) -> Result<Output> {
-        let Self { registry, values, streams, .. } = self;
-        let results = Evaluator { registry, values, streams, form, trust, depth: 0 }.results();
+        let results = self.evaluator(form, trust).results();
         let output = results.and_then(|items| match &items[..] {
             [Item::Answer(answer)] => Ok(Output::Rows(answer.clone())),
-            _ => streams.look_at_all(items).map(Output::Replies),
+            _ => self.streams.look_at_all(items).map(Output::Replies),
         });
         output.map_err(|error| error.at(form.place.clone()))
     }
 
-    /// The rule that a form would apply, if it executes a `Query` or a `Bind`. Rules can then be
-    /// run together, by [`fixpoint`](atomlane_query::fixpoint).
-    pub fn rule(&mut self, form: &Form) -> Result<Option<Rule>> {
-        let (Kind::Execute, [link]) = (form.tree.kind(), form.tree.children()) else {
-            return Ok(None);
-        };
-        let (Self { registry, values, streams, .. }, trust) = (self, Trust::MemorySafe);
-        let mut context = Evaluator { registry, values, streams, form, trust, depth: 0 };
-        match is_rule(link).then(|| Lowered::new(link, &mut context)).transpose() {
-            Ok(Some(Lowered::Rule(rule))) => Ok(Some(rule)),
-            other => other.map(|_| None).map_err(|error| error.at(form.place.clone())),
-        }
+    fn evaluator<'a>(&'a mut self, form: &'a Form, trust: Trust) -> Evaluator<'a> {
+        let Self { registry, values, streams, slips, .. } = self;
+        Evaluator { registry, values, streams, slips, form, trust, depth: 0, is_listing: false }
+    }
+
+    /// The warnings since the last call, each of one line: of types that a query sought, and that no
+    /// atom has.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.slips.warnings)
     }
 
     /// Waits for all jobs, and fails if one has failed that was never read or looked at.
@@ -217,8 +227,9 @@ impl Script {
     }
 
     /// The one atom that `text` holds, which may use the names defined so far. It is not stored.
+    /// Its scopes are spelt as the table has them.
     pub fn parse_atom(&self, text: &str) -> Result<Atom> {
-        read::parse_atom_with(text, &self.definitions)
+        Ok(self.values.respelt(vec![read::parse_atom_with(text, &self.definitions)?])?.remove(0))
     }
 
     /// Copies into the table the values that otherwise only the script sees. A device vector or a

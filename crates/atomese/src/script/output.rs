@@ -65,8 +65,6 @@ pub enum Reply {
     },
     /// A `LinkValue` that holds some of these.
     List(Vec<Reply>),
-    /// A `VoidValue`.
-    Void,
     /// `#f`: the atom has no value under that key.
     Missing,
 }
@@ -80,7 +78,7 @@ impl Reply {
             Self::Job { args: replies, .. } | Self::List(replies) => {
                 Value::Link(replies.into_iter().map(Self::into_value).collect())
             }
-            Self::Void | Self::Missing => Value::Link(Vec::new()),
+            Self::Missing => Value::Void,
         }
     }
 }
@@ -98,7 +96,6 @@ impl fmt::Display for Reply {
                 f.write_str(")")
             }
             Self::List(replies) => write_list(f, "LinkValue", replies),
-            Self::Void => f.write_str("(VoidValue)"),
             Self::Missing => f.write_str("#f"),
         }
     }

@@ -50,8 +50,10 @@ impl Streams {
             Item::List(items) | Item::Rows(items) => Reply::List(self.look_at_all(items)?),
             Item::Answer(_) | Item::NumberRows(_) => return self.look(item.present()?),
             Item::Column(numbers) => Reply::Value(Value::Float(numbers.to_vec()?)),
-            Item::Void => Reply::Void,
             Item::Missing(..) => Reply::Missing,
+            Item::Tree(ref tree) if let Some(atom) = tree.atom() => {
+                Reply::Value(Value::Atom(atom.clone()))
+            }
             Item::Tree(_) => {
                 return Err(Error::Invalid(format!("{item} holds values, so it is no atom")));
             }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use atomlane_core::table_backend::{Column, ColumnOps, Comparison, Lists, NONE, Operand};
-use atomlane_core::{AtomId, AtomTable, Buffer, Result};
+use atomlane_core::table_backend::{Column, ColumnOps, Comparison, Lists, NONE, Operand, Record};
+use atomlane_core::{AtomId, AtomTable, AtomType, Buffer, Result};
 use atomlane_query::{Pattern, Query, Term, Variable};
 
 use crate::Answer;
@@ -57,6 +57,20 @@ impl Ids {
         atoms.sort_unstable();
         let positions = self.seek(&self.table.device().upload(&atoms)?, &ids.cast()?)?;
         Ok(!self.ops.select(&self.is_found(&positions)?)?.is_empty())
+    }
+
+    /// The type of the first atom that has one of some types.
+    pub fn first_of(&self, ids: &Buffer<AtomId>, types: &[AtomType]) -> Result<Option<AtomType>> {
+        let mut types = types.to_vec();
+        types.sort_by_key(|&wanted| Record::head_for(wanted));
+        let wanted = Vec::from_iter(types.iter().copied().map(Record::head_for));
+        let heads = self.table.transaction(|change| change.inspect().heads(&ids.cast()?))?;
+        let places = self.seek(&self.table.device().upload(&wanted)?, &heads)?;
+        let found = self.ops.select(&self.is_found(&places)?)?;
+        if found.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(types[places.get(found.get(0)? as usize)? as usize]))
     }
 
     /// Matches each column of an answer with the pattern in the same place.

@@ -1,11 +1,16 @@
-//! Atoms' values as a script sees them.
+//! Atoms and their values as a script sees them.
 
-use atomlane_core::{Atom, AtomId, AtomTable, Result};
-use hashbrown::HashMap;
+use std::ops::Range;
+
+use atomlane_core::{Atom, AtomId, AtomTable, Batch, Result, Transaction};
+use atomlane_query::scopes::{canonical, has_scope, parts, respell};
+use hashbrown::{HashMap, HashSet};
 
 use super::item::Item;
 use super::streams::Streams;
-use crate::read::Data;
+use super::writings::Outcome;
+use crate::read::{Data, Writing};
+use crate::roles::{Role, Stored};
 
 /// The table's values, under those that a table cannot hold, such as device vectors.
 pub(super) struct Values {
@@ -13,34 +18,52 @@ pub(super) struct Values {
     /// On a GPU a lookup waits for the jobs before it, so each atom is looked up only once.
     ids: HashMap<Atom, AtomId>,
     held: HashMap<(AtomId, Atom), Item>,
+    /// The first spelling of each key that has a scope in it, by its canonical form.
+    keys: HashMap<Atom, Atom>,
+    pub provisional: Provisional,
+}
+
+/// The atoms that rules last derived through a negation, which later atoms may make untrue.
+#[derive(Default)]
+pub(super) struct Provisional {
+    pub ids: Range<u32>,
+    /// Those that have been written since, and so no longer rest on the rules.
+    pub asserted: HashSet<AtomId>,
+}
+
+impl Provisional {
+    fn assert(&mut self, ids: &[AtomId]) {
+        if !self.ids.is_empty() {
+            self.asserted.extend(ids.iter().filter(|id| self.ids.contains(&id.0)));
+        }
+    }
 }
 
 impl Values {
     pub fn new(table: AtomTable) -> Self {
-        Self { table, ids: HashMap::new(), held: HashMap::new() }
+        let (ids, held, keys, provisional) = Default::default();
+        Self { table, ids, held, keys, provisional }
     }
 
     pub fn get(&mut self, atom: Atom, key: Atom) -> Result<Item> {
-        let Some(id) = self.id(&atom, AtomTable::find)? else {
-            return Ok(Item::Missing(atom, key));
-        };
+        let key = self.key(key)?;
+        let Some(id) = self.id(&atom)? else { return Ok(Item::Missing(atom, key)) };
         if let Some(item) = self.held.get(&(id, key.clone())) {
             return Ok(item.clone());
         }
         Ok(self.table.value(id, &key)?.map_or(Item::Missing(atom, key), Item::Value))
     }
 
-    /// Stores the atom, and sets its value.
-    pub fn set(&mut self, atom: &Atom, key: Atom, item: Item) -> Result<()> {
-        let Some(id) = self.id(atom, |table, atom| table.add(atom).map(Some))? else {
-            unreachable!("adding an atom gives its id")
-        };
-        if let Item::Value(value) = item {
-            self.table.set_value(id, &key, value)?;
-            self.held.remove(&(id, key));
-        } else {
-            self.held.insert((id, key), item);
+    /// Stores the atom, and sets or erases its value.
+    pub fn set(&mut self, atom: &Atom, key: Atom, item: Option<Item>) -> Result<()> {
+        let (Some(id), key) = (self.add(atom)?, self.key(key)?) else { return Ok(()) };
+        self.provisional.assert(&[id]);
+        match item {
+            Some(Item::Value(value)) => self.table.set_value(id, &key, value)?,
+            None => self.table.remove_value(id, &key)?,
+            Some(item) => return Ok(drop(self.held.insert((id, key), item))),
         }
+        self.held.remove(&(id, key));
         Ok(())
     }
 
@@ -49,15 +72,94 @@ impl Values {
         &mut self,
         fill: impl FnOnce(&mut dyn FnMut(&mut Data) -> Result<()>) -> Result<T>,
     ) -> Result<T> {
-        let mut replaced = Vec::new();
-        let mut note = |id, key: &Atom| {
-            let address = (id, key.clone());
-            replaced.extend(self.held.contains_key(&address).then_some(address));
-        };
-        let outcome =
-            self.table.transaction(|change| fill(&mut |data| data.store(change, &mut note)))?;
-        replaced.iter().for_each(|address| drop(self.held.remove(address)));
-        Ok(outcome)
+        let (table, mut overwritten) = (self.table.clone(), Vec::new());
+        let (filled, outcome) = table.transaction(|change| {
+            let mut writings = Vec::new();
+            let filled = fill(&mut |data| {
+                writings.extend(data.take_writings());
+                self.store(data, change, &mut overwritten)
+            })?;
+            if writings.is_empty() {
+                return Ok((filled, Outcome::default()));
+            }
+            let outcome = Outcome::of(writings, &mut change.inspect())?;
+            self.store(&mut outcome.data()?, change, &mut overwritten)?;
+            Ok((filled, outcome))
+        })?;
+        overwritten.iter().for_each(|address| drop(self.held.remove(address)));
+        // A removal cannot be undone, so it comes last.
+        if !outcome.replaced.is_empty() {
+            self.forget(&table.remove_recursively(&outcome.replaced)?);
+        }
+        if outcome.revives {
+            table
+                .transaction(|change| self.store(&mut outcome.data()?, change, &mut Vec::new()))?;
+        }
+        Ok(filled)
+    }
+
+    /// Stores some atoms in order, as a file would.
+    pub fn write(&mut self, writings: impl IntoIterator<Item = Writing>) -> Result<()> {
+        self.load(|store| store(&mut Data::of(writings)))
+    }
+
+    /// Empties data into the table, and notes the held values that it replaces.
+    fn store(
+        &mut self,
+        data: &mut Data,
+        change: &mut Transaction,
+        overwritten: &mut Vec<(AtomId, Atom)>,
+    ) -> Result<()> {
+        let ids = change.add_batch(&data.batch)?;
+        self.provisional.assert(ids.as_slice());
+        for (atom, written, value) in data.values.drain(..) {
+            let id = ids.get(atom).expect("every atom of a batch that was added has an id");
+            let merged = self.key(written.clone())?;
+            let key = if data.is_literal { written } else { merged };
+            match value {
+                Some(value) => change.set_value(id, &key, value)?,
+                None => change.remove_value(id, &key)?,
+            }
+            let address = (id, key);
+            overwritten.extend(self.held.contains_key(&address).then_some(address));
+        }
+        data.batch.clear();
+        Ok(())
+    }
+
+    /// Drops what is held for some atoms that have been removed, which are sorted.
+    pub fn forget(&mut self, removed: &[AtomId]) {
+        self.held.retain(|(id, _), _| removed.binary_search(id).is_err());
+    }
+
+    /// The id that the next new atom will get.
+    pub fn end(&self) -> Result<u32> {
+        self.table.transaction(|change| Ok(change.inspect().end()))
+    }
+
+    /// A key as it was first spelt.
+    pub fn key(&mut self, key: Atom) -> Result<Atom> {
+        if key.children().is_empty() || !has_scope(&key) {
+            return Ok(key);
+        }
+        Ok(self.keys.entry(canonical(&key)?).or_insert(key).clone())
+    }
+
+    /// Some atoms, with their scopes spelt as the table has them.
+    pub fn respelt(&self, mut atoms: Vec<Atom>) -> Result<Vec<Atom>> {
+        if atoms.iter().any(has_scope) {
+            self.table.transaction(|change| respell(&mut change.inspect(), &mut atoms))?;
+        }
+        Ok(atoms)
+    }
+
+    /// The id of each atom that is stored.
+    pub fn find(&self, atoms: Vec<Atom>) -> Result<Vec<Option<AtomId>>> {
+        let mut batch = Batch::new();
+        let wanted =
+            self.respelt(atoms)?.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;
+        let ids = self.table.find_batch(&batch)?;
+        Ok(wanted.into_iter().map(|atom| ids.get(atom)).collect())
     }
 
     /// The atoms that have a value under a key that the table cannot hold.
@@ -78,16 +180,30 @@ impl Values {
         })
     }
 
-    fn id(
-        &mut self,
-        atom: &Atom,
-        look_up: fn(&AtomTable, &Atom) -> Result<Option<AtomId>>,
-    ) -> Result<Option<AtomId>> {
-        if let Some(&known) = self.ids.get(atom).filter(|&&id| self.table.contains(id)) {
+    fn known_id(&self, atom: &Atom) -> Option<AtomId> {
+        self.ids.get(atom).copied().filter(|&id| self.table.contains(id))
+    }
+
+    fn id(&mut self, atom: &Atom) -> Result<Option<AtomId>> {
+        if let Some(known) = self.known_id(atom) {
             return Ok(Some(known));
         }
-        let found = look_up(&self.table, atom)?;
+        let found = self.find(vec![atom.clone()])?[0];
         self.ids.extend(found.map(|id| (atom.clone(), id)));
         Ok(found)
+    }
+
+    /// An atom that holds two `State`s of one key is gone as soon as it is stored.
+    fn add(&mut self, atom: &Atom) -> Result<Option<AtomId>> {
+        if let Some(known) = self.known_id(atom) {
+            return Ok(Some(known));
+        }
+        if parts(atom).any(|part| Role::of(part.atom_type()).stored != Stored::Data) {
+            self.write([Writing::of(atom.clone())])?;
+            return self.id(atom);
+        }
+        let id = self.table.add(atom)?;
+        self.ids.insert(atom.clone(), id);
+        Ok(Some(id))
     }
 }

@@ -124,3 +124,31 @@ fn dumps_and_scripts_see_a_removal() {
     assert_eq!(dump_of(&script), "(ItemNode \"b\")\n(ItemNode \"c\")\n");
     assert_eq!(run(&mut script, get).unwrap(), "#f\n");
 }
+
+#[test]
+fn what_opencog_writes_is_read() {
+    let value = |text: &str| {
+        let set = format!(r#"(Item "a" (alist (cons (Item "k") {text})))"#);
+        let mut script = script();
+        let printed = run(&mut script, set + r#"(cog-value (Item "a") (Item "k"))"#).unwrap();
+        assert_eq!(stored(dump_of(&script)), dump_of(&script));
+        printed.trim_end().to_owned()
+    };
+    assert_eq!(value(r#"(UnisetValue (Item "b"))"#), r#"(UnisetValue (ItemNode "b"))"#);
+    assert_eq!(value("(QueueValue (VoidValue))"), "(QueueValue (VoidValue))");
+    assert_eq!(value("(BoolValue #x80f1)"), "(BoolValue 1 0 0 0 0 0 0 0 1 1 1 1 0 0 0 1)");
+    assert_eq!(value("#f"), "#f");
+    assert_eq!(stored(r##"(Number "[1, 2]") (Number "#(1 2)")"##), "(NumberNode \"1 2\")\n");
+    super::assert_refused(r#"(Item "a" (AtomSpace "frame"))"#, "f:1:", "frame");
+}
+
+#[test]
+fn a_dump_of_the_first_release_opens_whole() {
+    let old = include_str!("dump-0.1.0.scm");
+    let mut script = script();
+    script.run(crate::Input::text(old).literal(), std::io::sink()).unwrap();
+    let sorted =
+        |text: &str| std::collections::BTreeSet::from_iter(text.lines().map(str::to_owned));
+    assert_eq!(sorted(&dump_of(&script)), sorted(old));
+    assert!(old.matches("(StateLink").count() >= 2 && old.matches("(LambdaLink").count() >= 2);
+}

@@ -3,6 +3,7 @@
 mod division;
 mod dumps;
 mod limits;
+mod roles;
 mod text;
 
 use atomlane_core::{AutoPick, Registry, Result};

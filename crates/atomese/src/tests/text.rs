@@ -53,7 +53,7 @@ fn definitions_hold_for_later_forms_and_files() {
 }
 
 #[test]
-fn executable_definitions_and_queries_are_not_stored() {
+fn executable_forms_are_stored_when_bare_and_not_when_named() {
     let text = r#"
         (define query (Meet (List (stv 1 1) (Variable "$x"))))
         (define old (Bind (Variable "$x") (Variable "$x")))
@@ -62,10 +62,10 @@ fn executable_definitions_and_queries_are_not_stored() {
         (define sum (Plus (Number 1) (Number 2)))
         (define get (ValueOf (Item "a") (Item "k")))
         (define set (SetValue (Item "a") (Item "k") (Number 1)))
-        (Get (Variable "$y"))
+        (Get (Variable "$bare"))
         (cog-value (Item "a") (Item "k"))
         (define kept (Item "kept"))"#;
-    assert_eq!(stored(text), "(ItemNode \"kept\")\n");
+    assert_eq!(stored(text), "(GetLink (VariableNode \"$bare\"))\n(ItemNode \"kept\")\n");
 }
 
 #[test]

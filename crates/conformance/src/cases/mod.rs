@@ -20,6 +20,7 @@ mod programs;
 mod queries;
 mod query_model;
 mod query_sizes;
+mod rule_model;
 mod slots;
 mod small_tour;
 mod storage;
@@ -50,6 +51,7 @@ pub const ALL: &[&[Case]] = &[
     queries::CASES,
     query_model::CASES,
     query_sizes::CASES,
+    rule_model::CASES,
     expressions::CASES,
     faults::CASES,
     small_tour::CASES,

@@ -75,14 +75,16 @@ fn instance(term: &Term, values: &Assignment) -> Atom {
         Term::Link(atom_type, terms) => {
             Atom::link(*atom_type, terms.iter().map(|term| instance(term, values))).unwrap()
         }
-        Term::Choice(_) => unreachable!("no choice is generated"),
+        Term::Choice(_) | Term::Scope(..) => unreachable!("no choice or scope is generated"),
     }
 }
 
 fn holds(pattern: &Pattern, values: &mut Assignment, atoms: &BTreeSet<Atom>) -> bool {
     match pattern {
         Pattern::Present(term) => atoms.contains(&instance(term, values)),
-        Pattern::Identical(a, b) => instance(a, values) == instance(b, values),
+        Pattern::Identical(a, b) | Pattern::Equal(a, b) => {
+            instance(a, values) == instance(b, values)
+        }
         Pattern::And(parts) => parts.iter().all(|part| holds(part, values, atoms)),
         Pattern::Or(parts) => parts.iter().any(|part| holds(part, values, atoms)),
         Pattern::Not(negated) => !atoms.iter().any(|atom| {

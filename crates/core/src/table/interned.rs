@@ -290,6 +290,13 @@ impl AtomTable {
     }
 }
 
+/// Clones of one table are equal.
+impl PartialEq for AtomTable {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.state, &other.state)
+    }
+}
+
 impl State {
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = AtomId> + Clone + use<> {
         let removed = self.removed.clone();

@@ -1,0 +1,92 @@
+//! Rules that stay in force in a script.
+
+use atomlane::Result;
+use atomlane_conformance::{Case, Fixture, assert_error, cases};
+
+use crate::Session;
+
+pub const CASES: &[Case] = cases! {
+    |_| true => negation_waits_for_recursion_in_any_order, a_cycle_through_negation_names_its_rules,
+        a_guard_against_the_head_is_no_cycle, types_keep_relations_apart,
+        a_later_fact_withdraws_what_rested_on_its_absence, the_greatest_value_stays_in_any_order;
+};
+
+const MAP: &str = "(Member :a :place) (Member :b :place) (Member :c :place) (Member :d :place)
+    (Member :a :reached) (Inheritance :a :b) (Inheritance :b :c)";
+const REACH: &str = "(Query (And (Member $x :reached) (Inheritance $x $y)) (Member $y :reached))";
+const MISS: &str =
+    "(Query (And (Member $x :place) (Absent (Member $x :reached))) (Member $x :missed))";
+
+impl Session<'_> {
+    /// Puts some rules in force, a line each, and runs all to their fixpoint.
+    fn settle(&mut self, rules: &[&str]) -> Result<()> {
+        let forms = rules.iter().map(|rule| crate::expand(&format!("(cog-execute! {rule})")));
+        let path = self.fixture.file("s.scm", Vec::from_iter(forms).join("\n"));
+        self.script.read(atomlane::atomese::Input::file(path)?)?;
+        while let Some(form) = self.script.next_form()? {
+            assert!(self.script.keep_rule(&form));
+        }
+        self.script.settle().map(drop)
+    }
+}
+
+fn negation_waits_for_recursion_in_any_order(t: &Fixture) -> Result<()> {
+    for rules in [[REACH, MISS], [MISS, REACH]] {
+        let mut session = Session::new(t, MAP)?;
+        session.settle(&rules)?;
+        session.check(&[
+            ("(Meet (Member $x :reached))", ":a, :b, :c"),
+            ("(Meet (Member $x :missed))", ":d"),
+        ])?;
+    }
+    Ok(())
+}
+
+fn a_cycle_through_negation_names_its_rules(t: &Fixture) -> Result<()> {
+    let back = "(Query (Member $x :missed) (List (Member $x :reached)))";
+    let mut session = Session::new(t, MAP)?;
+    let atoms = session.script.table().len();
+    assert_error(
+        session.settle(&[MISS, back]),
+        &["cycle through negation", "s.scm:1:1", "s.scm:2:1"],
+    );
+    assert_eq!(session.script.table().len(), atoms);
+    Ok(())
+}
+
+fn a_guard_against_the_head_is_no_cycle(t: &Fixture) -> Result<()> {
+    let mut session = Session::new(t, MAP)?;
+    session.settle(&["(Query
+        (And (Member $x :reached) (Inheritance $x $y) (Absent (Member $y :reached)))
+        (Member $y :reached))"])?;
+    session.check(&[("(Meet (Member $x :reached))", ":a, :b, :c")])
+}
+
+fn types_keep_relations_apart(t: &Fixture) -> Result<()> {
+    let mut session = Session::new(t, "(List :a @p) (List :b @q) (Set @q)")?;
+    session.settle(&["(Query
+        (VariableList (TypedVariable $x (Type 'Concept)) (TypedVariable $p (Type 'Predicate)))
+        (And (List $x $p) (Absent (Set $p))) (Set $x))"])?;
+    session.check(&[("(Meet (Set $x))", ":a, @q")])
+}
+
+fn a_later_fact_withdraws_what_rested_on_its_absence(t: &Fixture) -> Result<()> {
+    let mut session = Session::new(t, &format!("{MAP} (Member :e :place) (Member :f :place)"))?;
+    session.settle(&[REACH, MISS])?;
+    session.check(&[("(Meet (Member $x :missed))", ":d, :e, :f")])?;
+    session.run("(Inheritance :c :d) (Inheritance :d :e) (Member :e :missed)")?;
+    session.settle(&[])?;
+    // What the script itself has written stays.
+    session.check(&[("(Meet (Member $x :missed))", ":e, :f")])
+}
+
+fn the_greatest_value_stays_in_any_order(t: &Fixture) -> Result<()> {
+    let low = "(Query (List $x) (Set $x (stv 0.2 1)))";
+    let high = "(Query (List $x) (Set $x (stv 0.7 1)))";
+    for rules in [[low, high], [high, low]] {
+        let mut session = Session::new(t, "(List :a)")?;
+        session.settle(&rules)?;
+        session.check(&[("(ValueOf (Set :a) @*-TruthValueKey-*)", "(FloatValue 0.7 1)")])?;
+    }
+    Ok(())
+}
