@@ -81,5 +81,7 @@ pub fn queries(bench: &mut Bench, device: &Device) -> Outcome {
             println!("{name}: {}", query.run(&table)?.explain()?);
         }
     }
+    bench.mean(device, "listed");
+    bench.mean(device, "listed, first run");
     Ok(())
 }

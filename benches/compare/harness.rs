@@ -74,7 +74,8 @@ impl Bench {
         self.figures.push(Figure { device: device.to_string(), what: what.into(), value });
     }
 
-    /// Records the first two runs after `forget`, which build what later runs use.
+    /// Records the first three runs after `forget`, which build what later runs use. They stand
+    /// beside the peer's repeated runs of the work called `what`.
     pub fn early_runs<T>(
         &mut self,
         device: &Device,
@@ -82,16 +83,37 @@ impl Bench {
         forget: impl Fn() -> Outcome,
         run: impl Fn() -> Outcome<T>,
     ) -> Outcome {
-        let (mut firsts, mut seconds) = (Vec::new(), Vec::new());
+        let mut samples = ["first", "second", "third"].map(|nth| (nth, Vec::new()));
         for _ in 0..5 {
             forget()?;
-            firsts.push(repeated(&run)(1)?);
-            seconds.push(repeated(&run)(1)?);
+            for (_, times) in &mut samples {
+                times.push(repeated(&run)(1)?);
+            }
         }
-        let times = format!("{:.2?}, then {:.2?}", median_of(firsts), median_of(seconds));
-        self.figure(device, format!("{what}, first and second run"), times);
+        let repeated = self.comparisons.iter().rfind(|row| row.work == what).cloned();
+        for (nth, times) in samples {
+            let (work, ours) = (format!("{what}, {nth} run"), median_of(times));
+            match &repeated {
+                Some(row) => self.comparisons.push(Comparison { work, ours, ..row.clone() }),
+                None => self.figure(device, work, format!("{ours:.2?}")),
+            }
+        }
         forget()?;
         profile_if_asked(device, run)
+    }
+
+    /// Records the geometric mean of the ratios of all work on a device whose name ends so.
+    pub fn mean(&mut self, device: &Device, ending: &str) {
+        let is_meant =
+            |row: &&Comparison| row.device == device.to_string() && row.work.ends_with(ending);
+        let logs =
+            Vec::from_iter(self.comparisons.iter().filter(is_meant).map(|row| row.speedup().ln()));
+        if !logs.is_empty() {
+            let mean = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
+            let what =
+                format!("Geometric mean of the {} rows that end in \"{ending}\"", logs.len());
+            self.figure(device, what, format!("{mean:.2}"));
+        }
     }
 
     pub fn work(&mut self, device: &Device, name: impl Into<String>) -> Work<'_> {

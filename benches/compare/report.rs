@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::harness::Outcome;
 
+#[derive(Clone)]
 pub struct Comparison {
     pub work: String,
     pub device: String,

@@ -6,7 +6,7 @@ use atomlane::{Result, Source};
 
 #[derive(clap::Args)]
 pub struct KernelFile {
-    /// The program, whose extension gives its language. It may be gzipped, and - is OpenCL C on standard input
+    /// The program, whose extension gives its language. It may be compressed, and - is OpenCL C on standard input
     file: PathBuf,
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]

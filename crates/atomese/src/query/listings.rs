@@ -68,7 +68,8 @@ impl Lowering<'_> {
             return Ok(None);
         }
         let key = key.atom().filter(|_| !self.scope.occurs_in(key));
-        let key = key.ok_or_else(|| unsupported("a key that is not a constant atom"))?;
+        let varies = || unsupported(&format!("a {} whose key is no constant atom", tree.head()));
+        let key = key.ok_or_else(varies)?;
         Ok(Some((self.term(atom, false)?, self.context.prepare_key(key)?)))
     }
 

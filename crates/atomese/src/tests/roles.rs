@@ -82,7 +82,10 @@ fn every_type_is_data_or_acts_or_is_refused_by_name() {
             assert!(rewritten.is_err() || !known.is_a("ExecutableLink"), "a {known} as a rewrite");
         } else {
             assert!(matched == as_data || matched.is_err(), "a {known} as a clause: {matched:?}");
-            assert!(rewritten == itself || rewritten.is_err(), "a {known} as a rewrite");
+            // A scope with no declaration binds the variable itself.
+            let made = if known.is_a("ScopeLink") { &open } else { &closed };
+            let made = Ok(format!("{}\n", Atomese(&script().parse_atom(made).unwrap())));
+            assert!(rewritten == made || rewritten.is_err(), "a {known} as a rewrite");
         }
     }
 }

@@ -17,7 +17,7 @@ pub const CASES: &[Case] = cases! {
 
 fn random_programs_match_a_naive_stratified_model(t: &Fixture) -> Result<()> {
     let (cycles, negating) = (Cell::new(0), Cell::new(0));
-    for_all(60, (facts(10..30), vec(rule(), 1..6)), |(facts, program)| {
+    for_all(80, (facts(10..30), vec(rule(), 1..6)), |(facts, program)| {
         let mut model = Model::default();
         facts.iter().for_each(|fact| model.add(fact));
         let (before, is_stratified) = (model.atoms.clone(), model.derive(&program));
