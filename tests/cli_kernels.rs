@@ -1,8 +1,8 @@
 //! The commands that find devices and run kernels.
 
+#[path = "cli_kernels/arguments.rs"]
+mod arguments;
 mod folder;
-
-use std::process::Command;
 
 use folder::Folder;
 use serde_json::{Value, json};
@@ -56,6 +56,8 @@ fn launch_names_what_is_wrong() {
         ("axpy 1 x 1 1", 1, "`x` is not a number"),
         ("axpy zeros:many 1 1 1", 1, "`many` is not a count"),
         ("axpy absent.npy 1 1 1", 1, "absent.npy"),
+        ("axpy zeros:3 1 1,2,3 4", 1, "`y` has 1), so give the number of work-items with --global"),
+        ("weigh 1,2,3 0", 1, "float mass at 0, int charge at 4"),
         ("axpy 1 1 1 1 --out z=z.npy", 1, "no such buffer"),
         ("axpy 1 1 1 1 --global 1,1,1,1", 2, "one to three"),
         ("shift zeros:4 1,2,3,4 4", 1, "local:N"),
@@ -90,17 +92,7 @@ fn a_saved_buffer_reads_back() {
 #[ignore = "needs NumPy"]
 fn numpy_writes_and_reads_the_files() {
     let folder = folder();
-    let python = |code: &str| {
-        let code = format!("import numpy as np; x = np.arange(6).reshape(2, 3); {code}");
-        assert!(
-            Command::new("python3")
-                .args(["-c", &code])
-                .current_dir(folder.0.path())
-                .status()
-                .unwrap()
-                .success()
-        );
-    };
+    let python = |code: &str| folder.numpy(&format!("x = np.arange(6).reshape(2, 3); {code}"));
     for saved in [
         "x.astype('<f4')",
         "x.astype('>f8')",
@@ -135,7 +127,9 @@ fn describe_prints_three_formats() {
     ));
     assert!(describe("atomese").starts_with(r#"(ChoiceLink (Section (ItemNode "axpy")"#));
     let kernels: Value = serde_json::from_str(&describe("json")).unwrap();
-    let particles = json!({"name": "particles", "element": "Particle", "width": null, "size": 8, "space": "constant", "direction": "input"});
+    let field = |name, element, offset| json!({"name": name, "element": element, "width": 1, "size": 4, "offset": offset, "lengths": []});
+    let fields = [field("mass", "float", 0), field("charge", "int", 4)];
+    let particles = json!({"name": "particles", "element": "Particle", "width": null, "size": 8, "fields": fields, "space": "constant", "direction": "input"});
     assert_eq!(
         (&kernels[2]["params"][0], &kernels[1]["params"][0]["width"]),
         (&particles, &json!(4))

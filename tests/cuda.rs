@@ -1,10 +1,15 @@
-//! What only the CUDA backend does, on each of its devices. The binary needs no other file.
+//! What only the CUDA backend does, on each of its devices. The binary needs no other file of
+//! ours, and cuBLAS on the library path.
 
+use std::ffi::c_void;
 use std::process::{Command, ExitCode};
-use std::{env, thread};
+use std::{env, ptr, thread};
 
 use atomlane::bytemuck::{Pod, Zeroable};
-use atomlane::{Choice, Device, Grid, Immediate, Origin, Program, Result, Source};
+use atomlane::cuda::cust::memory::{CopyDestination, DeviceBuffer};
+use atomlane::cuda::cust::sys::{self, CUstream};
+use atomlane::cuda::{adopt_pointer, raw_context, raw_pointer, raw_stream};
+use atomlane::{Choice, Device, Element, Grid, Immediate, Origin, Program, Result, Source};
 use atomlane_conformance::{Case, Fixture, Suite, assert_error, cases};
 
 /// Set to a device's index, it makes this program cause a fault there.
@@ -23,6 +28,8 @@ const CASES: &[Case] = cases!(|_| true =>
     local_arguments_are_aligned_and_apart,
     transfers_of_every_size_arrive,
     any_thread_may_use_and_drop_anything,
+    cublas_shares_pointers_and_streams,
+    another_librarys_memory_is_adopted,
     a_fault_is_a_lasting_error;
 );
 
@@ -180,6 +187,59 @@ fn any_thread_may_use_and_drop_anything(t: &Fixture) -> Result<()> {
     for (worker, number) in workers.into_iter().zip(0..) {
         let sum = worker.join().unwrap()?;
         assert_eq!(thread::spawn(move || sum.get(0)).join().unwrap()?, f64::from(200 * number));
+    }
+    Ok(())
+}
+
+/// cuBLAS is on NVIDIA's runtime, which finds the primary context by itself.
+fn cublas_shares_pointers_and_streams(t: &Fixture) -> Result<()> {
+    type Blas = *mut c_void;
+    const LEN: usize = 1 << 24;
+    let (add, theirs) = (features(&t.device)?.kernel("add")?, t.device.new_queue()?);
+    let x = t.device.upload(&vec![1.0_f64; LEN])?;
+    let grid = Grid::new(LEN).group(256);
+    // SAFETY: the functions have the types of `cublas_api.h`, and all work stays within `x`.
+    unsafe {
+        let open = |major| libloading::Library::new(format!("libcublas.so.{major}")).ok();
+        let library =
+            [13, 12, 11].into_iter().find_map(open).expect("cuBLAS is on the library path");
+        let library = Box::leak(Box::new(library));
+        let create: extern "C" fn(*mut Blas) -> i32 = *library.get(b"cublasCreate_v2").unwrap();
+        let set_stream: extern "C" fn(Blas, CUstream) -> i32 =
+            *library.get(b"cublasSetStream_v2").unwrap();
+        let scale: extern "C" fn(Blas, i32, &f64, u64, i32) -> i32 =
+            *library.get(b"cublasDscal_v2").unwrap();
+        let destroy: extern "C" fn(Blas) -> i32 = *library.get(b"cublasDestroy_v2").unwrap();
+
+        let mut blas = ptr::null_mut();
+        assert_eq!((create(&mut blas), set_stream(blas, raw_stream(&theirs)?)), (0, 0));
+        for _ in 0..10 {
+            add.launch(grid, (&x, &x, &x, LEN))?;
+            theirs.lend(&x)?;
+            assert_eq!(scale(blas, LEN as i32 - 1, &3.0, raw_pointer(&*x.slice(1..)?)?, 1), 0);
+        }
+        let numbers = x.to_vec()?;
+        assert!(numbers[0] == 1024.0 && numbers[1..].iter().all(|&x| x == 6_f64.powi(10)));
+        assert_eq!(destroy(blas), 0);
+    }
+    Ok(())
+}
+
+fn another_librarys_memory_is_adopted(t: &Fixture) -> Result<()> {
+    let add = features(&t.device)?.kernel("add")?;
+    // SAFETY: the context is alive, and so is `theirs` until the adopted buffer has been dropped.
+    unsafe {
+        assert_eq!(sys::cuCtxSetCurrent(raw_context(&t.device)?), sys::CUresult::CUDA_SUCCESS);
+        let theirs = DeviceBuffer::from_slice(&[1.0, 2.0, 3.0, 4.0]).unwrap();
+        atomlane::cuda::follow_stream(&t.device.queue(), ptr::null_mut())?;
+        let adopt = |pointer| adopt_pointer(&t.device, pointer, Element::of::<f64>(), 2, ());
+        let middle = adopt(theirs.as_device_ptr().as_raw() + 8)?;
+        add.launch(2, (&middle, &middle, &middle, 2))?;
+        atomlane::cuda::precede_stream(&t.device.queue(), ptr::null_mut())?;
+        let mut numbers = [0.0; 4];
+        theirs.copy_to(&mut numbers).unwrap();
+        assert_eq!(numbers, [1.0, 4.0, 6.0, 4.0]);
+        assert_error(adopt(numbers.as_ptr() as u64), &["is not an address on cuda://"]);
     }
     Ok(())
 }

@@ -1,4 +1,6 @@
-//! What is particular to OpenCL: working beside another library through raw handles.
+//! What is particular to OpenCL: its drivers' own macros, and working beside another library.
+
+use std::collections::BTreeSet;
 
 use atomlane::opencl::{OpenCl, OpenClBackend, raw_buffer, raw_program, raw_queue};
 use atomlane::{Result, Source};
@@ -6,9 +8,11 @@ use atomlane_conformance::{Case, Fixture, Suite, assert_error, cases};
 use opencl3::command_queue::{CommandQueue, enqueue_fill_buffer};
 use opencl3::context::Context;
 use opencl3::event::Event;
+use opencl3::program::Program;
 
 const CASES: &[Case] = cases! {
-    |_| true => existing_handles_are_adopted, another_library_works_on_a_lent_buffer, driver_errors_have_their_names;
+    |_| true => existing_handles_are_adopted, another_library_works_on_a_lent_buffer, driver_errors_have_their_names,
+        conditions_see_what_the_driver_defines;
 };
 
 const DOUBLE: &str = "kernel void twice(global int *x) { x[get_global_id(0)] *= 2; }";
@@ -68,6 +72,36 @@ fn driver_errors_have_their_names(t: &Fixture) -> Result<()> {
         t.device.build(&Source::text("twice.cl", DOUBLE).option("-no-such-option")),
         &["twice.cl", "CL_"],
     );
+    Ok(())
+}
+
+fn conditions_see_what_the_driver_defines(t: &Fixture) -> Result<()> {
+    let conditions = [
+        "defined __SPIR__",
+        "defined __clang__",
+        "__clang_major__ >= 15",
+        "defined __x86_64__",
+        "__NV_CL_C_VERSION >= 110",
+        "defined __FAST_RELAXED_MATH__",
+        "__OPENCL_C_VERSION__ == 120",
+        "defined NO_DRIVER_HAS_THIS",
+    ];
+    let kernel =
+        |(nth, test)| format!("#if {test}\nkernel void k{nth}(global int *x) {{}}\n#endif\n");
+    let text = conditions.iter().enumerate().map(kernel).collect::<String>() + DOUBLE;
+    let id = t.device.backend::<OpenClBackend>().unwrap().raw_device();
+    let context = Context::from_device(&opencl3::device::Device::new(id)).unwrap();
+    for options in ["", "-cl-fast-relaxed-math"] {
+        let raw = Program::create_and_build_from_source(&context, &text, options).unwrap();
+        let wanted: BTreeSet<_> = raw.kernel_names().split(';').collect();
+        // The second device finds the answers on disk.
+        for _ in 0..2 {
+            let source = Source::text("macros.cl", &*text).option(options);
+            let program = t.device_with_cache(&t.path("cache"))?.build(&source)?;
+            let names = program.signatures().iter().map(|kernel| &*kernel.name);
+            assert_eq!(names.collect::<BTreeSet<_>>(), wanted, "with `{options}`");
+        }
+    }
     Ok(())
 }
 

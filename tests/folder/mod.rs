@@ -75,6 +75,14 @@ impl Folder {
         assert!(ran.err.contains(cause), "{ran:?}");
     }
 
+    /// Runs Python here, with NumPy as `np`.
+    #[track_caller]
+    pub fn numpy(&self, code: &str) {
+        let mut python = Command::new("python3");
+        python.args(["-c", &format!("import numpy as np; {code}")]).current_dir(self.0.path());
+        assert!(python.status().unwrap().success(), "{code}");
+    }
+
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.0.path().join(name)).unwrap()
     }

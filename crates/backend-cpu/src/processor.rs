@@ -35,6 +35,8 @@ pub fn describe() -> DeviceInfo {
         min_sub_group_size: 1,
         buffer_alignment: memory::ALIGNMENT,
         f64: true,
+        images: false,
+        missing: Compiler::find().err().map(|cause| cause.to_string()),
         svm: false,
         languages: Compiler::find().map(|_| Language::OpenClC).into_iter().collect(),
     }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use atomlane_core::backend::{
-    Bulk, CHUNK_BYTES, Compiled, ComputeBackend, Handle, Prepared, RawArg, RawKernel, Region,
+    Bulk, CHUNK_BYTES, Compiled, ComputeBackend, Handle, Images, Notes, Prepared, RawArg,
+    RawKernel, Region,
 };
-use atomlane_core::{DeviceInfo, Grid, Result, Signature, Source};
+use atomlane_core::{DeviceInfo, Grid, Result, Sampler, Signature, Source};
 use cl3::OpenClRuntime;
 use opencl3::context::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
@@ -28,13 +29,17 @@ pub struct OpenClBackend {
     pub(crate) found: Found,
     /// The caller's own queue, until core asks for its first.
     pub(crate) adopted_queue: Mutex<Option<ClQueue>>,
+    /// There are few kinds, so each is kept once it is made.
+    pub(crate) samplers: Mutex<Vec<(Sampler, Object)>>,
+    pub(crate) notes: Notes,
     bulk: Bulk<Chunk>,
     /// On a GPU, touches and maps new buffers without waiting for the work on other queues.
     allocation_queue: Option<Arc<ClQueue>>,
     context: Object,
 }
 
-struct ClBuffer(Object);
+/// A buffer or an image.
+pub(crate) struct ClBuffer(pub Object);
 
 pub(crate) fn memory(region: Region) -> cl_mem {
     region.buffer.get::<ClBuffer>().0.raw()
@@ -58,6 +63,8 @@ impl OpenClBackend {
             api: library()?,
             found,
             adopted_queue: Mutex::new(None),
+            samplers: Mutex::default(),
+            notes: Notes::default(),
             bulk: Bulk::default(),
             allocation_queue: None,
             context,
@@ -101,7 +108,7 @@ impl OpenClBackend {
     }
 }
 
-fn raw(queue: &Handle) -> opencl3::types::cl_command_queue {
+pub(crate) fn raw(queue: &Handle) -> opencl3::types::cl_command_queue {
     queue.get::<ClQueue>().raw()
 }
 
@@ -110,6 +117,14 @@ fn raw(queue: &Handle) -> opencl3::types::cl_command_queue {
 unsafe impl ComputeBackend for OpenClBackend {
     fn info(&self) -> &DeviceInfo {
         &self.found.info
+    }
+
+    fn images(&self) -> Option<&dyn Images> {
+        Some(self)
+    }
+
+    fn notes(&self) -> Option<&Notes> {
+        Some(&self.notes)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
@@ -217,10 +232,23 @@ unsafe impl ComputeBackend for OpenClBackend {
     }
 
     fn binary(&self, program: &Handle) -> Result<Option<Vec<u8>>> {
+        // Asked for a binary, PoCL compiles every kernel, and not just those that are launched. It
+        // has a cache of its own, so ours keeps only the signatures and the log.
+        if self.found.is_pocl {
+            return Ok(Some(Vec::new()));
+        }
         program.get::<ClProgram>().binary()
     }
 
-    unsafe fn restore(&self, source: &Source, _: &Prepared, binary: &[u8]) -> Result<Handle> {
+    unsafe fn restore(
+        &self,
+        source: &Source,
+        prepared: &Prepared,
+        binary: &[u8],
+    ) -> Result<Handle> {
+        if binary.is_empty() {
+            return program::build(self, source, prepared).map(|(program, _)| Handle::new(program));
+        }
         // SAFETY: core has checked that the binary is one of ours.
         unsafe { program::restore(self, source, binary) }.map(Handle::new)
     }

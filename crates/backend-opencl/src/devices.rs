@@ -20,6 +20,9 @@ const SCHEME: &str = "opencl";
 /// An extension by which NVIDIA's own driver is known.
 const NVIDIA_ONLY: &str = "cl_nv_compiler_options";
 
+/// The only switch for the fault in [`moves_loads`].
+const MOVES_LOADS: &str = "POCL_PREGION_VALUE_REMAT";
+
 /// The driver of the `opencl` scheme.
 #[derive(Clone, Copy, Debug)]
 pub struct OpenCl;
@@ -31,6 +34,7 @@ pub(crate) struct Found {
     pub info: DeviceInfo,
     pub target: Target,
     pub is_nvidia: bool,
+    pub is_pocl: bool,
 }
 
 impl Driver for OpenCl {
@@ -84,6 +88,12 @@ fn search() -> Result<Vec<Found>> {
     Ok(found)
 }
 
+/// PoCL 7.0 and 7.1 repeat a load after a barrier, where they should keep its value, and so see what
+/// other work-items have written since.
+pub(crate) fn moves_loads(platform: &PlatformInfo) -> bool {
+    ["PoCL 7.0", "PoCL 7.1"].iter().any(|version| platform.version.contains(version))
+}
+
 fn search_platform(index: usize, platform: &Platform) -> Result<Vec<Found>> {
     let describe_platform = || {
         Ok::<_, ClError>(PlatformInfo {
@@ -94,6 +104,11 @@ fn search_platform(index: usize, platform: &Platform) -> Result<Vec<Found>> {
         })
     };
     let info = describe_platform().during("clGetPlatformInfo")?;
+    if moves_loads(&info) && std::env::var_os(MOVES_LOADS).is_none() {
+        // SAFETY: Rust's own readers of the environment take a lock. C code that reads it at this
+        // moment could race, as it can with the `setenv` calls that PoCL itself makes as it starts.
+        unsafe { std::env::set_var(MOVES_LOADS, "0") };
+    }
     let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).during("clGetDeviceIDs")?;
     ids.into_iter()
         .enumerate()
@@ -144,16 +159,19 @@ pub(crate) fn describe(
         min_sub_group_size: has("cl_intel_subgroups").into(),
         buffer_alignment: device.mem_base_addr_align()? as usize / 8,
         f64: has("cl_khr_fp64"),
+        images: target.images,
+        missing: None,
         svm: device.svm_mem_capability() != 0,
         languages: languages
             .into_iter()
             .filter_map(|(language, taken)| taken.then_some(language))
             .collect(),
     };
-    Ok(Found { is_nvidia: has(NVIDIA_ONLY), device, info, target })
+    let is_pocl = info.platform.name == "Portable Computing Language";
+    Ok(Found { is_nvidia: has(NVIDIA_ONLY), is_pocl, device, info, target })
 }
 
-/// What the device's own compiler would predefine.
+/// What the standard says that the device's compiler predefines.
 fn target(device: &Device) -> Result<Target, ClError> {
     let mut extensions: Vec<_> =
         device.extensions()?.split_whitespace().map(str::to_owned).collect();
@@ -164,16 +182,13 @@ fn target(device: &Device) -> Result<Target, ClError> {
     }
     // Without `-cl-std`, a driver compiles for the highest 1.x that it has.
     let version = version_in(&device.opencl_c_version()?).min((1, 2));
-    let is_nvidia = extensions.iter().any(|name| name == NVIDIA_ONLY);
-    let vendor_macro = is_nvidia
-        .then(|| ("__NV_CL_C_VERSION".to_owned(), (version.0 * 100 + version.1 * 10).to_string()));
     Ok(Target {
         version,
         device_version: version_in(&device.version()?),
         extensions,
         images: device.image_support()?,
         pointer_bytes: device.address_bits()? as usize / 8,
-        macros: vendor_macro.into_iter().collect(),
+        macros: Vec::new(),
     })
 }
 

@@ -4,15 +4,17 @@
 //! Signatures come from `atomlane-clc` and from SPIR-V modules, never from the driver, whose
 //! argument info leaves typedefs unresolved and is missing for binaries. The driver is given the
 //! text with its includes and conditionals already resolved, so that it compiles exactly what was
-//! read and hashed.
+//! read and hashed. For that the driver is first asked about the macros that the conditions test.
 //!
 //! opencl3's owning types panic if a release fails, so objects are held by a wrapper of our own.
 
 mod backend;
 mod chunk;
 mod devices;
+mod image;
 mod interop;
 mod launch;
+mod macros;
 mod object;
 mod program;
 mod queue;

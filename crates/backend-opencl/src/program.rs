@@ -10,8 +10,9 @@ use opencl3::error_codes::error_text;
 use opencl3::program::{self as calls, CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG, release_program};
 use opencl3::types::cl_program;
 
-use crate::OpenClBackend;
+use crate::devices::moves_loads;
 use crate::object::{During, Object};
+use crate::{OpenClBackend, macros};
 
 pub struct ClProgram(Object);
 
@@ -24,7 +25,11 @@ pub fn prepare(backend: &OpenClBackend, source: &Source) -> Result<Prepared> {
         return Err(Error::Unsupported(reason.to_owned()));
     }
     if source.language != Language::SpirV {
-        let unit = atomlane_clc::preprocess(source, &backend.found.target)?;
+        let topic = format!("macros of {} {:?}", source.language, source.options);
+        let unit = backend.notes.edit(&topic, |answers| {
+            let ask = |questions: &_| macros::ask(backend, source, questions);
+            atomlane_clc::preprocess_asking(source, &backend.found.target, answers, ask)
+        })?;
         return Ok(Prepared { identity: unit.identity().into(), state: Handle::new(Some(unit)) });
     }
     match (&source.parts[..], &source.defines[..]) {
@@ -39,34 +44,36 @@ pub fn prepare(backend: &OpenClBackend, source: &Source) -> Result<Prepared> {
 }
 
 pub fn compile(backend: &OpenClBackend, source: &Source, prepared: &Prepared) -> Result<Compiled> {
-    let context = backend.raw_context();
-    let unit: Option<&Unit> = prepared.state.get::<Option<Unit>>().as_ref();
-    let (program, signatures) = match unit {
-        Some(unit) => {
-            let signatures = unit.signatures();
-            // Text with no readable signatures is best explained by the compiler's log, unless it
-            // is past a limit, where the compiler might never finish.
-            if let Err(error) = &signatures
-                && matches!(error.unplaced(), Error::Limit { .. })
-            {
-                return Err(error.clone());
-            }
-            // A length of zero would mean text that ends in a NUL.
-            let text = Some(unit.driver_text()).filter(|text| !text.is_empty()).unwrap_or("\n");
-            let program = calls::create_program_with_source(context, &[text]);
-            (program.during("clCreateProgramWithSource")?, signatures)
-        }
-        None => {
-            // Read first, since drivers crash on malformed modules.
-            let signatures = atomlane_clc::spirv_signatures(&source.name(), &prepared.identity)?;
-            let program = calls::create_program_with_il(context, &prepared.identity);
-            (program.during("clCreateProgramWithIL")?, Ok(signatures))
-        }
+    let unit: &Option<Unit> = prepared.state.get();
+    let signatures = match unit {
+        Some(unit) => unit.signatures(),
+        // Read first, since drivers crash on malformed modules.
+        None => Ok(atomlane_clc::spirv_signatures(&source.name(), &prepared.identity)?),
     };
-    // SAFETY: the program was just made.
-    let (program, log) = unsafe { ClProgram::build(backend, source, unit, program) }?;
-    let log = unit.map(|unit| unit.log(&log)).unwrap_or(log);
+    // Text with no readable signatures is best explained by the compiler's log, unless it is past
+    // a limit, where the compiler might never finish.
+    if let Err(error) = &signatures
+        && matches!(error.unplaced(), Error::Limit { .. })
+    {
+        return Err(error.clone());
+    }
+    let (program, log) = build(backend, source, prepared)?;
+    let log = unit.as_ref().map(|unit| unit.log(&log)).unwrap_or(log);
     Ok(Compiled { program: Handle::new(program), signatures: signatures?, log, memory_safe: false })
+}
+
+/// Has the driver build text or a module whose signatures have been read. Gives its log too.
+pub fn build(
+    backend: &OpenClBackend,
+    source: &Source,
+    prepared: &Prepared,
+) -> Result<(ClProgram, String)> {
+    if let Some(unit) = prepared.state.get::<Option<Unit>>() {
+        return ClProgram::from_text(backend, source, Some(unit), unit.driver_text());
+    }
+    let program = calls::create_program_with_il(backend.raw_context(), &prepared.identity);
+    // SAFETY: the program was just made.
+    unsafe { ClProgram::build(backend, source, None, program.during("clCreateProgramWithIL")?) }
 }
 
 /// # Safety
@@ -89,6 +96,20 @@ pub unsafe fn restore(
 }
 
 impl ClProgram {
+    /// Builds `text` with the options of `source`.
+    pub fn from_text(
+        backend: &OpenClBackend,
+        source: &Source,
+        unit: Option<&Unit>,
+        text: &str,
+    ) -> Result<(Self, String)> {
+        // A length of zero would mean text that ends in a NUL.
+        let text = if text.is_empty() { "\n" } else { text };
+        let program = calls::create_program_with_source(backend.raw_context(), &[text]);
+        // SAFETY: the program was just made.
+        unsafe { Self::build(backend, source, unit, program.during("clCreateProgramWithSource")?) }
+    }
+
     /// Takes over the caller's reference to `raw`, and gives the program with its log.
     unsafe fn build(
         backend: &OpenClBackend,
@@ -98,7 +119,7 @@ impl ClProgram {
     ) -> Result<(Self, String)> {
         // SAFETY: the caller's promise.
         let program = Self(unsafe { Object::own(raw, release_program) });
-        let (device, options) = (backend.raw_device(), options(source)?);
+        let (device, options) = (backend.raw_device(), options(backend, source)?);
         let built = calls::build_program(raw, &[device], &options, None, null_mut());
         let log =
             calls::get_program_build_info(raw, device, CL_PROGRAM_BUILD_LOG).map(String::from);
@@ -136,13 +157,15 @@ fn relocated(unit: &Unit, message: &str) -> Option<String> {
     Some(format!("{file}:{line}:{rest}"))
 }
 
-fn options(source: &Source) -> Result<CString> {
+fn options(backend: &OpenClBackend, source: &Source) -> Result<CString> {
     let mut words: Vec<_> = source.options.iter().map(String::as_str).collect();
     if source.language == Language::OpenClCpp
         && !words.iter().any(|word| word.starts_with("-cl-std="))
     {
         words.push("-cl-std=CLC++");
     }
+    // The option keeps PoCL's own cache from giving a build that was made with the fault.
+    words.extend(moves_loads(&backend.found.info.platform).then_some("-DATOMLANE_KEEPS_LOADS"));
     CString::new(words.join(" "))
         .map_err(|_| Error::Invalid("a build option holds a NUL character".to_owned()))
 }

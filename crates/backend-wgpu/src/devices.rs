@@ -103,6 +103,8 @@ fn describe(adapter: &Adapter, platform: PlatformInfo, index: usize) -> DeviceIn
         },
         buffer_alignment: limits.min_storage_buffer_offset_alignment as usize,
         f64: adapter.features().contains(Features::SHADER_F64),
+        images: false,
+        missing: None,
         svm: false,
         languages: vec![Language::OpenClC, Language::Wgsl, Language::SpirV],
     }

@@ -65,7 +65,7 @@ impl Fixture {
         }
         let inner = registry.driver(self.device.info().scheme)?.open(self.device.info())?;
         registry.adopt(match hook {
-            Some(hook) => Box::new(Tap { inner, hook: hook.into() }),
+            Some(hook) => Box::new(Tap { info: inner.info().clone(), inner, hook: hook.into() }),
             None => inner,
         })
     }

@@ -26,6 +26,8 @@ pub type Hook = Box<dyn Fn(Call) -> Result<()> + Send + Sync>;
 pub struct Tap {
     pub inner: Box<dyn ComputeBackend>,
     pub hook: Arc<Hook>,
+    /// What it claims to be.
+    pub info: DeviceInfo,
 }
 
 struct ReportsFreed(Arc<Hook>);
@@ -59,7 +61,7 @@ unsafe impl ComputeBackend for Tap {
     }
 
     fn info(&self) -> &DeviceInfo {
-        self.inner.info()
+        &self.info
     }
 
     fn inner(&self) -> Option<&dyn ComputeBackend> {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use crate::backend::{Handle, Region};
+use crate::host_vector::zeroed_vec;
 use crate::pool::Block;
 use crate::queue::Access;
 use crate::{Buffer, Device, Element, Error, HostVector, Queue, Result};
@@ -203,10 +204,11 @@ impl AnyBuffer {
     }
 
     pub(crate) fn copy_bytes_from(&self, source: &Self) -> Result<()> {
-        self.device().check_owns(source.device(), "the source buffer")?;
         self.check_length(source.bytes.len())?;
         if self.is_empty() {
             return Ok(());
+        } else if self.device() != source.device() {
+            return self.copy_through_host(source);
         }
         let overlap = self.bytes.start < source.bytes.end && source.bytes.start < self.bytes.end;
         if overlap && Arc::ptr_eq(&self.allocation, &source.allocation) {
@@ -220,6 +222,24 @@ impl AnyBuffer {
             .enqueue(&mut [source.access(false), self.access(true)], |backend, queue| unsafe {
                 backend.copy(queue, source.raw(), self.raw())
             })
+    }
+
+    fn copy_through_host(&self, source: &Self) -> Result<()> {
+        const PART_BYTES: usize = 64 << 20;
+        let total = self.bytes.len();
+        let mut between = zeroed_vec(total.min(PART_BYTES))?;
+        (0..total).step_by(PART_BYTES).try_for_each(|start| {
+            let part = start..total.min(start + PART_BYTES);
+            let bytes = &mut between[..part.len()];
+            source.part(part.clone()).read_bytes(bytes)?;
+            self.part(part).write_bytes(bytes)
+        })
+    }
+
+    /// A copy on its own queue, of its contents at this point in the order of calls.
+    pub(crate) fn snapshot(&self) -> Result<(Self, &Queue)> {
+        let copy = Self::allocate(&self.queue, self.element.clone(), self.len())?;
+        copy.copy_bytes_from(self).map(|()| (copy, &self.queue))
     }
 
     /// Repeats `value`, whose length divides the buffer's.

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use crate::mirror::Mirrored;
-use crate::{AnyBuffer, Buffer, Element, HostVector, Number};
+use crate::{AnyBuffer, Buffer, Element, HostVector, Image, Number, Sampler};
 
 /// One argument of a launch. These convert to it:
 ///
@@ -17,10 +17,13 @@ use crate::{AnyBuffer, Buffer, Element, HostVector, Number};
 /// | any number | number | converted if it [fits](crate::Scalar::encode) |
 /// | [`Immediate::value`] | vector or struct | |
 /// | [`Immediate::local`] | `local` pointer | |
+/// | `&`[`Image`] | image | |
+/// | [`Sampler`] | `sampler_t` | |
 pub struct Arg<'a>(pub(crate) ArgKind<'a>);
 
 pub(crate) enum ArgKind<'a> {
     Buffer(&'a AnyBuffer),
+    Image(&'a Image),
     Immediate(Immediate),
     Input(Element, &'a [u8]),
     InOut(Element, &'a mut [u8]),
@@ -38,6 +41,8 @@ pub enum Immediate {
     Value(HostVector),
     /// Local memory for so many of the parameter's elements.
     Local(usize),
+    /// A way to read images.
+    Sampler(Sampler),
 }
 
 impl Immediate {
@@ -74,6 +79,18 @@ impl<I: Into<Immediate>> From<I> for Arg<'_> {
 impl<'a> From<&'a AnyBuffer> for Arg<'a> {
     fn from(buffer: &'a AnyBuffer) -> Self {
         Self(ArgKind::Buffer(buffer))
+    }
+}
+
+impl From<Sampler> for Immediate {
+    fn from(sampler: Sampler) -> Self {
+        Self::Sampler(sampler)
+    }
+}
+
+impl<'a> From<&'a Image> for Arg<'a> {
+    fn from(image: &'a Image) -> Self {
+        Self(ArgKind::Image(image))
     }
 }
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 pub use crate::bulk::{Bulk, CHUNK_BYTES, PinnedChunk};
 pub use crate::notes::Notes;
-use crate::{DeviceInfo, Grid, Result, Signature, Source};
+use crate::{DeviceInfo, Grid, ImageFormat, Result, Sampler, Signature, Source};
 
 /// Finds and opens the devices of one URL scheme.
 pub trait Driver: Send + Sync {
@@ -53,6 +53,11 @@ pub unsafe trait ComputeBackend: Any + Send + Sync {
     /// Its memory and cores, if they are the host's.
     fn host(&self) -> Option<&dyn Host> {
         self.inner()?.host()
+    }
+
+    /// Its images and samplers, if it has any.
+    fn images(&self) -> Option<&dyn Images> {
+        self.inner()?.images()
     }
 
     /// What it has learned about its driver, if it keeps any such thing. Core adds its cache.
@@ -136,6 +141,41 @@ pub unsafe trait Host: Sync {
 
     /// Calls `body` with each of `0..steps`, on all cores.
     fn for_each(&self, steps: usize, body: &(dyn Fn(usize) + Sync));
+}
+
+/// What a backend adds for kernels that take images.
+///
+/// A launch is given an image as a [`RawArg::Buffer`] that holds its handle, and a sampler as a
+/// [`RawArg::Value`].
+///
+/// # Safety
+///
+/// As for [`ComputeBackend`]. `size` is the image's own, and `data` is as long as all of its pixels.
+#[allow(clippy::missing_safety_doc, reason = "the contract is stated once, above")]
+pub unsafe trait Images: Sync {
+    /// Allocates an image with one length for each of its dimensions, none of them 0.
+    fn allocate_image(&self, lengths: &[usize], format: ImageFormat) -> Result<Handle>;
+
+    /// Enqueues a copy from the host.
+    unsafe fn write_image(
+        &self,
+        queue: &Handle,
+        image: &Handle,
+        size: [usize; 3],
+        data: *const u8,
+    ) -> Result<()>;
+
+    /// Enqueues a copy to the host.
+    unsafe fn read_image(
+        &self,
+        queue: &Handle,
+        image: &Handle,
+        size: [usize; 3],
+        data: *mut u8,
+    ) -> Result<()>;
+
+    /// The value that stands for a sampler in a launch, for as long as the backend lives.
+    fn sampler(&self, sampler: Sampler) -> Result<SmallVec<[u8; 16]>>;
 }
 
 /// A backend's own buffer, queue, program, kernel or event, which core holds but never opens.

@@ -6,13 +6,15 @@ use crate::backend::RawArg;
 use crate::check::divides;
 use crate::kernel::KernelCode;
 use crate::{
-    AddressSpace, AnyBuffer, Device, Element, Error, Immediate, Param, ParamKind, Result, Scalar,
+    AddressSpace, Addressing, AnyBuffer, Device, Element, Error, Image, Immediate, Language, Param,
+    ParamKind, Result, Scalar,
 };
 
 /// An argument whose data, if it has any, is on a device.
 #[derive(Clone, Copy)]
 pub(crate) enum Resident<'a> {
     Buffer(&'a AnyBuffer),
+    Image(&'a Image),
     Immediate(&'a Immediate),
 }
 
@@ -24,7 +26,6 @@ enum Mismatch {
     Range,
     Device,
     Length,
-    Alignment,
 }
 
 impl KernelCode {
@@ -46,21 +47,38 @@ impl KernelCode {
         arg: Resident<'a>,
         why: Mismatch,
     ) -> Result<RawArg<'a>> {
-        let as_unsigned = unsigned(&param.kind).filter(|_| self.lacks_signs);
+        if let (ParamKind::Sampler, Resident::Immediate(&Immediate::Sampler(sampler))) =
+            (&param.kind, arg)
+            && (sampler.normalized
+                || !matches!(sampler.addressing, Addressing::Repeat | Addressing::MirroredRepeat))
+        {
+            return device.images()?.sampler(sampler).map(RawArg::Value);
+        }
+        // OpenCL's SPIR-V has no signs, so a parameter that is described as signed may be either.
+        let lacks_signs = self.language == Some(Language::SpirV) && !self.memory_safe;
+        let as_unsigned = unsigned(&param.kind).filter(|_| lacks_signs);
         as_unsigned.and_then(|kind| bind(device, &kind, arg).ok()).ok_or_else(|| Error::Argument {
             kernel: self.signature.name.clone(),
             param: param.name.clone(),
-            wanted: param.kind.to_string(),
-            given: why.describe(device, param, arg),
+            wanted: param.wanted(),
+            given: why.describe(param, arg),
         })
     }
 }
 
 impl Mismatch {
     /// What was given, with what is wrong with it unless that is its type.
-    fn describe(self, device: &Device, param: &Param, arg: Resident) -> String {
+    fn describe(self, param: &Param, arg: Resident) -> String {
         let buffer = match (arg, self) {
             (Resident::Buffer(buffer), _) => buffer,
+            (Resident::Image(image), Self::Device) => {
+                return format!("an image of another device ({})", image.device());
+            }
+            (Resident::Image(image), _) => return image.to_string(),
+            (Resident::Immediate(Immediate::Sampler(_)), _) if param.kind == ParamKind::Sampler => {
+                return "a sampler that repeats, which needs normalized coordinates".to_owned();
+            }
+            (Resident::Immediate(Immediate::Sampler(_)), _) => return "a sampler".to_owned(),
             (Resident::Immediate(Immediate::Number(number)), Self::Range) => {
                 return format!("{number}, which does not fit");
             }
@@ -79,11 +97,6 @@ impl Mismatch {
             (Self::Length, Some(wanted)) => {
                 format!("{buffer}, which is not a whole number of {wanted}")
             }
-            (Self::Alignment, Some(wanted)) => format!(
-                "a slice that starts at byte {}, where the device needs a multiple of {}",
-                buffer.raw().offset,
-                alignment(device, wanted)
-            ),
             _ => buffer.to_string(),
         }
     }
@@ -115,6 +128,14 @@ fn bind<'a>(device: &Device, kind: &ParamKind, arg: Resident<'a>) -> Result<RawA
             Pointer { element, space: Local, .. },
             Resident::Immediate(Immediate::Local(len @ 1..)),
         ) => Ok(RawArg::Local(len.saturating_mul(element.size()))),
+        (ParamKind::Image { .. }, Resident::Image(image)) if image.device() != device => {
+            Err(Mismatch::Device)
+        }
+        (&ParamKind::Image { dimensions, .. }, Resident::Image(image))
+            if image.size().dimensions() == usize::from(dimensions) =>
+        {
+            Ok(RawArg::Buffer(image.pixels.raw()))
+        }
         _ => Err(Mismatch::Type),
     }
 }
@@ -133,14 +154,7 @@ fn check_buffer(device: &Device, wanted: &Element, buffer: &AnyBuffer) -> Result
             return Err(Mismatch::Length);
         }
     }
-    if region.offset != 0 && !divides(alignment(device, wanted), region.offset) {
-        return Err(Mismatch::Alignment);
-    }
     Ok(())
-}
-
-fn alignment(device: &Device, wanted: &Element) -> usize {
-    device.info().buffer_alignment.max(wanted.scalar().map_or(1, |_| wanted.size()))
 }
 
 /// Whether memory that holds `given` can be read as `wanted`.

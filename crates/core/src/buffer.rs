@@ -50,7 +50,8 @@ impl<T: Pod> Buffer<T> {
         self.any.write_bytes(bytemuck::cast_slice(data))
     }
 
-    /// Copies another buffer of the same length and device into it. The two may overlap.
+    /// Copies another buffer of the same length into it. The two may overlap. A copy from another
+    /// device goes through the host, and waits.
     pub fn copy_from(&self, source: &Self) -> Result<()> {
         self.any.copy_bytes_from(source)
     }

@@ -1,14 +1,16 @@
 //! The checks of a launch against a kernel's signature and a device's limits.
 
 use crate::kernel::KernelCode;
-use crate::{DeviceInfo, Error, Grid, Param, Result, Signature};
+use crate::queue::Access;
+use crate::{Device, DeviceInfo, Error, Grid, Param, ParamKind, Result, Signature};
 
 impl Signature {
     /// Checks that the kernel can be passed arguments at all, and takes `given` of them.
     #[doc(hidden)]
     pub fn check_count(&self, given: usize) -> Result<()> {
         let params = &self.params;
-        if let Some(param) = params.iter().find(|param| param.element().is_none()) {
+        if let Some(param) = params.iter().find(|param| matches!(param.kind, ParamKind::Opaque(_)))
+        {
             return Err(Error::Launch {
                 kernel: self.name.clone(),
                 reason: format!(
@@ -106,6 +108,37 @@ impl KernelCode {
         Err(self.refusal(format!("the group size {} {reason}", shown(local))))
     }
 
+    /// Adds another device to the refusal of a launch that is too large for this one.
+    #[cold]
+    pub fn advise(&self, device: &Device, grid: &Grid, local_bytes: u64, error: Error) -> Error {
+        let group = grid.local().or(self.signature.group_size).unwrap_or([1; 3]);
+        let has_room = |info: &DeviceInfo| info.has_room_for(group, local_bytes);
+        match error {
+            Error::Launch { reason, .. } if !has_room(device.info()) => {
+                let able = |other: &DeviceInfo| {
+                    has_room(other)
+                        && self.language.is_some_and(|own| other.takes(own))
+                        && self.signature.suits(other)
+                };
+                self.refusal(reason + &device.instead(able))
+            }
+            other => other,
+        }
+    }
+
+    /// Devices cache the images that they read, so one that is also written gives stale pixels.
+    pub fn check_unshared(&self, param: &Param, own: Access, earlier: &[Access]) -> Result<()> {
+        let clashes =
+            |other: &Access| std::ptr::eq(other.block, own.block) && (other.writes || own.writes);
+        match earlier.iter().any(clashes) {
+            false => Ok(()),
+            true => Err(self.refusal(format!(
+                "the image for `{}` is another argument too, and is written; use a second image",
+                param.name
+            ))),
+        }
+    }
+
     pub fn check_memory_safe(&self) -> Result<()> {
         if self.memory_safe {
             return Ok(());
@@ -116,7 +149,7 @@ impl KernelCode {
         ))
     }
 
-    fn refusal(&self, reason: String) -> Error {
+    pub fn refusal(&self, reason: String) -> Error {
         Error::Launch { kernel: self.signature.name.clone(), reason }
     }
 }

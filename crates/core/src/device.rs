@@ -3,13 +3,13 @@
 use std::any::Any;
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use bytemuck::Pod;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use crate::backend::ComputeBackend;
+use crate::backend::{ComputeBackend, Driver};
 use crate::kernel::KernelCode;
 use crate::pool::Pool;
 use crate::profile::Profiler;
@@ -33,6 +33,10 @@ pub(crate) struct DeviceState {
     pub pipeline: PipelineSlot,
     pub cache: Option<Cache>,
     pub tables: TableFactory,
+    /// Its registry's, in `auto`'s order, so that an error can name a device that would do.
+    pub drivers: Vec<Arc<dyn Driver>>,
+    /// The queue of [`PendingRead`](crate::PendingRead)s.
+    pub read_lane: OnceLock<Arc<Lane>>,
     named_kernels: Mutex<HashMap<String, Arc<KernelCode>>>,
     main_lane: Arc<Lane>,
     other_lanes: Mutex<Vec<Weak<Lane>>>,
@@ -47,6 +51,7 @@ impl Device {
         backend: Box<dyn ComputeBackend>,
         tables: TableFactory,
         cache: Option<Cache>,
+        drivers: Vec<Arc<dyn Driver>>,
     ) -> Result<Self> {
         tracing::info!("using {}", backend.info());
         if let (Some(notes), Some(cache)) = (backend.notes(), &cache) {
@@ -59,6 +64,8 @@ impl Device {
             pipeline: PipelineSlot::default(),
             cache,
             tables,
+            drivers,
+            read_lane: OnceLock::new(),
             named_kernels: Mutex::default(),
             main_lane: Lane::new(&*backend)?,
             other_lanes: Mutex::default(),

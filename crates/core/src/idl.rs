@@ -153,6 +153,14 @@ impl Param {
         }
     }
 
+    /// What an error says that it wants: its type, and a struct's fields with their offsets.
+    pub fn wanted(&self) -> String {
+        match self.element().map_or(&[][..], Element::fields) {
+            [] => self.kind.to_string(),
+            fields => format!("{} with the fields {}", self.kind, placed(fields)),
+        }
+    }
+
     /// The type that it holds or points at.
     pub fn element(&self) -> Option<&Element> {
         match &self.kind {
@@ -209,13 +217,11 @@ impl Element {
         }
     }
 
-    /// What a message about its size calls it: with its fields and their offsets, if it has any.
+    /// Its name, with its fields and their offsets, if it has any.
     pub fn with_fields(&self) -> String {
-        let placed = |field: &Field| format!("{field} at {}", field.offset);
         match self {
             Self::Struct { name, size, fields } if !fields.is_empty() => {
-                let fields: Vec<_> = fields.iter().map(placed).collect();
-                format!("{name} ({size} bytes: {})", fields.join(", "))
+                format!("{name} ({size} bytes: {})", placed(fields))
             }
             _ => self.to_string(),
         }
@@ -239,6 +245,12 @@ impl Element {
             _ => None,
         }
     }
+}
+
+fn placed(fields: &[Field]) -> String {
+    let placed: Vec<_> =
+        fields.iter().map(|field| format!("{field} at {}", field.offset)).collect();
+    placed.join(", ")
 }
 
 impl From<Scalar> for Element {

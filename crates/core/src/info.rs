@@ -66,14 +66,19 @@ pub struct DeviceInfo {
     pub max_group_dimensions: [usize; 3],
     /// The fewest work-items that a full sub-group may have, or 0 if kernels have no sub-groups.
     pub min_sub_group_size: usize,
-    /// A slice of a buffer can be a kernel's argument if it starts at a multiple of so many bytes.
+    /// A kernel gets a slice of a buffer in place if it starts at a multiple of so many bytes, and
+    /// else through a copy.
     pub buffer_alignment: usize,
     /// Whether kernels can use `double`.
     pub f64: bool,
+    /// Whether kernels can take images and samplers.
+    pub images: bool,
     /// Whether it has shared virtual memory.
     pub svm: bool,
     /// The languages that it builds.
     pub languages: Vec<Language>,
+    /// What to install for it to build more languages, if a compiler is missing.
+    pub missing: Option<String>,
 }
 
 impl DeviceInfo {
@@ -90,8 +95,11 @@ impl DeviceInfo {
     /// The error for a program in a language that this device does not take.
     pub fn refusal(&self, language: Language) -> Error {
         let taken: Vec<_> = self.languages.iter().map(Language::to_string).collect();
-        let advice =
-            if taken.is_empty() { String::new() } else { format!("; use {}", taken.join(" or ")) };
+        let advice = match &self.missing {
+            Some(missing) => format!(": {missing}"),
+            None if taken.is_empty() => String::new(),
+            None => format!("; use {}", taken.join(" or ")),
+        };
         Error::Unsupported(format!("{self} does not support {language}{advice}"))
     }
 

@@ -8,8 +8,10 @@ use smallvec::SmallVec;
 use crate::arg::ArgKind;
 use crate::backend::{Handle, RawArg, RawKernel};
 use crate::bind::Resident;
+use crate::realign;
 use crate::{
-    AnyBuffer, Arg, Args, Device, Direction, Element, Grid, Immediate, Queue, Result, Signature,
+    AnyBuffer, Arg, Args, Device, Direction, Element, Grid, Immediate, Language, Queue, Result,
+    Signature,
 };
 
 /// A kernel of a built [`Program`](crate::Program). Any number of threads may launch it at once.
@@ -24,8 +26,8 @@ pub(crate) struct KernelCode {
     pub signature: Signature,
     pub raw: RawKernel,
     pub memory_safe: bool,
-    /// OpenCL's SPIR-V has no signs, so a parameter that is described as signed may be either.
-    pub lacks_signs: bool,
+    /// `None` for a closure.
+    pub language: Option<Language>,
     /// Some APIs need the program to outlive its kernels.
     pub _program: Arc<Handle>,
 }
@@ -97,13 +99,14 @@ impl Kernel {
 
         let mut staged = Vec::new();
         for (index, arg) in args.iter_mut().enumerate() {
-            if !matches!(arg.0, ArgKind::Buffer(_) | ArgKind::Immediate(_)) {
+            if !matches!(arg.0, ArgKind::Buffer(_) | ArgKind::Image(_) | ArgKind::Immediate(_)) {
                 staged.extend(self.stage(&mut arg.0, writes(index))?.map(|buffer| (index, buffer)));
             }
         }
         let mut stand_ins = staged.iter().map(|(_, buffer)| Resident::Buffer(buffer));
         let resident = args.iter().filter_map(|arg| match &arg.0 {
             ArgKind::Buffer(buffer) => Some(Resident::Buffer(buffer)),
+            ArgKind::Image(image) => Some(Resident::Image(image)),
             ArgKind::Immediate(immediate) => Some(Resident::Immediate(immediate)),
             _ => stand_ins.next(),
         });
@@ -127,7 +130,7 @@ impl Kernel {
             like(element, data).and_then(|buffer| buffer.write_bytes(data).map(|()| buffer))
         };
         Ok(Some(match arg {
-            ArgKind::Buffer(_) | ArgKind::Immediate(_) => return Ok(None),
+            ArgKind::Buffer(_) | ArgKind::Image(_) | ArgKind::Immediate(_) => return Ok(None),
             ArgKind::Mirror(mirror) => mirror.for_kernel(writes)?,
             ArgKind::Input(element, data) => copy_of(element, data)?,
             ArgKind::Output(element, data) if writes => {
@@ -159,11 +162,18 @@ impl KernelCode {
         let mut raw_args = SmallVec::<[_; 8]>::new();
         let mut accesses = SmallVec::<[_; 8]>::new();
         let (mut local_bytes, mut shortest_local) = (self.raw.local_bytes, None::<usize>);
+        let mut is_askew = false;
         for (param, arg) in self.signature.params.iter().zip(args) {
             let raw = self.check_arg(device, param, arg)?;
             match (arg, &raw) {
                 (Resident::Buffer(buffer), _) => {
                     accesses.push(buffer.access(param.direction() == Direction::Output));
+                    is_askew |= !realign::is_aligned(device, param, buffer.raw());
+                }
+                (Resident::Image(image), _) => {
+                    let access = image.pixels.access(param.direction() == Direction::Output);
+                    self.check_unshared(param, access, &accesses)?;
+                    accesses.push(access);
                 }
                 (Resident::Immediate(&Immediate::Local(len)), &RawArg::Local(bytes)) => {
                     local_bytes = local_bytes.saturating_add(bytes as u64);
@@ -174,19 +184,23 @@ impl KernelCode {
             raw_args.push(raw);
         }
         let info = device.info();
-        self.check_local_memory(info, local_bytes)?;
         if let Some(len) = shortest_local {
             self.fit_groups(info, grid, len);
         }
-        self.check_grid(info, grid)?;
+        (self.check_local_memory(info, local_bytes).and_then(|()| self.check_grid(info, grid)))
+            .map_err(|error| self.advise(device, grid, local_bytes, error))?;
         if grid.is_empty() {
             return Ok(());
         }
         let profiler = &device.0.profiler;
         // SAFETY: the arguments and the grid were checked above, and the caller vouches for the kernel.
-        let event = queue.enqueue(&mut accesses, |backend, queue| unsafe {
-            backend.launch(queue, &self.raw.handle, grid, &raw_args, profiler.is_on())
-        })?;
+        let launch = |args: &[RawArg]| unsafe {
+            queue.backend().launch(queue.raw(), &self.raw.handle, grid, args, profiler.is_on())
+        };
+        let event = match is_askew {
+            false => queue.enqueue(&mut accesses, |_, _| launch(&raw_args)),
+            true => realign::launch(queue, &self.signature, &accesses, &raw_args, &launch),
+        }?;
         if let Some(event) = event {
             profiler.record(queue.backend(), self.clone(), event);
         }

@@ -8,6 +8,7 @@
 //! Backend objects are held as type-erased [`Handle`](backend::Handle)s, so that no generic
 //! parameter but a buffer's element type reaches users' code.
 
+mod advice;
 mod any_buffer;
 mod arg;
 pub mod arithmetic;
@@ -25,14 +26,17 @@ mod grid;
 mod host;
 mod host_vector;
 mod idl;
+mod image;
 mod info;
 mod kernel;
 mod mirror;
 mod notes;
+mod pending_read;
 mod pool;
 mod profile;
 mod program;
 mod queue;
+mod realign;
 mod registry;
 mod scalar;
 mod source;
@@ -54,9 +58,11 @@ pub use grid::Grid;
 pub use host::prefetch;
 pub use host_vector::HostVector;
 pub use idl::{AddressSpace, Direction, Element, Field, ImageAccess, Param, ParamKind, Signature};
+pub use image::{Addressing, Image, ImageFormat, Sampler};
 pub use info::{DeviceInfo, DeviceKind, PlatformInfo};
 pub use kernel::Kernel;
 pub use mirror::Mirror;
+pub use pending_read::PendingRead;
 pub use profile::{KernelProfile, Profile};
 pub use program::{Origin, Program};
 pub use queue::Queue;

@@ -36,7 +36,7 @@ struct ProgramCode {
     name: String,
     log: String,
     memory_safe: bool,
-    lacks_signs: bool,
+    language: Option<Language>,
     signatures: Vec<Signature>,
     kernels: Vec<OnceLock<Arc<KernelCode>>>,
     handle: Arc<Handle>,
@@ -57,7 +57,7 @@ impl Program {
     /// `compiled` must be what that backend's [`compile`](ComputeBackend::compile) could give.
     pub unsafe fn from_compiled(device: &Device, name: &str, compiled: Compiled) -> Self {
         Self {
-            code: ProgramCode::new(name.to_owned(), false, compiled),
+            code: ProgramCode::new(name.to_owned(), None, compiled),
             origin: Origin::Compiler,
             device: device.clone(),
         }
@@ -87,7 +87,10 @@ impl Program {
                 "only OpenCL C has a checked build, not {language}"
             )));
         }
-        let prepared = backend.prepare(source)?;
+        let explain = |text: &[u8], error| device.explain_failure(source.language, text, error);
+        let prepared = backend.prepare(source).map_err(|error| {
+            explain(&Vec::from_iter(source.parts.iter().flat_map(|part| part.bytes.clone())), error)
+        })?;
         let key = Key::new(device.info(), source, &prepared.identity);
         let memory_key = (TypeId::of::<Key>(), key);
         if source.reused
@@ -96,22 +99,22 @@ impl Program {
             return Ok(Self { code, origin: Origin::Memory, device: device.clone() });
         }
         let cache = device.0.cache.as_ref().filter(|_| !source.generated);
-        let (compiled, origin) =
-            match cache.and_then(|cache| restore(backend, cache, key, source, &prepared)) {
-                Some(restored) => (restored, Origin::Disk),
-                None => (backend.compile(source, &prepared)?, Origin::Compiler),
-            };
+        let (compiled, origin) = match cache
+            .and_then(|cache| restore(backend, cache, key, source, &prepared))
+        {
+            Some(restored) => (restored, Origin::Disk),
+            None => {
+                let compiled = backend.compile(source, &prepared);
+                (compiled.map_err(|error| explain(&prepared.identity, error))?, Origin::Compiler)
+            }
+        };
         if origin == Origin::Compiler
             && let Some(cache) = cache
             && let Err(error) = keep(backend, cache, key, &compiled)
         {
             tracing::debug!("{} is not cached: {error}", source.name());
         }
-        let code = ProgramCode::new(
-            source.name(),
-            source.language == Language::SpirV && !compiled.memory_safe,
-            compiled,
-        );
+        let code = ProgramCode::new(source.name(), Some(source.language), compiled);
         if source.reused {
             memory.insert(memory_key, code.clone());
         }
@@ -164,12 +167,17 @@ impl Program {
             return Ok(kernel);
         }
         let signature = code.signatures[position].clone();
+        if signature.takes_images() {
+            let refusal =
+                |lack: Error| Error::Launch { kernel: name.to_owned(), reason: lack.to_string() };
+            self.device.images().map_err(refusal)?;
+        }
         let raw = self.device.0.backend.kernel(&code.handle, &signature)?;
         let kernel = KernelCode {
             signature,
             raw,
             memory_safe: code.memory_safe,
-            lacks_signs: code.lacks_signs,
+            language: code.language,
             _program: code.handle.clone(),
         };
         Ok(code.kernels[position].get_or_init(|| Arc::new(kernel)))
@@ -232,7 +240,7 @@ fn save_failure(source: &Source, error: Error) -> Error {
 impl ProgramCode {
     fn new(
         name: String,
-        lacks_signs: bool,
+        language: Option<Language>,
         Compiled { program, signatures, log, memory_safe }: Compiled,
     ) -> Arc<Self> {
         let kernels = signatures.iter().map(|_| OnceLock::new()).collect();
@@ -240,7 +248,7 @@ impl ProgramCode {
             name,
             log,
             memory_safe,
-            lacks_signs,
+            language,
             signatures,
             kernels,
             handle: Arc::new(program),

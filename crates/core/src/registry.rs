@@ -1,5 +1,7 @@
 //! The list of backends, which turns URLs into devices.
 
+mod auto;
+
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -10,7 +12,8 @@ use crate::device::WeakDevice;
 use crate::table::backend::TableFactory;
 use crate::url::bad_url;
 use crate::{
-    Cache, Choice, Device, DeviceInfo, DeviceName, Error, Language, Program, Result, Source, Url,
+    Cache, Choice, Device, DeviceInfo, DeviceName, Error, Kernel, Language, Program, Result,
+    Source, Url,
 };
 
 const AUTO: &str = "auto";
@@ -119,14 +122,15 @@ impl Registry {
         self.devices(scheme).is_ok_and(|devices| !devices.is_empty())
     }
 
-    /// Opens the default device: the one that was set, else what `auto` takes.
+    /// Opens the default device: the one that was set, else the first in `auto`'s order that has
+    /// f64 and can hold a table. Only if none has and can does `auto` take another.
     pub fn best(&self) -> Result<Device> {
-        self.open_named(&self.default_name()?, None)
+        self.open_named(&self.default_name()?)
     }
 
     /// Opens the device that a URL such as `opencl://NVIDIA:` names. A scheme alone will do.
     pub fn open(&self, url: &str) -> Result<Device> {
-        self.open_named(&self.device_name(url)?, None)
+        self.open_named(&self.device_name(url)?)
     }
 
     /// Opens one of a backend's devices.
@@ -140,25 +144,44 @@ impl Registry {
         let source =
             Source::file(path.ok_or_else(|| bad_url(url, "it names a device but no file"))?)?;
         match device {
-            Some(name) => self.open_named(&name, Some(source.language))?.build(&source),
+            Some(name) => self.build_named(&name, &source),
             None => self.build(&source),
         }
     }
 
-    /// Builds a program on the default device. There `auto` takes a device that knows its language.
+    /// Builds a program on the default device. There `auto` takes the first that can run all of its
+    /// kernels, or else the first that builds it.
     pub fn build(&self, source: &Source) -> Result<Program> {
-        self.device_for(source.language)?.build(source)
+        self.build_named(&self.default_name()?, source)
     }
 
-    /// The device that [`build`](Self::build) uses for a source in `language`.
-    pub fn device_for(&self, language: Language) -> Result<Device> {
-        self.open_named(&self.default_name()?, Some(language))
+    /// Builds one kernel on the default device. There `auto` takes the first that can run it.
+    /// `adapt` may change the source for each device that is tried.
+    pub fn kernel(
+        &self,
+        source: &Source,
+        kernel: &str,
+        adapt: impl Fn(Source, &DeviceInfo) -> Source,
+    ) -> Result<(Program, Kernel)> {
+        self.first_able(&self.default_name()?, Some(source.language), |device| {
+            let program = device.build(&adapt(source.clone(), device.info()))?;
+            let kernel = program.kernel(kernel)?;
+            let group = kernel.signature().group_size.unwrap_or([1; 3]);
+            let fits = device.info().has_room_for(group, kernel.local_bytes())
+                && group.iter().product::<usize>() <= kernel.max_group_size();
+            Ok(((program, kernel), fits))
+        })
     }
 
     /// Makes a device of a backend that was opened by other means, such as from raw handles.
     pub fn adopt(&self, backend: Box<dyn ComputeBackend>) -> Result<Device> {
         let tables = self.backend(backend.info().scheme)?.tables;
-        let device = Device::new(backend, tables, self.cache.clone())?;
+        let mut drivers: Vec<_> = self.backends.iter().map(|known| known.driver.clone()).collect();
+        drivers.sort_by_key(|driver| {
+            let place = self.auto_order.iter().position(|&(scheme, _)| scheme == driver.scheme());
+            place.unwrap_or(usize::MAX)
+        });
+        let device = Device::new(backend, tables, self.cache.clone(), drivers)?;
         self.on_open.iter().for_each(|hook| hook(&device));
         Ok(device)
     }
@@ -188,24 +211,20 @@ impl Registry {
         }
     }
 
-    fn open_named(&self, name: &DeviceName, language: Option<Language>) -> Result<Device> {
-        let choice = Choice::Named { platform: &name.platform, device: &name.device };
-        if name.scheme != AUTO {
-            return self.choose(&name.scheme, choice);
-        }
-        for &(scheme, pick) in &self.auto_order {
-            let mut devices = self.devices(scheme).unwrap_or_default();
-            devices.retain(|info| pick == AutoPick::Any || info.is_gpu());
-            devices.retain(|info| language.is_none_or(|language| info.takes(language)));
-            if choice.pick(&devices, 0).is_some() {
-                return self.open_listed(&self.pick(&devices, choice)?);
-            }
-        }
-        let wanted = format!("`auto://{}:{}`", name.platform, name.device);
-        Err(self.no_device(match language {
-            Some(language) => format!("{wanted} and runs {language}"),
-            None => wanted,
-        }))
+    fn open_named(&self, name: &DeviceName) -> Result<Device> {
+        self.first_able(name, None, |device| Ok((device, true)))
+    }
+
+    fn build_named(&self, name: &DeviceName, source: &Source) -> Result<Program> {
+        self.first_able(name, Some(source.language), |device| {
+            let program = device.build(source)?;
+            // A backend that translates OpenCL C may build a program and refuse some of its kernels.
+            let may_refuse = name.scheme == AUTO && source.language == Language::OpenClC;
+            let suits = program.signatures().iter().all(|kernel| {
+                kernel.suits(device.info()) && (!may_refuse || program.kernel(&kernel.name).is_ok())
+            });
+            Ok((program, suits))
+        })
     }
 
     fn pick(&self, devices: &[DeviceInfo], choice: Choice) -> Result<DeviceInfo> {
@@ -223,7 +242,7 @@ impl Registry {
     }
 
     fn open_listed(&self, info: &DeviceInfo) -> Result<Device> {
-        let key = (info.scheme, info.platform.index, info.index);
+        let key = position(info);
         let mut opened = self.opened.lock();
         if let Some(device) = opened.get(&key).and_then(WeakDevice::upgrade) {
             return Ok(device);
@@ -232,4 +251,8 @@ impl Registry {
         opened.insert(key, device.downgrade());
         Ok(device)
     }
+}
+
+fn position(info: &DeviceInfo) -> Position {
+    (info.scheme, info.platform.index, info.index)
 }

@@ -17,7 +17,8 @@ pub struct DeviceName {
 }
 
 /// `scheme://platform:device/absolute/path`, where the names may be empty and the path left out;
-/// or a bare path, which means that file on the default device.
+/// or a bare path, which means that file on the default device. A Windows path keeps the slash
+/// before it, as in `opencl://:/C:/k.cl`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Url {
     /// The device, unless the URL is a bare path.
@@ -31,7 +32,7 @@ impl FromStr for Url {
 
     fn from_str(url: &str) -> Result<Self> {
         let bad = |reason| Err(bad_url(url, reason));
-        let Some((scheme, rest)) = url.split_once("://") else {
+        let Some((scheme, rest)) = url.split_once("://").filter(|_| !has_drive(url)) else {
             if url.is_empty() {
                 return bad("it is empty");
             }
@@ -56,9 +57,15 @@ impl FromStr for Url {
                 platform: platform.to_owned(),
                 device: device.to_owned(),
             }),
-            path: (path.len() > 1).then(|| path.into()),
+            path: (path.len() > 1)
+                .then(|| if has_drive(&path[1..]) { &path[1..] } else { path }.into()),
         })
     }
+}
+
+/// Whether it starts as a Windows path does, with `C:/` or `C:\`.
+fn has_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic())
 }
 
 pub(crate) fn bad_url(url: &str, reason: impl Into<String>) -> Error {
@@ -88,6 +95,11 @@ mod tests {
             parts("opencl://AMD:gfx90a:xnack/k.cl").0,
             named(["opencl", "AMD", "gfx90a:xnack"])
         );
+        for path in ["C:/k.cl", "d:\\a b\\k.cl", "C://k.cl"] {
+            let url = format!("opencl://:/{path}");
+            assert_eq!(parts(&url), (named(["opencl", "", ""]), Some(path.into())));
+            assert_eq!(parts(path), (None, Some(path.into())));
+        }
         assert_eq!(parts("kernels/k.cl"), (None, Some("kernels/k.cl".into())));
     }
 

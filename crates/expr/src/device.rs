@@ -1,6 +1,6 @@
 //! Running a pass as a generated kernel.
 
-use atomlane_core::{AnyBuffer, Arg, Device, Error, Float, Grid, Kernel, Result};
+use atomlane_core::{AnyBuffer, Arg, Device, Float, Grid, Kernel, Result};
 
 use crate::pass::{Ending, Pass, Shape, is_f64};
 use crate::source::{self, Tiling};
@@ -16,7 +16,7 @@ const MOST_MAP_GROUPS: usize = 1 << 15;
 
 pub fn run<T: Float>(device: &Device, pass: &Pass, ending: Ending) -> Result<AnyBuffer> {
     if (is_f64::<T>() || ending == Ending::F64) && !device.info().f64 {
-        return Err(Error::Unsupported(format!("{device} has no f64 arithmetic")));
+        return Err(device.lacks("f64 arithmetic", |other| other.f64));
     }
     let most_groups = if ending == Ending::Sum { MOST_SUM_GROUPS } else { MOST_MAP_GROUPS };
     let output = launch::<T>(device, pass, ending, most_groups)?;

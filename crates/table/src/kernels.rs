@@ -1,7 +1,7 @@
 //! Building the built-in kernels for a device.
 
 use atomlane_core::table_backend::{FAN_IN, Precision};
-use atomlane_core::{Device, DeviceInfo, Error, Program, Result, Source};
+use atomlane_core::{Device, DeviceInfo, Program, Result, Source};
 use atomlane_kernels::{NUMBERS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES};
 
 /// The kernels that are one program.
@@ -89,12 +89,13 @@ impl Family {
             }
         }
         let [.., smallest] = Tiling::ALL;
-        Err(Error::Unsupported(format!(
-            "{device} cannot run an atom table's kernels, which need groups of {} work-items and {} \
-             bytes of local memory",
-            smallest.group,
-            smallest.local_bytes()
-        )))
+        let (group, bytes) = (smallest.group, smallest.local_bytes() as u64);
+        let what = format!(
+            "room for an atom table's kernels, which need groups of {group} work-items and {bytes} \
+             bytes of local memory"
+        );
+        Err(device
+            .lacks(&what, |other| other.max_group_size >= group && other.local_memory >= bytes))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use atomlane_core::table_backend::{Column, NumberOps, Precision, Runs};
-use atomlane_core::{Device, Error, Result};
+use atomlane_core::{Device, Result};
 
 use crate::kernels::Family;
 use crate::primitives::Primitives;
@@ -38,10 +38,8 @@ impl NumberKernels {
             Precision::Single => &self.single_sums,
             Precision::Double if self.device.info().f64 => &self.double_sums,
             Precision::Double => {
-                return Err(Error::Unsupported(format!(
-                    "{} has no f64 arithmetic, so it cannot add to f64 values; f32 values work",
-                    self.device
-                )));
+                let what = "f64 arithmetic, so it adds only to f32 values";
+                return Err(self.device.lacks(what, |other| other.f64));
             }
         };
         self.built(place, Family::Sums(precision))

@@ -80,9 +80,11 @@ fn write_device(out: &mut dyn Write, device: &DeviceInfo) -> io::Result<()> {
         ("work-group size", device.max_group_size.to_string()),
         ("work-item dimensions", format!("{x} x {y} x {z}")),
         ("f64", yes_no(device.f64)),
+        ("images", yes_no(device.images)),
         ("SVM", yes_no(device.svm)),
         ("SPIR-V", yes_no(device.takes(Language::SpirV))),
         ("languages", languages.join(", ")),
+        ("missing", device.missing.clone().unwrap_or_default()),
     ]
     .iter()
     .filter(|(_, value)| !value.is_empty())

@@ -8,7 +8,7 @@ use atomlane::{Result, Source};
 pub struct KernelFile {
     /// The program, whose extension gives its language. It may be compressed, and - is OpenCL C on standard input
     file: PathBuf,
-    /// Define a macro
+    /// Define a macro, or set a WGSL override
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
     /// Search a folder for includes
@@ -33,4 +33,9 @@ impl KernelFile {
         let source = self.include_folders.iter().fold(source, Source::include);
         Ok(self.options.iter().fold(source, |source, options| source.option(options)))
     }
+}
+
+/// Prints the warnings of a build's log. Some drivers fill the rest with their progress.
+pub fn show_warnings(log: &str) {
+    log.lines().filter(|line| line.contains("warning")).for_each(crate::output::note);
 }

@@ -1,26 +1,20 @@
 //! A kernel's arguments, as they are typed on the command line.
 
 use std::ffi::OsString;
-use std::path::Path;
 
 use atomlane::{
-    AddressSpace, AnyBuffer, Arg, Device, Element, Error, HostVector, Immediate, Kernel, Number,
-    Param, ParamKind, Result, Scalar,
+    AddressSpace, AnyBuffer, Arg, Device, Element, Error, HostVector, Image, ImageFormat,
+    Immediate, Kernel, Number, Param, ParamKind, Result, Scalar,
 };
 
-use crate::npy;
+use crate::npy::{self, Layout, Npy};
+use crate::{launch_image, launch_struct};
 
 pub enum LaunchArg {
-    Array(Array),
+    /// With the layout that it is saved in.
+    Buffer(AnyBuffer, Layout),
+    Image(Image, Layout),
     Immediate(Immediate),
-}
-
-pub struct Array {
-    pub buffer: AnyBuffer,
-    /// How many of the parameter's own elements it holds.
-    pub elements: usize,
-    /// Its shape in a `.npy` file.
-    pub shape: Vec<u64>,
 }
 
 /// Puts a space before `-1,2,3`, which the parser of options would otherwise take for one.
@@ -32,32 +26,62 @@ pub fn shield_negative_numbers(word: OsString) -> OsString {
 }
 
 impl LaunchArg {
-    pub fn parse(kernel: &Kernel, param: &Param, text: &str) -> Result<Self> {
-        let parsed = match &param.kind {
+    /// Reads one text for each of a kernel's parameters.
+    pub fn parse_all(kernel: &Kernel, texts: &[String]) -> Result<Vec<Self>> {
+        kernel.signature().check_count(texts.len())?;
+        let mut first_format = None;
+        let args = kernel.signature().params.iter().zip(texts).map(|(param, text)| {
+            let text = text.trim_start();
+            let arg = Self::parse(kernel.device(), param, text, first_format);
+            if let Ok(Self::Image(image, _)) = &arg {
+                first_format.get_or_insert(image.format());
+            }
+            arg.map_err(|cause| Error::Argument {
+                kernel: kernel.signature().name.clone(),
+                param: param.name.clone(),
+                wanted: param.wanted(),
+                given: format!("`{text:.60}`: {cause}"),
+            })
+        });
+        args.collect()
+    }
+
+    fn parse(
+        device: &Device,
+        param: &Param,
+        text: &str,
+        usual: Option<ImageFormat>,
+    ) -> Result<Self> {
+        Ok(match &param.kind {
             ParamKind::Pointer { element, space: AddressSpace::Local, .. } => {
-                local(element, text).map(Self::Immediate)
+                Self::Immediate(local(element, text)?)
             }
-            ParamKind::Pointer { element, .. } => {
-                array(kernel.device(), element, text).map(Self::Array)
+            ParamKind::Pointer { element, .. } => buffer(device, element, text)?,
+            ParamKind::Value(element) => Self::Immediate(value(element, text)?),
+            &ParamKind::Image { dimensions, .. } => {
+                let (image, layout) = launch_image::image(device, dimensions.into(), text, usual)?;
+                Self::Image(image, layout)
             }
-            ParamKind::Value(element) => value(element, text).map(Self::Immediate),
-            other => Err(Error::Invalid(format!("{other} cannot be passed"))),
-        };
-        parsed.map_err(|cause| Error::Argument {
-            kernel: kernel.signature().name.clone(),
-            param: param.name.clone(),
-            wanted: param.kind.to_string(),
-            given: format!("`{text:.60}`: {cause}"),
+            ParamKind::Sampler => Self::Immediate(launch_image::sampler(text)?.into()),
+            ParamKind::Opaque(name) => {
+                return Err(Error::Invalid(format!("{name} cannot be passed")));
+            }
         })
     }
 
-    pub fn array(&self) -> Option<&Array> {
-        if let Self::Array(array) = self { Some(array) } else { None }
+    /// Its contents and their layout, if it has memory on the device.
+    pub fn download(&self) -> Option<Result<(HostVector, &Layout)>> {
+        match self {
+            Self::Buffer(buffer, layout) => Some(buffer.download().map(|vector| (vector, layout))),
+            Self::Image(image, layout) => Some(image.download().map(|vector| (vector, layout))),
+            Self::Immediate(_) => None,
+        }
     }
 
     pub fn as_arg(&self) -> Arg<'_> {
         match self {
-            Self::Array(array) => (&array.buffer).into(),
+            Self::Buffer(buffer, _) => buffer.into(),
+            Self::Image(image, _) => image.into(),
             Self::Immediate(immediate) => immediate.clone().into(),
         }
     }
@@ -84,27 +108,24 @@ fn local(element: &Element, text: &str) -> Result<Immediate> {
     }
 }
 
-fn array(device: &Device, element: &Element, text: &str) -> Result<Array> {
-    let (buffer, shape) = match text.strip_prefix("zeros:") {
+fn buffer(device: &Device, element: &Element, text: &str) -> Result<LaunchArg> {
+    let (buffer, layout) = match text.strip_prefix("zeros:") {
         Some(units) => (AnyBuffer::zeros(device, unit(element), count(units)?)?, None),
         None => {
-            let (vector, shape) = data(element, text)?;
-            (AnyBuffer::upload(device, &vector)?, shape)
+            let (vector, layout) = data(element, text)?;
+            (AnyBuffer::upload(device, &vector)?, layout)
         }
     };
-    let bytes = buffer.len() * buffer.element().size();
-    let flat = bytes / buffer.element().scalar().map_or(1, Scalar::size);
-    Ok(Array {
-        elements: bytes / element.size().max(1),
-        shape: shape.unwrap_or_else(|| vec![flat as u64]),
-        buffer,
-    })
+    let scalar = buffer.element().scalar().unwrap_or(Scalar::U8);
+    let flat = Layout::of(scalar, vec![(buffer.raw().len / scalar.size()) as u64]);
+    Ok(LaunchArg::Buffer(buffer, layout.unwrap_or(flat)))
 }
 
 fn value(element: &Element, text: &str) -> Result<Immediate> {
     match element {
-        Element::Numbers { width: 1, .. } if !is_npy(text) => Ok(Immediate::Number(text.parse()?)),
-        Element::Numbers { scalar, width: 3 } if !is_npy(text) => {
+        _ if Npy::is_named_by(text) => Ok(Immediate::Value(data(element, text)?.0)),
+        Element::Numbers { width: 1, .. } => Ok(Immediate::Number(text.parse()?)),
+        Element::Numbers { scalar, width: 3 } => {
             let mut padded = numbers(text)?;
             padded.resize(padded.len() + usize::from(padded.len() == 3), 0.into());
             HostVector::from_numbers(*scalar, padded).map(Immediate::Value)
@@ -113,37 +134,61 @@ fn value(element: &Element, text: &str) -> Result<Immediate> {
     }
 }
 
-/// A list or a file, with the file's shape. Structs are given as their bytes.
-fn data(element: &Element, text: &str) -> Result<(HostVector, Option<Vec<u64>>)> {
-    let scalar = match element {
-        Element::Struct { .. } => Some(Scalar::U8),
-        _ => element.scalar(),
-    };
-    let (vector, shape) = if is_npy(text) {
-        npy::read(Path::new(text), scalar).map(|(vector, shape)| (vector, Some(shape)))?
-    } else {
-        (HostVector::from_numbers(scalar.unwrap_or(Scalar::U8), numbers(text)?)?, None)
-    };
-    let Element::Struct { size, .. } = *element else { return Ok((vector, shape)) };
-    if vector.len().checked_rem(size) != Some(0) {
-        return Err(Error::Invalid(format!(
-            "{} bytes are not a whole number of {element}",
-            vector.len()
-        )));
+/// A list, or a file with its layout. In a list, structs are given as their bytes.
+fn data(element: &Element, text: &str) -> Result<(HostVector, Option<Layout>)> {
+    let is_struct = matches!(element, Element::Struct { .. });
+    if Npy::is_named_by(text) {
+        let file = Npy::read(text)?;
+        let read = if is_struct { launch_struct::from_npy } else { numbers_in };
+        return read(element, &file).map(|(vector, layout)| (vector, Some(layout)));
     }
-    let mut structs = HostVector::zeros(element.clone(), vector.len() / size)?;
-    structs.bytes_mut().copy_from_slice(vector.bytes());
-    Ok((structs, shape))
+    let list = HostVector::from_numbers(element.scalar().unwrap_or(Scalar::U8), numbers(text)?)?;
+    Ok((if is_struct { launch_struct::from_bytes(element, list.bytes())? } else { list }, None))
 }
 
-fn is_npy(text: &str) -> bool {
-    text.to_ascii_lowercase().ends_with(".npy")
+/// A file's numbers, for a parameter of numbers, of vectors or of `void`.
+fn numbers_in(element: &Element, file: &Npy) -> Result<(HostVector, Layout)> {
+    let mut shape = file.layout.shape.clone();
+    if let (Element::Void, npyz::DType::Record(_)) = (element, &file.layout.dtype) {
+        let item = Element::opaque_struct("item", file.layout.item_bytes());
+        return Ok((launch_struct::from_bytes(&item, &file.items)?, file.layout.clone()));
+    }
+    let scalar = element.scalar().map_or_else(|| file.scalar(), Ok)?;
+    match (element, file.layout.is_complex()) {
+        (
+            Element::Numbers { scalar: Scalar::F32 | Scalar::F64, width: 2 } | Element::Void,
+            true,
+        ) => {
+            let dtype = npy::plain(&format!("c{}", 2 * scalar.size()));
+            Ok((file.numbers(scalar)?, Layout { shape, dtype }))
+        }
+        (_, true) => Err(Error::Invalid(format!(
+            "the file holds complex numbers, {}, which fill only float2 and double2",
+            file.layout.dtype.descr()
+        ))),
+        // A vector of three takes the room of four.
+        (Element::Numbers { width: 3, .. }, _) if shape.pop_if(|last| *last == 3).is_some() => {
+            let rows = file.numbers(scalar)?;
+            let mut padded = HostVector::zeros(scalar.into(), rows.len() / 3 * 4)?;
+            let places = padded.bytes_mut().chunks_mut(element.size());
+            for (place, row) in places.zip(rows.bytes().chunks(3 * scalar.size())) {
+                place[..row.len()].copy_from_slice(row);
+            }
+            shape.push(4);
+            Ok((padded, Layout::of(scalar, shape)))
+        }
+        _ => Ok((file.numbers(scalar)?, Layout::of(scalar, shape))),
+    }
 }
 
-fn numbers(text: &str) -> Result<Vec<Number>> {
+pub fn numbers(text: &str) -> Result<Vec<Number>> {
     text.split_terminator(',').map(|number| number.trim().parse()).collect()
 }
 
-fn count(text: &str) -> Result<usize> {
-    text.parse().map_err(|_| Error::Invalid(format!("`{text}` is not a count")))
+pub fn count(text: &str) -> Result<usize> {
+    let count = match text.trim().strip_prefix("0x") {
+        Some(hex) => usize::from_str_radix(hex, 16),
+        None => text.trim().parse(),
+    };
+    count.map_err(|_| Error::Invalid(format!("`{text}` is not a count")))
 }

@@ -10,10 +10,13 @@ mod incoming;
 mod kernel_file;
 mod launch;
 mod launch_arg;
+mod launch_image;
+mod launch_struct;
 mod memory;
 mod npy;
 mod output;
 mod run;
+mod rust_types;
 mod save;
 mod stats;
 

@@ -8,7 +8,7 @@ use cust::sys::CUdevice_attribute::{self, *};
 
 use super::CudaBackend;
 use super::context::{Context, NO_DEVICE, STUB_LIBRARY, call};
-use crate::{SCHEME, unavailable};
+use crate::{Compiler, SCHEME, unavailable};
 
 /// The driver of the `cuda` scheme.
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,6 +79,11 @@ fn describe(platform: &PlatformInfo, index: usize) -> Result<DeviceInfo> {
     let size = |which| attribute(device, which).map(|value| value as usize);
     let (major, minor) = capability(device)?;
     let memory = named("cuDeviceTotalMem", device.total_memory())? as u64;
+    let missing =
+        Compiler::for_driver(major * 10 + minor, start()?).err().map(|error| match error {
+            Error::Unavailable { reason, .. } => reason,
+            other => other.to_string(),
+        });
     Ok(DeviceInfo {
         scheme: SCHEME,
         platform: platform.clone(),
@@ -103,8 +108,13 @@ fn describe(platform: &PlatformInfo, index: usize) -> Result<DeviceInfo> {
         min_sub_group_size: 32,
         buffer_alignment: 128,
         f64: true,
+        images: false,
         svm: false,
-        languages: vec![Language::Cuda, Language::Ptx, Language::OpenClC],
+        languages: match missing {
+            None => vec![Language::Cuda, Language::Ptx, Language::OpenClC],
+            Some(_) => vec![Language::Ptx],
+        },
+        missing,
     })
 }
 

@@ -82,7 +82,9 @@ kernel void common_and_geometric(REPORT) {
     NEAR(length(v), 5.0f); NEAR(length(v.y), 2.0f); NEAR(distance(v.xy, (float2)(4, 2)), 5.0f);
     NEAR(length(v * 1e30f), 5e30f); NEAR(length(v * 1e-30f), 5e-30f);
     NEAR(normalize(v).w, 0.8f); NEAR(normalize(v.xyz * 1e30f).x, 1 / 3.0f); NEAR(normalize(v.y), -1.0f);
+#ifndef cl_intel_vec_len_hint // Intel's CPU runtime gives NaN, against the specification.
     SAME(normalize(v * 0), (float4)(0));
+#endif
     CHECK(fabs(fast_length(v) - 5) < 1e-2f && fabs(fast_normalize(v).w - 0.8f) < 1e-2f);
     SAME(cross(v, (float4)(0, 1, 0, 9)), (float4)(-2, 0, 1, 0));
     SAME(cross(v.xyz, (float3)(1, 0, 0)), (float3)(0, 2, 2));

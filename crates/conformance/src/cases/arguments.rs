@@ -11,7 +11,6 @@ pub const CASES: &[Case] = cases! {
     KERNELS => host_slices_go_in_and_out, numbers_convert_if_they_fit, structs_go_by_pointer_and_value,
         wrong_arguments_are_named, a_slice_of_a_buffer_is_an_argument, a_mirror_copies_only_when_it_must;
     OPENCL_C => vectors_take_arrays_or_flat_numbers, a_long_list_arrives_in_order;
-    |info| info.scheme == "opencl" => images_are_described_and_refused;
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -53,7 +52,7 @@ fn structs_go_by_pointer_and_value(t: &Fixture) -> Result<()> {
     assert_eq!(particles.to_vec()?, [Particle { mass: 3.0, charge: -6 }; 3]);
     assert_error(
         unsafe { kernel.launch(1, (&t.buffer(&[[0f32; 3]; 2])?, by, 1)) },
-        &["8 bytes", "12 bytes"],
+        &["8 bytes", "12 bytes", "float mass at 0, int charge at 4"],
     );
     assert_error(
         unsafe { kernel.launch(1, (&particles, Immediate::value(0f64), 1)) },
@@ -94,7 +93,8 @@ fn a_slice_of_a_buffer_is_an_argument(t: &Fixture) -> Result<()> {
     unsafe { t.kernel("copy_words")?.launch(1, (&low, &high, 1)) }?;
     assert_eq!(state.get(0)?, 7, "two parts of one buffer in one launch");
     let askew = state.cast::<u8>()?.slice(1..5)?.cast::<u32>()?;
-    assert_error(unsafe { kernel.launch(1, (&askew, 7, 1)) }, &["starts at byte 1"]);
+    unsafe { kernel.launch(1, (&askew, 0x0403_0201, 1)) }?;
+    assert_eq!(state.cast::<u8>()?.slice(..6)?.to_vec()?, [7, 1, 2, 3, 4, 0]);
     Ok(())
 }
 
@@ -157,14 +157,5 @@ fn a_long_list_arrives_in_order(t: &Fixture) -> Result<()> {
         unsafe { kernel.launch(1, args) }?;
         assert_eq!(out.to_vec()?, Vec::from_iter(0u32..count));
     }
-    Ok(())
-}
-
-fn images_are_described_and_refused(t: &Fixture) -> Result<()> {
-    let text = "kernel void blur(read_only image2d_t picture, global int *out) { *out = get_image_width(picture); }";
-    let kernel = t.device.build(&Source::text("blur.cl", text))?.kernel("blur")?;
-    assert!(kernel.signature().to_string().contains("image2d_t picture"));
-    let out = t.buffer(&[0])?;
-    assert_error(unsafe { kernel.launch(1, (&out, &out)) }, &["picture", "image2d_t"]);
     Ok(())
 }

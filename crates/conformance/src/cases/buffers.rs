@@ -13,7 +13,8 @@ use crate::tap::Call;
 use crate::{Case, Fixture, assert_error, cases};
 
 pub const CASES: &[Case] = cases! {
-    ANY => any_element_survives_a_round_trip, length_zero_works, fill_takes_any_element,
+    ANY => a_copy_comes_from_any_device, a_started_read_sees_only_earlier_work,
+        any_element_survives_a_round_trip, length_zero_works, fill_takes_any_element,
         bad_ranges_and_lengths_are_refused, random_operations_on_three_queues_match_a_vec,
         the_device_works_after_a_refused_allocation, the_pool_is_capped_and_reused_memory_is_zeroed,
         the_pool_empties_itself_when_memory_runs_out, another_devices_buffer_is_refused;
@@ -140,8 +141,34 @@ fn the_pool_empties_itself_when_memory_runs_out(t: &Fixture) -> Result<()> {
 
 fn another_devices_buffer_is_refused(t: &Fixture) -> Result<()> {
     let foreign = t.own_device()?.upload(&[1u32])?;
-    assert_error(t.buffer(&[0])?.copy_from(&foreign), &["another device"]);
     assert_error(foreign.on(&t.device.queue()), &["another device"]);
     assert_error(t.device.slot_table()?.intersect_columns(&[&foreign]), &["another device"]);
+    Ok(())
+}
+
+fn a_copy_comes_from_any_device(t: &Fixture) -> Result<()> {
+    let (other, words) = (t.own_device()?, Vec::from_iter(0..(1_u32 << 24) + 5));
+    let (theirs, ours) = (other.upload(&words)?, t.device.zeros::<u32>(words.len())?);
+    theirs.slice(..2)?.fill(7)?;
+    ours.slice(1..)?.copy_from(&theirs.slice(..words.len() - 1)?)?;
+    assert!(ours.to_vec()? == [&[0, 7, 7], &words[2..words.len() - 1]].concat());
+    assert_error(ours.copy_from(&theirs.slice(1..)?), &["lengths differ"]);
+    Ok(())
+}
+
+fn a_started_read_sees_only_earlier_work(t: &Fixture) -> Result<()> {
+    for len in [0, 3, 5 << 20] {
+        let (buffer, mut reads) = (t.device.zeros::<u32>(len)?, Vec::new());
+        for round in 1..=3 {
+            buffer.fill(round)?;
+            reads.push(buffer.start_read()?);
+        }
+        drop(buffer.start_read()?);
+        buffer.fill(9)?;
+        drop(buffer);
+        for (round, read) in (1..).zip(reads) {
+            assert!(read.wait()? == vec![round; len], "round {round} of {len}");
+        }
+    }
     Ok(())
 }

@@ -48,9 +48,12 @@ fn grids_have_three_dimensions(t: &Fixture) -> Result<()> {
 }
 
 fn a_grid_passes_65535_groups(t: &Fixture) -> Result<()> {
-    let n = 70_001 * 64 + 3;
+    let group = t.kernel("step_all")?.max_group_size().min(64);
+    let n = 70_001 * group + 3;
     let state = t.buffer(&vec![1u32; n])?;
-    unsafe { t.kernel("step_all")?.launch(Grid::new(n).group(64).rounded_up(), (&state, 2, n)) }?;
+    unsafe {
+        t.kernel("step_all")?.launch(Grid::new(n).group(group).rounded_up(), (&state, 2, n))
+    }?;
     assert!(state.to_vec()?.iter().all(|&word| word == 33));
 
     let tall = 2 * 70_001;
@@ -74,6 +77,10 @@ fn an_empty_grid_does_nothing(t: &Fixture) -> Result<()> {
 fn a_demanded_group_size_is_used(t: &Fixture) -> Result<()> {
     let (kernel, sums) = (t.kernel("sum_of_64")?, t.buffer(&[0u32; 2])?);
     let x = t.buffer(&(0..128).collect::<Vec<u32>>())?;
+    if kernel.max_group_size() < 64 {
+        assert_error(unsafe { kernel.launch(128, (&sums, &x)) }, &["sum_of_64", "64", "more than"]);
+        return Ok(());
+    }
     unsafe { kernel.launch(128, (&sums, &x)) }?;
     assert_eq!(sums.to_vec()?, [2016, 6112]);
     assert_error(
@@ -197,9 +204,9 @@ fn local_memory_is_an_argument(t: &Fixture) -> Result<()> {
     unsafe { reverse.launch(6, (&data, Immediate::local(5))) }?;
     assert_eq!(data.to_vec()?, [1, 2, 3, 4, 5, 6]);
 
-    // The device's whole group size is usable, whatever its driver says of the kernel.
-    let size =
-        t.device.info().max_group_dimensions[0].min(t.device.info().max_group_size).min(1024);
+    // The whole group size is usable, though NVIDIA's OpenCL says 256 of every kernel.
+    let size = t.device.info().max_group_dimensions[0].min(reverse.max_group_size()).min(1024);
+    assert!(size == 1024 || t.device.info().platform.name != "NVIDIA CUDA");
     let data = t.buffer(&(0..size as i32).collect::<Vec<_>>())?;
     unsafe { reverse.launch(Grid::new(size).group(size), (&data, Immediate::local(size))) }?;
     assert!(data.to_vec()?.into_iter().eq((0..size as i32).rev()));

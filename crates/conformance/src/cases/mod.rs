@@ -6,11 +6,13 @@
 )]
 
 mod arguments;
+mod auto;
 mod buffers;
 mod cache;
 mod checked;
 mod expressions;
 mod faults;
+mod images;
 mod interned;
 mod interned_model;
 mod launches;
@@ -36,7 +38,9 @@ pub const ALL: &[&[Case]] = &[
     launches::CASES,
     arguments::CASES,
     offsets::CASES,
+    images::CASES,
     programs::CASES,
+    auto::CASES,
     opencl_c::CASES,
     checked::CASES,
     wgsl::CASES,

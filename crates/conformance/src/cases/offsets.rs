@@ -1,12 +1,14 @@
-//! Grids that do not start at zero.
+//! Grids and slices that do not start at zero.
 
 use atomlane_core::{Grid, Result, Source};
 
-use crate::suite::OPENCL_C;
+use crate::suite::{KERNELS, OPENCL_C};
 use crate::{Case, Fixture, assert_error, cases};
 
 pub const CASES: &[Case] = cases! {
-    OPENCL_C => a_grids_offset_shifts_global_ids_only;
+    KERNELS => a_slice_may_start_anywhere, slices_of_one_buffer_are_written_from_two_threads;
+    OPENCL_C => a_grids_offset_shifts_global_ids_only, slices_are_aligned_and_alias_as_given,
+        overlapping_slices_keep_each_others_writes;
 };
 
 const IDS: &str = "
@@ -36,5 +38,60 @@ fn a_grids_offset_shifts_global_ids_only(t: &Fixture) -> Result<()> {
     }
     let too_far = Grid::new(2).offset(usize::MAX - 1);
     assert_error(unsafe { program.kernel("plain")?.launch(too_far, (&out,)) }, &["offset"]);
+    Ok(())
+}
+
+fn a_slice_may_start_anywhere(t: &Fixture) -> Result<()> {
+    let add = t.kernel("add")?;
+    for start in [1, 2, 3, 5, 33] {
+        let mut wanted = Vec::from_iter((0..100_u8).map(f32::from));
+        let all = t.buffer(&wanted)?;
+        let (sum, x) = (all.slice(start..start + 9)?, all.slice(start + 50..)?);
+        unsafe { add.launch(7, (&sum, &sum, &x, 7)) }?;
+        unsafe { add.launch(1, (&all.slice(start..start)?, &x, &x, 0)) }?;
+        (start..start + 7).for_each(|at| wanted[at] += wanted[at + 50]);
+        assert_eq!(all.to_vec()?, wanted, "from {start}");
+    }
+    Ok(())
+}
+
+fn slices_of_one_buffer_are_written_from_two_threads(t: &Fixture) -> Result<()> {
+    let (add, all, ones) = (t.kernel("add")?, t.buffer(&[0_f32; 4])?, t.buffer(&[1_f32; 2])?);
+    let work = |start: usize| {
+        let (add, part) = (add.on(&t.device.new_queue()?)?, all.slice(start..start + 2)?);
+        (0..200).try_for_each(|_| unsafe { add.launch(2, (&part, &part, &ones, 2)) })
+    };
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| work(1));
+        work(2).and(other.join().unwrap())
+    })?;
+    assert_eq!(all.to_vec()?, [0.0, 200.0, 400.0, 200.0]);
+    Ok(())
+}
+
+fn slices_are_aligned_and_alias_as_given(t: &Fixture) -> Result<()> {
+    let text = "kernel void k(global int *a, global int *same, global int *low, global int *high) {
+        *(global int4 *)a += high[0] - low[0];
+        same[4] = same[3];
+    }";
+    let kernel = t.device.build(&Source::text("slices.cl", text))?.kernel("k")?;
+    let all = t.buffer(&[0, 1, 2, 3, 4, 5, 6, 10, 110, 9])?;
+    let [a, same, low, high] = [1..5, 1..6, 7..9, 8..10].map(|range| all.slice(range));
+    unsafe { kernel.launch(1, (&a?, &same?, &low?, &high?)) }?;
+    assert_eq!(all.to_vec()?, [0, 101, 102, 103, 104, 104, 6, 10, 110, 9]);
+    Ok(())
+}
+
+fn overlapping_slices_keep_each_others_writes(t: &Fixture) -> Result<()> {
+    let text =
+        "kernel void k(global int *a, global int *b, int at) { a[0] = b[0] + 100; b[at] = -1; }";
+    let kernel = t.device.build(&Source::text("overlap.cl", text))?.kernel("k")?;
+    for (a, b) in [(5, 1), (1, 5), (0, 3), (3, 0)] {
+        let mut wanted = Vec::from_iter(0..12);
+        let all = t.buffer(&wanted)?;
+        unsafe { kernel.launch(1, (&all.slice(a..)?, &all.slice(b..)?, 6)) }?;
+        (wanted[a], wanted[b + 6]) = (wanted[b] + 100, -1);
+        assert_eq!(all.to_vec()?, wanted, "from {a} and {b}");
+    }
     Ok(())
 }

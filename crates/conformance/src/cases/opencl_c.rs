@@ -73,7 +73,7 @@ fn run_built(t: &Fixture, file: &str, source: &Source, grid: Grid) -> Result<()>
 
 fn a_refused_kernel_leaves_the_rest_of_its_file(t: &Fixture) -> Result<()> {
     let text = "kernel void taken(global int *x) { *x = 7; }
-        kernel void refused(read_only image2d_t image, global int *x) { *x = get_image_width(image); }";
+        kernel void refused(global int *x) { *x = *__func__; }";
     let (folder, x) = (t.path("cache"), [0]);
     // The second build comes from the cache.
     for _ in 0..2 {
@@ -81,7 +81,7 @@ fn a_refused_kernel_leaves_the_rest_of_its_file(t: &Fixture) -> Result<()> {
         let (program, x) = (device.build(&Source::text("a.cl", text))?, device.upload(&x)?);
         unsafe { program.kernel("taken")?.launch(1, (&x,)) }?;
         assert_eq!(x.get(0)?, 7);
-        assert_error(program.kernel("refused"), &["a.cl:2:", "`image2d_t` is not translated"]);
+        assert_error(program.kernel("refused"), &["a.cl:2:", "`__func__` is not translated"]);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use crate::bind::Resident;
 use crate::{
-    AnyBuffer, Buffer, Direction, Error, Grid, HostVector, Immediate, Program, Queue, Result,
+    AnyBuffer, Buffer, Direction, Error, Grid, HostVector, Image, Immediate, Program, Queue, Result,
 };
 
 /// A launch that owns its arguments, for a [`Stream`](crate::Stream).
@@ -20,15 +20,17 @@ pub struct Job {
     args: Vec<JobArg>,
 }
 
-/// One argument of a [`Job`]. Buffers, vectors, slices, numbers and [`Immediate`]s convert to it.
+/// One argument of a [`Job`]. Buffers, images, vectors, slices, numbers and [`Immediate`]s convert to it.
 #[derive(Clone, Debug)]
 pub enum JobArg {
     /// Memory that stays on the device.
     Buffer(AnyBuffer),
     /// Data that is copied in, and back if the parameter is writable.
     Vector(HostVector),
-    /// A number, a value or local memory.
+    /// A number, a value, a sampler or local memory.
     Immediate(Immediate),
+    /// An image, which stays on the device.
+    Image(Image),
 }
 
 impl Job {
@@ -92,6 +94,7 @@ impl Job {
         let resident = self.args.iter().filter_map(|arg| match arg {
             JobArg::Buffer(buffer) => Some(Resident::Buffer(buffer)),
             JobArg::Immediate(immediate) => Some(Resident::Immediate(immediate)),
+            JobArg::Image(image) => Some(Resident::Image(image)),
             JobArg::Vector(_) => stand_ins.next(),
         });
         let mut grid = self.grid;
@@ -124,6 +127,12 @@ impl From<&AnyBuffer> for JobArg {
 impl<T> From<&Buffer<T>> for JobArg {
     fn from(buffer: &Buffer<T>) -> Self {
         Self::Buffer((**buffer).clone())
+    }
+}
+
+impl From<&Image> for JobArg {
+    fn from(image: &Image) -> Self {
+        Self::Image(image.clone())
     }
 }
 
