@@ -1,4 +1,5 @@
-//! A cached build, beside a cold one and one from the driver's own cache.
+//! A cached build, beside a cold one and one from the driver's own cache; and what the cache adds to
+//! a first launch.
 
 use std::time::SystemTime;
 
@@ -33,12 +34,25 @@ pub fn builds(bench: &mut Bench, device: &Device) -> Outcome {
     assert_eq!(first_result(&cached, ADD_CL)?.origin(), Origin::Disk);
 
     // Text that no cache has seen.
-    let novel = || {
+    let novel = || -> Outcome<String> {
         Ok(format!(
             "{ADD_CL} constant long made = {};",
             SystemTime::UNIX_EPOCH.elapsed()?.as_nanos()
         ))
     };
+    registry.set_cache(None);
+    let uncached = registry.adopt(registry.driver(device.info().scheme)?.open(device.info())?)?;
+    let first_of_twenty = |device: &Device, times| {
+        let others = (1..20).map(|nth| ADD_CL.replace("void add(", &format!("void add_{nth}(")));
+        let others: String = others.collect();
+        prepared(times, || Ok(novel()? + &others), |text| first_result(device, text))
+    };
+    bench.work(device, "First launch of one kernel in twenty").in_turns(
+        |times| first_of_twenty(&cached, times),
+        "the same with no cache",
+        |times| first_of_twenty(&uncached, times),
+    )?;
+
     let work = bench
         .work(device, "Cached build and first launch")
         .ours(|times| prepared(times, || Ok(()), |()| first_result(&cached, ADD_CL)))?
