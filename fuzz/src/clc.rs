@@ -1,4 +1,4 @@
-//! Any bytes are translated or refused, with no panic.
+//! Any bytes are translated for each target or refused, with no panic.
 
 #![no_main]
 
@@ -10,7 +10,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if String::from_utf8_lossy(bytes).replace(['\0', '\\', '\r', '\n'], "").contains("include") {
         return;
     }
-    if let Ok(unit) = preprocess(&Source::text("a.cl", bytes), &Target::translated()) {
-        let _ = (unit.signatures(), unit.translate(Dialect::Host), unit.translate(Dialect::Cuda));
+    for checked in [false, true] {
+        let mut source = Source::text("a.cl", bytes);
+        source.checked = checked;
+        let Ok(unit) = preprocess(&source, &Target::translated()) else { return };
+        let _ = unit.signatures();
+        if unit.translate(Dialect::Cuda).is_err() {
+            return;
+        }
+        let _ = unit.translate(Dialect::Host);
     }
 });

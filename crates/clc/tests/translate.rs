@@ -54,6 +54,11 @@ fn what_is_left_out_is_refused_by_name_and_line() {
     );
     check_body("n.x = L'a';", "7: a wide literal is not translated");
     check_body("n.x = *__func__;", "8: `__func__` is not translated");
+    check_body("_Generic(n, int4: 1);", "1: `_Generic` is not translated");
+    check_body("bit_reverse(n);", "1: `bit_reverse` is not translated");
+    check_body("int (^twice)(int);", "6: a block is not translated");
+    check_body("long double wide;", "13: `long double` is not translated");
+    check_body("asm(\"\" : [to] \"=r\"(n.x));", "10: a named operand of `asm` is not");
     check_body("work_group_all(0);", "1: `work_group_all` is not translated");
     check_body("atomic_fetch_add(in, 1);", "1: `atomic_fetch_add` is not translated");
     check_body("switch (n.x) { case 1 ... 3:; }", "16: a range of cases is not translated");
@@ -100,6 +105,7 @@ fn mistakes_point_at_the_users_text() {
     check_body("goto nowhere;", "6: the label `nowhere` is not defined");
     check_body("continue;", "1: this `continue` is in no loop");
     check_body("switch (n.x) { case 1: case 1:; }", "24: the `switch` has this `case` already");
+    check("int f g() {}\nkernel void k() {}", "1:7: expected `;`, found `g`");
     check("void f(void) { f(); }\nkernel void k() { f(); }", "1:16: `f` is recursive");
     check("void f(void);\nkernel void k() { f(); }", "2:19: `f` is called but never defined");
     check("void f(void) { local int a; }", "1:26: only a kernel can declare a `local` variable");

@@ -141,7 +141,11 @@ impl Writer<'_, '_> {
                 self.advance(&pointer, index, element)
             }
             ExprKind::Distance(to, from) => {
-                format!("(slong)({} - {})", self.expr(to), self.expr(from))
+                format!("(slong)({} - {})", self.untagged(to), self.untagged(from))
+            }
+            // Two arguments have different tags even if they are one buffer.
+            ExprKind::Compare(test, left, right) if matches!(left.ty, Type::Pointer(_)) => {
+                format!("({} {} {})", self.untagged(left), test.symbol(), self.untagged(right))
             }
             ExprKind::And(left, right) => format!("({} && {})", self.expr(left), self.expr(right)),
             ExprKind::Or(left, right) => format!("({} || {})", self.expr(left), self.expr(right)),

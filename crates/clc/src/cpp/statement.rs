@@ -200,13 +200,13 @@ impl<'w, 'p> Writer<'w, 'p> {
             }
             StatementKind::Print { format, args, result } => {
                 let args: String =
-                    args.iter().map(|arg| format!(", {}", self.foreign(arg))).collect();
+                    args.iter().map(|arg| format!(", {}", self.untagged(arg))).collect();
                 self.giving(*result, &format!("printed(printf({}{args}))", quote(format)))
             }
             StatementKind::Assembly { volatile, parts } => {
                 let parts = parts.iter().map(|part| match part {
                     AssemblyPart::Text(text) => format!(" {text}"),
-                    AssemblyPart::Input(value) => format!("({})", self.foreign(value)),
+                    AssemblyPart::Input(value) => format!("({})", self.untagged(value)),
                     AssemblyPart::Output(place) => format!("({})", self.object(place)),
                 });
                 format!(
@@ -228,7 +228,7 @@ impl<'w, 'p> Writer<'w, 'p> {
     }
 
     /// A value for code that knows nothing of a checked build's pointers.
-    fn foreign(&mut self, value: &Expr) -> String {
+    pub fn untagged(&mut self, value: &Expr) -> String {
         let is_tagged = self.module.objects.is_some() && matches!(value.ty, Type::Pointer(_));
         format!("{}({})", if is_tagged { "untagged" } else { "" }, self.expr(value))
     }

@@ -3,7 +3,7 @@
 use atomlane_core::Result;
 
 use super::attributes::Attributes;
-use super::lower::{is_left_out, unknown};
+use super::lower::{is_left_out, refusal, unknown};
 use super::specifiers::Specifiers;
 use super::types::Qualifiers;
 use super::{Parser, Shape, Symbol, Type};
@@ -92,6 +92,9 @@ impl<'a> Parser<'a> {
         self.attributes(&mut declared.attributes)?;
         while self.eat("*") || self.settings.cpp && self.eat("&") {
             steps.push(Derivation::Pointer(self.qualifiers(&mut declared.attributes)?));
+        }
+        if self.sees("^") && self.out.is_building {
+            return Err(refusal("a block", self.peek().at));
         }
         let mut inner = Vec::new();
         if self.peek().kind == Kind::Name {

@@ -198,6 +198,7 @@ impl<'a> Parser<'a> {
                 self.expect(")")?;
                 Ok(self.bounded(inner))
             }
+            _ if token.text == "^" && self.sees("{") => Err(refusal("a block", token.at)),
             _ => Err(token.unexpected("an expression")),
         }
     }

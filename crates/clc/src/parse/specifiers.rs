@@ -76,6 +76,9 @@ impl<'a> Parser<'a> {
                         _ => {}
                     }
                 }
+                "double" if words.as_ref().is_some_and(|words| words.bytes == Some(8)) => {
+                    named = Some(Shape::Opaque("long double").into());
+                }
                 _ if !untyped => break,
                 _ => {
                     at = token.at;

@@ -9,7 +9,8 @@ use crate::{Case, Fixture, assert_error, cases};
 const HAS_DRIVER: Needs = |info| info.scheme == "opencl";
 
 pub const CASES: &[Case] = cases! {
-    TRANSLATES => an_overrun_names_its_line_buffer_index_and_item, a_slice_ends_where_it_is_cut;
+    TRANSLATES => an_overrun_names_its_line_buffer_index_and_item, a_slice_ends_where_it_is_cut,
+        one_buffer_given_twice_has_one_address;
     HAS_DRIVER => a_driver_refuses_to_check;
 };
 
@@ -81,6 +82,15 @@ fn a_slice_ends_where_it_is_cut(t: &Fixture) -> Result<()> {
         &["a.cl:1:", "`fill`", "(4, 0, 0)", "index 4 of `out`"],
     );
     assert_eq!(whole.to_vec()?[4..], [0, 0]);
+    Ok(())
+}
+
+fn one_buffer_given_twice_has_one_address(t: &Fixture) -> Result<()> {
+    let text = "kernel void meet(global int *a, global int *b) { a[0] = a == b; a[1] = b + 3 - a; }";
+    let kernel = t.device.build(&Source::text("a.cl", text).checked())?.kernel("meet")?;
+    let both = t.device.zeros::<i32>(4)?;
+    unsafe { kernel.launch(1, (&both, &both)) }?;
+    assert_eq!(both.to_vec()?, [1, 3, 0, 0]);
     Ok(())
 }
 

@@ -10,6 +10,10 @@ use crate::parse::{Parser, Shape, Symbol, Type};
 use crate::token::Token;
 use crate::tree::{Expr, FunctionId, StatementKind};
 
+/// What looks like a call and is left out, whose arguments are not all expressions.
+const TAKING_TYPES: [&str; 4] =
+    ["_Generic", "__builtin_astype", "__builtin_convertvector", "__builtin_offsetof"];
+
 /// A call, with arguments that have been read.
 pub(super) struct Call<'a> {
     pub name: Token<'a>,
@@ -42,6 +46,9 @@ impl<'a> Parser<'a> {
             Some(_) => return Err(name.at.error(format!("`{}` is not a function", name.text))),
             None => false,
         };
+        if !is_own && TAKING_TYPES.contains(&name.text) {
+            return Err(unknown(name.text, name.at));
+        }
         let args = match self.list(")") {
             // Name the function, and not the first of its arguments that is left out too.
             Err(error) if super::is_refusal(&error) && name.text.contains("_image") && !is_own => {

@@ -92,6 +92,9 @@ impl<'a> Parser<'a> {
     /// Defines a variable outside any function. One that is refused refuses only what uses it.
     fn define_outside(&mut self, declared: Declared<'a>, storage: Storage) -> Result<()> {
         let start = self.next;
+        if !matches!(self.peek().text, "=" | "," | ";") {
+            return Err(self.peek().unexpected("`;`"));
+        }
         match self.define_variable(declared, storage) {
             Err(error) if is_refusal(&error) => {
                 self.next = start;

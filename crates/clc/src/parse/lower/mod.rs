@@ -118,7 +118,8 @@ pub(crate) fn is_left_out(name: &str) -> bool {
     const LEFT_OUT: &str = "image1d image2d image3d sampler_t read_image write_image get_image_ CLK_ \
         pipe read_pipe write_pipe reserve_ queue_t clk_event_t ndrange_ enqueue_ get_default_queue \
         atomic_ memory_order memory_scope work_group_ sub_group_ get_sub_group to_global to_local \
-        to_private get_fence intel_ amd_ __builtin_ _Generic __func__";
+        to_private get_fence bitfield_ bit_reverse dot_acc_sat dot_4x8packed_ intel_ amd_ arm_ qcom_ \
+        __builtin_ __int128 _Generic __func__";
     name.contains(' ') || LEFT_OUT.split(' ').any(|stem| name.starts_with(stem))
 }
 

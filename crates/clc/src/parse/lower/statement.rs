@@ -2,9 +2,9 @@
 
 use atomlane_core::Result;
 
-use super::build;
 use super::sequence::Apart;
 use super::value::Value;
+use super::{build, refusal};
 use crate::parse::{Parser, Shape};
 use crate::token::{Kind, Position, Token};
 use crate::tree::{AssemblyPart, Block, Expr, Label, Location, Loop, Statement, StatementKind};
@@ -293,6 +293,8 @@ impl<'a> Parser<'a> {
                 });
             } else if token.kind == Kind::String || matches!(token.text, ":" | ",") {
                 parts.push(AssemblyPart::Text(token.text.to_owned()));
+            } else if token.text == "[" {
+                return Err(refusal("a named operand of `asm`", token.at));
             } else {
                 return Err(token.unexpected("a string or an operand"));
             }
