@@ -60,7 +60,7 @@ kernel void tiled_product(PARAMS) {
 }
 
 // As tuned libraries do it: a group of 8 by 8 stages tiles with vector loads, and each work-item keeps
-// a block of 8 by 8 sums in vectors. `x` is read as its transpose.
+// a block of 8 by 8 sums in vectors, which it adds to lane by lane. `x` is read as its transpose.
 #define BLOCK 64
 #define DEPTH 16
 
@@ -71,6 +71,13 @@ void stage(local float4 *tile, global const float4 *from, int side, int first_ro
         int at = part * 64 + me, row = at / (BLOCK / 4), column = at % (BLOCK / 4);
         tile[at] = from[((first_row + row) * side + first_column) / 4 + column];
     }
+}
+
+void add_product(float4 *sum, float4 values, float factor) {
+    sum->x += values.x * factor;
+    sum->y += values.y * factor;
+    sum->z += values.z * factor;
+    sum->w += values.w * factor;
 }
 
 kernel void vector_product(PARAMS) {
@@ -91,10 +98,10 @@ kernel void vector_product(PARAMS) {
 #pragma unroll
                 for (int part = 0; part < 2; part++) {
                     float4 values = b[k * (BLOCK / 4) + across * 2 + part];
-                    sums[half_row * 4][part] += values * factors.x;
-                    sums[half_row * 4 + 1][part] += values * factors.y;
-                    sums[half_row * 4 + 2][part] += values * factors.z;
-                    sums[half_row * 4 + 3][part] += values * factors.w;
+                    add_product(&sums[half_row * 4][part], values, factors.x);
+                    add_product(&sums[half_row * 4 + 1][part], values, factors.y);
+                    add_product(&sums[half_row * 4 + 2][part], values, factors.z);
+                    add_product(&sums[half_row * 4 + 3][part], values, factors.w);
                 }
             }
         }

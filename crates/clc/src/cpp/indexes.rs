@@ -14,6 +14,8 @@ use crate::tree::{
 };
 
 pub(super) struct Indexes {
+    /// For each variable, whether its address is taken.
+    pub addressed: Vec<bool>,
     /// For each variable, whether all the values that it is given are indexes.
     variables: Vec<bool>,
     /// The statements that step a loop's counter.
@@ -106,7 +108,7 @@ impl Indexes {
                 values[id.0].iter().for_each(|value| terms(value, &mut used));
             }
         }
-        Self { variables, steps }
+        Self { addressed, variables, steps }
     }
 
     pub fn of_params(&self, function: &Function) -> Vec<bool> {

@@ -12,6 +12,7 @@ mod flow;
 mod indexes;
 mod inline;
 mod keeping;
+mod lanes;
 mod place;
 mod statement;
 mod steps;

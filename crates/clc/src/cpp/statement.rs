@@ -9,7 +9,7 @@ use super::checked::Object;
 use super::indexes::Indexes;
 use super::steps::Step;
 use super::types::{literal, spell_lane};
-use super::{Module, unroll};
+use super::{Module, lanes, unroll};
 use crate::Dialect;
 use crate::token::quote;
 use crate::tree::{
@@ -108,11 +108,22 @@ impl<'w, 'p> Writer<'w, 'p> {
     }
 
     fn block(&mut self, block: &[Statement]) {
-        for (index, statement) in block.iter().enumerate() {
+        let joins = self.module.in_registers && self.module.objects.is_none();
+        let mut statements = block.iter().enumerate();
+        while let Some((index, statement)) = statements.next() {
             match self.step {
                 Some(step) if !step.has(statement) => {}
                 Some(step) if let StatementKind::Barrier(_) = statement.kind => {
                     let code = step.barrier(self, statement);
+                    self.line(statement.at, &code);
+                }
+                _ if joins
+                    && let Some((place, value)) =
+                        lanes::joined(&block[index..], &self.indexes.addressed) =>
+                {
+                    statements.nth(usize::from(place.ty.width()) - 2);
+                    let value = self.expr(&value);
+                    let code = self.store(&place, &value);
                     self.line(statement.at, &code);
                 }
                 _ => self.statement(statement, &block[..index]),

@@ -118,3 +118,30 @@ kernel void loads_and_stores(REPORT) {
     vstore_half_rtn(F(-1.0001f), 3, halves);
     SAME(vload4(0, bits), (ushort4)(0x3c00, 0x7bff, 0x3c01, 0xbc01));
 }
+
+#define EACH_LANE(step) step(x); step(y); step(z); step(w)
+#define ADD_PRODUCT(lane) sum->lane += by.lane * *factor
+#define TIMES_FIRST(lane) v.lane *= v.x
+#define MOVE(lane) pair[(int)pair[0].x].lane = v.lane
+
+void add_product(float4 *sum, float4 by, const float *factor) { EACH_LANE(ADD_PRODUCT); }
+
+// Each statement sees what those before it stored. The loop has the CPU keep vectors in registers.
+kernel void lane_after_lane(REPORT) {
+    for (int round = zero; round < 1; round++) {
+        float4 u = (float4)(F(2.0f), 3, 4, 5), v = u, w = u, pair[2] = { (float4)(0), (float4)(0) };
+        add_product(&u, v, (float *)&u);
+        SAME(u, (float4)(6, 21, 28, 35));
+        w.x += v.x * 2; w.y += v.y * 2; w.z += v.z * 2; w.w += v.w * 2;
+        SAME(w, (float4)(6, 9, 12, 15));
+        w.x = v.x * 0.0f; w.y = v.y * -0.0f; w.z = v.z * 0.0f; w.w = v.w * 0.0f;
+        SAME(signbit(w), (int4)(0, -1, 0, 0));
+        w.x = v.x + 1; w.y = v.y - 1; w.z = v.z + 1; w.w = v.w + 1;
+        SAME(w, (float4)(3, 2, 5, 6));
+        EACH_LANE(TIMES_FIRST);
+        SAME(v, (float4)(4, 12, 16, 20));
+        v.x = 1;
+        EACH_LANE(MOVE);
+        SAME((float8)(pair[0], pair[1]), (float8)(1, 0, 0, 0, 0, 12, 16, 20));
+    }
+}

@@ -86,7 +86,8 @@ fn a_slice_ends_where_it_is_cut(t: &Fixture) -> Result<()> {
 }
 
 fn one_buffer_given_twice_has_one_address(t: &Fixture) -> Result<()> {
-    let text = "kernel void meet(global int *a, global int *b) { a[0] = a == b; a[1] = b + 3 - a; }";
+    let text =
+        "kernel void meet(global int *a, global int *b) { a[0] = a == b; a[1] = b + 3 - a; }";
     let kernel = t.device.build(&Source::text("a.cl", text).checked())?.kernel("meet")?;
     let both = t.device.zeros::<i32>(4)?;
     unsafe { kernel.launch(1, (&both, &both)) }?;
