@@ -60,8 +60,9 @@ fn formula(expr: &Expr, known: &[Option<Formula>]) -> Option<Formula> {
     let mut whole = FIXED;
     let is_costly = Node::Expr(expr).any(|node| match node {
         Node::Expr(inner)
-            if !matches!(inner.ty, Type::Bool | Type::Pointer(_))
-                && !(inner.ty.is_integer() && inner.ty.width() == 1) =>
+            if inner.ty.is_float()
+                || inner.ty.width() > 1
+                || matches!(inner.ty, Type::Array(..) | Type::Record(_)) =>
         {
             true
         }
