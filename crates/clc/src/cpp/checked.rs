@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use atomlane_core::{Error, Number, Result};
+use atomlane_core::{Error, Number, Result, Scalar};
 use hashbrown::HashMap;
 
 use crate::Fault;
@@ -111,10 +111,12 @@ pub(crate) fn explain(program: &Program, kernel: &str, fault: &Fault) -> Result<
             None => (&"NULL".to_owned(), None),
         },
     };
+    // A lone vector is indexed by its lanes.
+    let lane = ty.and_then(Type::scalar).filter(|_| tag > params.len());
     while let Some(Type::Array(element, _)) = ty {
         ty = Some(element);
     }
-    let size = ty.map_or(1, Type::size).max(1) as u64;
+    let size = lane.map(Scalar::size).or(ty.map(Type::size)).unwrap_or(1).max(1) as u64;
     // An access that starts inside is blamed on the first element that is not.
     let first_outside =
         if fault.offset < 0 { fault.offset } else { fault.offset.max(fault.bytes as i64) };
