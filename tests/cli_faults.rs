@@ -1,4 +1,4 @@
-//! The command when it is killed, when the disk is full, and when names look like shell syntax.
+//! The command when it is killed, the disk is full, a kernel overruns, or names look like shell syntax.
 //!
 //! A limit on the size of files stops a write at a chosen byte. By default its signal kills the
 //! process there; if that is ignored, the write fails as it does on a full disk.
@@ -88,4 +88,18 @@ fn shell_syntax_reaches_the_compiler_as_it_is() {
     let arguments = folder.read("arguments");
     assert!(arguments.lines().any(|word| word == option), "{arguments}");
     assert!(arguments.lines().any(|word| word.starts_with(scratch.to_str().unwrap())));
+}
+
+#[test]
+fn a_kernel_that_overruns_is_an_error_unless_checks_are_off() {
+    let text = "kernel void k(global int *out, global const int *in) {\n*out = 1 + in[*out]; }";
+    let folder = Folder::with(&[("a.cl", text)]);
+    let launch = |at, flags: &[&'static str]| [&["launch", "a.cl", "k", at, "5"], flags].concat();
+    let cause =
+        "a.cl:2:12: kernel `k` went out of bounds: work-item (0, 0, 0) used index 1 of `in`";
+    folder.assert_fails(&launch("1", &[]), 1, cause);
+    folder.assert_fails(&launch("1", &["--no-check", "--check"]), 1, cause);
+    assert_eq!(folder.print(&launch("0", &[])), "out = 6\n");
+    // It reads what the allocation was rounded up by.
+    assert!(folder.print(&launch("1", &["--no-check"])).starts_with("out = "));
 }
