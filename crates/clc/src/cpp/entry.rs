@@ -102,6 +102,9 @@ impl Module<'_> {
                 kernel.group_size.map(|size| size.into_iter().fold(1, usize::saturating_mul));
             let bounds =
                 items.map(|items| format!("__launch_bounds__({items}) ")).unwrap_or_default();
+            if let Some([x, y, z]) = kernel.group_size {
+                _ = writeln!(set_up, "assume_group({x}u, {y}u, {z}u);");
+            }
             let mut params: Vec<_> =
                 passed.iter().enumerate().map(|(index, ty)| format!("{ty} a{index}")).collect();
             params.insert(kernel.param_count, "Grid grid".into());

@@ -30,6 +30,11 @@ CLC_INLINE ulong place(const Item& item, uint axis) {
     return group_id(item, axis) * local_size(item, axis) + local_id(item, axis);
 }
 CLC_INLINE ulong global_id(const Item& item, uint axis) { return item.grid.global_offset[axis] + place(item, axis); }
+// A required group size is a constant, as it is to a driver. A sub-group's size then is one too.
+CLC_INLINE void assume_group(ulong x, ulong y, ulong z) {
+    __builtin_assume(blockDim.x == x), __builtin_assume(blockDim.y == y), __builtin_assume(blockDim.z == z);
+    __builtin_assume(threadIdx.x < x), __builtin_assume(threadIdx.y < y), __builtin_assume(threadIdx.z < z);
+}
 CLC_INLINE bool is_in_grid(const Item& item) {
     const ulong* size = item.grid.global_size;
     return (place(item, 0) < size[0]) & (place(item, 1) < size[1]) & (place(item, 2) < size[2]);

@@ -12,7 +12,7 @@ CLC_INLINE uint sub_group_local_id(const Item& item) { return place_in_group(ite
 CLC_INLINE uint sub_group_count(const Item& item) { return (group_items(item) + sub_group_width - 1) / sub_group_width; }
 CLC_INLINE uint max_sub_group_size(const Item& item) { return at_most_a_sub_group(group_items(item)); }
 CLC_INLINE uint sub_group_size(const Item& item) {
-    return sub_group_width == 1 ? 1 : at_most_a_sub_group(group_items(item) - sub_group_id(item) * sub_group_width);
+    return group_items(item) % sub_group_width == 0 ? sub_group_width : at_most_a_sub_group(group_items(item) - sub_group_id(item) * sub_group_width);
 }
 CLC_INLINE uint members(const Item& item) { return ~0u >> (32 - sub_group_size(item)); }
 
