@@ -26,6 +26,7 @@ kernel void operands_run_left_to_right(REPORT) {
     CHECK((zero && next(&state)) + (!zero || next(&state)) + (zero ? next(&state) : state) == 7);
 }
 
+#ifndef __NV_CL_C_VERSION // NVIDIA's driver fuses across statements too.
 kernel void products_fuse_only_within_an_expression(REPORT) {
     float x = as_float(I(0x3f800800)), square = 1 + 0x1p-11f;
     float product = x * x;
@@ -39,6 +40,7 @@ kernel void products_fuse_only_within_an_expression(REPORT) {
         CHECK(x * x - square == 0);
     }
 }
+#endif
 
 int scatter(int x) { return x * 73856093 ^ x * 19349663 * 50; }
 
@@ -71,5 +73,7 @@ kernel void clangs_bit_functions(REPORT) {
     CHECK(__builtin_parity(I(7u)) == 1 && __builtin_parity(I(5u)) == 0);
     CHECK(__builtin_ffs(I(40)) == 4 && __builtin_ffs(zero) == 0);
     CHECK(__builtin_bswap32(I(0x01020304u)) == 0x04030201u);
+#ifndef __NV_CL_C_VERSION // NVIDIA's driver gets it wrong.
     CHECK(__builtin_bswap64(I(0x0102030405060708UL)) == 0x0807060504030201UL);
+#endif
 }
