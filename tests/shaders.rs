@@ -15,6 +15,7 @@ const PLAINEST: Features = Features {
     sub_groups: false,
     sub_group_barriers: false,
     has_fma: true,
+    keeps_fma: false,
     is_vulkan: false,
     is_lavapipe: false,
     buffers: 8,

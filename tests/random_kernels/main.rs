@@ -1,6 +1,7 @@
 //! Random kernels whose results OpenCL C defines, on each backend that translates and on PoCL.
 //!
 //! `ATOMLANE_SEEDS=100..200` runs other kernels than the usual ones. One that differs is saved.
+//! On a machine without PoCL, `ATOMLANE_REFERENCE` names the device to compare with.
 
 mod expressions;
 mod statements;
@@ -12,6 +13,8 @@ use atomlane::{Device, DeviceInfo, Grid, Language, Result, Source};
 use atomlane_conformance::{Case, Fixture, Suite, cases};
 
 use self::expressions::Generator;
+
+const POCL: &str = "opencl://Portable Computing Language:";
 
 const ITEMS: usize = 48;
 const GROUP: usize = 16;
@@ -48,12 +51,13 @@ fn run(device: &Device, source: &Source, seed: u64) -> Result<Vec<u32>> {
 }
 
 fn random_kernels_agree_with_pocl(t: &Fixture) -> Result<()> {
-    let pocl = t.registry.open("opencl://Portable Computing Language:")?;
+    let url = std::env::var("ATOMLANE_REFERENCE");
+    let reference = t.registry.open(url.as_deref().unwrap_or(POCL))?;
     let mut failures = Vec::new();
     for seed in seeds() {
         let text = Generator::new(seed).program();
         let source = Source::text("random.cl", text.clone()).option("-w");
-        let wanted = run(&pocl, &source, seed)?;
+        let wanted = run(&reference, &source, seed)?;
         // Every third is built with checks, which must then find nothing and change nothing.
         let fault =
             match run(&t.device, &if seed % 3 == 2 { source.checked() } else { source }, seed) {

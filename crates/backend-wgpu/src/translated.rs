@@ -51,8 +51,9 @@ struct Built {
 
 /// What an adapter offers to OpenCL C.
 pub fn features(adapter: &wgpu::Adapter) -> Features {
+    const NVIDIA: u32 = 0x10de;
     /// The GPUs of AMD, Apple, Intel and NVIDIA fuse. Software adapters may not.
-    const FUSING_VENDORS: [u32; 4] = [0x1002, 0x106b, 0x8086, 0x10de];
+    const FUSING_VENDORS: [u32; 4] = [0x1002, 0x106b, 0x8086, NVIDIA];
     let (info, limits) = (adapter.get_info(), adapter.limits());
     let has = |feature| adapter.features().contains(feature);
     Features {
@@ -62,6 +63,7 @@ pub fn features(adapter: &wgpu::Adapter) -> Features {
         sub_groups: has(wgpu::Features::SUBGROUP),
         sub_group_barriers: has(wgpu::Features::SUBGROUP_BARRIER),
         has_fma: FUSING_VENDORS.contains(&info.vendor) && info.device_type != wgpu::DeviceType::Cpu,
+        keeps_fma: info.vendor == NVIDIA && info.driver == "NVIDIA",
         is_vulkan: info.backend == wgpu::Backend::Vulkan,
         is_lavapipe: info.driver == "llvmpipe",
         buffers: limits.max_storage_buffers_per_shader_stage as usize,

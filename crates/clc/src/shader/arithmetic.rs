@@ -209,7 +209,28 @@ impl Builder {
             Some(value) if is_divisor || value == 0.0 || !value.is_finite() => self.hidden(lane),
             _ => lane,
         };
-        self.hidden(self.binary(a.kind(), op, shown(a, false), shown(b, op == Op::Divide)))
+        let (a, b) = (shown(a, false), shown(b, op == Op::Divide));
+        let unknown = |value| self.hidden(Lane::float(a.kind(), value));
+        // These give the same bits in one instruction, where hiding the result takes a second.
+        let operands = match op {
+            Op::Add if self.keeps_fma => [b, unknown(1.0), a],
+            Op::Subtract if self.keeps_fma => [b, unknown(-1.0), a],
+            Op::Multiply if self.keeps_fma => [a, b, unknown(-0.0)],
+            _ => return self.hidden(self.binary(a.kind(), op, a, b)),
+        };
+        self.math(MathFunction::Fma, false, &operands)
+    }
+
+    /// `a * b + c` with one rounding, on an adapter that fuses.
+    pub fn fused(&self, a: Lane, b: Lane, c: Lane) -> Lane {
+        // Compilers take 0 * b for 0, and a * b + 0 for a * b, whatever their signs.
+        let shown =
+            |lane: Lane| if lane.known_float() == Some(0.0) { self.hidden(lane) } else { lane };
+        if self.keeps_fma {
+            return self.math(MathFunction::Fma, false, &[a, b, c].map(shown));
+        }
+        // A product that is also used on its own might be taken out, and rounded.
+        self.hidden(self.math(MathFunction::Fma, false, &[self.hidden(a), shown(b), shown(c)]))
     }
 
     pub fn negate(&self, a: Lane) -> Lane {

@@ -130,6 +130,7 @@ pub struct Builder {
     pub size: Cell<usize>,
     pub uses_u64: Cell<bool>,
     pub uses_f64: Cell<bool>,
+    pub keeps_fma: bool,
 }
 
 impl Builder {

@@ -48,7 +48,7 @@ impl Lowering<'_> {
             Trunc => native(Native::Trunc, x),
             Rint => native(Native::Round, x),
             Sqrt if !self.refines(x[0]) => b.hidden(native(Native::Sqrt, x)),
-            Fma if self.features.has_fma => b.hidden(native(Native::Fma, x)),
+            Fma if self.features.has_fma => b.fused(x[0], x[1], x[2]),
             Min | Max => b.extreme(function == Max, signed, x[0], x[1]),
             Clamp => b.extreme(false, signed, b.extreme(true, signed, x[0], x[1]), x[2]),
             Fmin | Fmax => {

@@ -57,6 +57,8 @@ pub struct Features {
     pub sub_group_barriers: bool,
     /// Whether its `fma` rounds once, which no API promises.
     pub has_fma: bool,
+    /// Whether its compiler also never takes an `fma` apart or regroups it with others.
+    pub keeps_fma: bool,
     /// Whether its API is Vulkan, where a compare-exchange never fails for no reason, and one lane
     /// of a vector can be stored alone.
     pub is_vulkan: bool,
@@ -221,7 +223,8 @@ fn lower(
     variant: &Variant,
     facts: &mut Facts,
 ) -> Result<(Module, Shader)> {
-    let (b, function) = (Builder::default(), &program.functions[kernel.0]);
+    let b = Builder { keeps_fma: features.keeps_fma, ..Builder::default() };
+    let function = &program.functions[kernel.0];
     let uniform_type = b.cells_type(Cell::Words(4), Some(facts.uniform_bytes));
     let binding = Some(ResourceBinding { group: 1, binding: 0 });
     let mut lowering = Lowering {

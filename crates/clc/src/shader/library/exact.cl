@@ -151,6 +151,8 @@ uint clc_half_bits(T x, int mode) {
     T units = size * two_to(10 - exponent);
     bool is_outward = mode == (sign ? 3 : 2);
     uint bits = ((exponent + 14) << 10) + (uint)(mode == 0 ? rint(units) : is_outward ? ceil(units) : units);
+    // A device may have flushed a subnormal number to zero.
+    bits = max(bits, (uint)(is_outward && (MAGNITUDE(x) | LOW_WORD(x))));
     return sign | min(bits, mode == 0 || is_outward ? 0x7c00u : 0x7bffu);
 }
 

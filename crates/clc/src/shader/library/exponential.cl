@@ -3,14 +3,22 @@
 // Past this, exp overflows or vanishes.
 #define EXP_RANGE ((T)((BIAS + FRACTION_BITS + 3) * M_LN2))
 
+// (exp(r) - 1 - r) / r^2, for |r| up to ln(2) / 2.
+T exp_series(T r) {
+    T series = inverse_factorials[BY_TYPE(8, 14)];
+    UNROLLED for (int n = BY_TYPE(7, 13); n >= 2; n--) series = mad(series, r, inverse_factorials[n]);
+    return series;
+}
+
+// x * 2^twos, in two steps so that neither factor leaves the range.
+T doubled(T x, int twos) { return x * two_to(twos >> 1) * two_to(twos - (twos >> 1)); }
+
 // exp(x) is 2^twos * (1 + the result).
 Pair reduced_expm1(Pair x, int *twos) {
     T whole = rint(x.x * (T)M_LOG2E);
     *twos = (int)whole;
     Pair r = two_sum(mad(whole, -ln2_parts[0], x.x), mad(whole, -ln2_parts[1], x.y));
-    T series = inverse_factorials[BY_TYPE(8, 14)];
-    UNROLLED for (int n = BY_TYPE(7, 13); n >= 2; n--) series = mad(series, r.x, inverse_factorials[n]);
-    return (Pair)(r.x, mad(r.x, mad(r.x, series, r.y), r.y));
+    return (Pair)(r.x, mad(r.x, mad(r.x, exp_series(r.x), r.y), r.y));
 }
 
 // exp(x) * 2^shift.
@@ -18,13 +26,18 @@ T shifted_exp(Pair x, int shift) {
     int twos;
     Pair small = reduced_expm1(fabs(x.x) < EXP_RANGE ? x : pair(copysign(EXP_RANGE, x.x)), &twos);
     Pair sum = fast_two_sum(1, small.x);
-    twos += shift;
-    return (sum.x + (sum.y + small.y)) * two_to(twos >> 1) * two_to(twos - (twos >> 1));
+    return doubled(sum.x + (sum.y + small.y), twos + shift);
+}
+
+T clc_exp(T x) {
+    T within = clamp(x, -EXP_RANGE, EXP_RANGE), whole = rint(within * (T)M_LOG2E);
+    T r = mad(whole, -ln2_parts[1], mad(whole, -ln2_parts[0], within));
+    T result = doubled(mad(r, mad(r, exp_series(r), 1), 1), (int)whole);
+    return isnan(x) ? x : result;
 }
 
 T within_range(T x) { return clamp(x, -2 * EXP_RANGE, 2 * EXP_RANGE); }
 
-T clc_exp(T x) { return isnan(x) ? x : shifted_exp(pair(x), 0); }
 T clc_exp2(T x) { return isnan(x) ? x : shifted_exp(pair_product(pair(within_range(x)), LN2), 0); }
 T clc_exp10(T x) { return isnan(x) ? x : shifted_exp(pair_product(pair(within_range(x)), LN10), 0); }
 
@@ -36,12 +49,12 @@ T clc_expm1(T x) {
     return pair_sum(two_sum(two_to(twos), -1), small * two_to(twos)).x;
 }
 
-// x is 2^twos * (1 + the result), which lies between the roots of 1/2 and 2.
+// A positive, finite x is 2^twos * (1 + the result), which lies between the roots of 1/2 and 2.
 T reduced_for_log(T x, T *twos) {
-    T fraction = clc_frexp(x);
-    bool is_small = fraction < (T)M_SQRT1_2;
-    *twos = clc_frexp_exponent(x) - is_small;
-    return (is_small ? fraction + fraction : fraction) - 1;
+    T normal = made_normal(x);
+    int exponent = (int)(HIGH_WORD(normal) - HIGH_WORD((T)M_SQRT1_2)) >> EXPONENT_SHIFT;
+    *twos = MAGNITUDE(x) >> EXPONENT_SHIFT ? exponent : exponent - 64;
+    return FROM_WORDS(HIGH_WORD(normal) - ((uint)exponent << EXPONENT_SHIFT), LOW_WORD(normal)) - 1;
 }
 
 // The series of 2 atanh(s) from its term in s^(2 first + 1) on, divided by that power.

@@ -22,6 +22,8 @@ Pair two_product(T a, T b) {
 #if !IS_DOUBLE
 // A GPU's own quotient and root are a few units off. One step of Newton's method mends that.
 T clc_divide(T x, T y) {
+    // The inverse of a huge number would be flushed to zero.
+    if (fabs(y) > two_to(BIAS - 1)) x *= HALF * HALF, y *= HALF * HALF;
     T rough = native_divide(x, y), better = fma(fma(-rough, y, x), native_recip(y), rough);
     return isnormal(better) ? better : rough;
 }

@@ -45,6 +45,15 @@ Pair reduce_angle(T size, int *quarters) {
     return fast_two_sum(third.x, mad(whole, -half_pi_parts[3], second.y + third.y));
 }
 
+// The same as one number. A step rounds only if little is lost in those that follow.
+T rough_angle(T size, int *quarters) {
+    if (size > LARGE_ANGLE && isfinite(size)) return reduce_large(size, quarters).x;
+    T whole = rint(size * (T)M_2_PI);
+    *quarters = (int)whole;
+    UNROLLED for (int n = 0; n < 4; n++) size = mad(whole, -half_pi_parts[n], size);
+    return size;
+}
+
 // The same for an angle in half turns.
 Pair reduce_half_turns(T size, int *quarters) {
     T within = size - 2 * floor(size * HALF), whole = rint(2 * within);
@@ -70,9 +79,11 @@ Pair sine_terms(Pair r, int quarters) {
     return quarters & 2 ? -terms : terms;
 }
 
-T sine(Pair r, int quarters) {
-    Pair terms = sine_terms(r, quarters);
-    return terms.x + terms.y;
+// The same as one number, which is less exact and twice as quick.
+T sine(T r, int quarters) {
+    T square = r * r, odd = mad(-square * r, alternating_series(square, 3), r);
+    T even = mad(square, mad(square, alternating_series(square, 4), -HALF), 1);
+    return negated_if(quarters & 2, quarters & 1 ? even : odd);
 }
 
 T tangent(Pair r, int quarters) {
@@ -84,14 +95,14 @@ T odd_in(T x, T value) { return isfinite(x) ? negated_if(signbit(x), value) : NO
 
 #define REDUCED(reduce) int quarters; Pair r = reduce(fabs(x), &quarters)
 
-T clc_sin(T x) { REDUCED(reduce_angle); return odd_in(x, sine(r, quarters)); }
-T clc_cos(T x) { REDUCED(reduce_angle); return odd_in(fabs(x), sine(r, quarters + 1)); }
+T clc_sin(T x) { int quarters; T r = rough_angle(fabs(x), &quarters); return odd_in(x, sine(r, quarters)); }
+T clc_cos(T x) { int quarters; T r = rough_angle(fabs(x), &quarters); return odd_in(fabs(x), sine(r, quarters + 1)); }
 T clc_tan(T x) { REDUCED(reduce_angle); return odd_in(x, tangent(r, quarters)); }
-T clc_sinpi(T x) { REDUCED(reduce_half_turns); return odd_in(x, is_whole(x) ? 0 : sine(r, quarters)); }
+T clc_sinpi(T x) { REDUCED(reduce_half_turns); return odd_in(x, is_whole(x) ? 0 : sine(r.x, quarters)); }
 
 T clc_cospi(T x) {
     REDUCED(reduce_half_turns);
-    return odd_in(fabs(x), r.x == 0 && quarters & 1 ? 0 : sine(r, quarters + 1));
+    return odd_in(fabs(x), r.x == 0 && quarters & 1 ? 0 : sine(r.x, quarters + 1));
 }
 
 T clc_tanpi(T x) {
