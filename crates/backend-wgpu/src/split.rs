@@ -22,7 +22,7 @@ pub struct Placement {
 /// Dispatches of at most `most` groups a dimension, which cover each of `all` groups once.
 ///
 /// The device drains between two dispatches. So a long line, the usual large grid, is folded into
-/// rows, and takes one dispatch for its whole rows and one for the rest.
+/// rows. If no length of row divides it, the rest takes a second dispatch.
 pub fn split(all: [u32; 3], offset: [u32; 3], most: u32) -> impl Iterator<Item = Dispatch> {
     let pieces = move |len: u32| {
         (0..len).step_by(most as usize).map(move |start| (start, most.min(len - start)))
@@ -36,11 +36,14 @@ pub fn split(all: [u32; 3], offset: [u32; 3], most: u32) -> impl Iterator<Item =
             offset: [offset[0], offset[1], offset[2], 0],
         },
     };
-    let rows = if all[1] == 1 { all[0] / most } else { 0 };
-    let folded = rows * most;
+    let even_rows =
+        (all[0].div_ceil(most).max(1)..).take(64).find(|&rows| all[0].is_multiple_of(rows));
+    let width = even_rows.map_or(most, |rows| all[0] / rows);
+    let rows = if all[1] == 1 && all[0] > most { all[0] / width } else { 0 };
+    let folded = rows * width;
     pieces(all[2]).flat_map(move |(z, depth)| {
         let whole_rows = pieces(rows).map(move |(row, height)| {
-            dispatch([row * most, 0, z], [most, height, depth], [most, 0])
+            dispatch([row * width, 0, z], [width, height, depth], [width, 0])
         });
         let rest = pieces(all[1]).flat_map(move |(y, height)| {
             pieces(all[0] - folded)
@@ -77,7 +80,8 @@ mod tests {
     }
 
     #[test]
-    fn a_long_line_takes_two_dispatches() {
-        assert_eq!(split([1 << 24, 1, 1], [0; 3], 65535).count(), 2);
+    fn a_long_line_takes_one_dispatch_or_two() {
+        let dispatches = |groups| split([groups, 1, 1], [0; 3], 65535).count();
+        assert_eq!([1 << 16, 1 << 24, 390_625, 1_000_003].map(dispatches), [1, 1, 1, 2]);
     }
 }
