@@ -1,9 +1,10 @@
-//! The wgpu backend of atomlane: WGSL and Vulkan SPIR-V, on Vulkan, Metal and Direct3D 12.
+//! The wgpu backend of atomlane: OpenCL C, WGSL and SPIR-V, on Vulkan, Metal and Direct3D 12.
 //!
 //! A kernel is called like a C function, so its bindings become a list of parameters: the storage
 //! buffers that it uses, and then the members of its uniforms. naga reads the shader, and each
 //! kernel's module is rewritten before wgpu sees it. That is how an unchanged shader gets what wgpu
-//! lacks: large grids, one buffer as both input and output, and empty buffers.
+//! lacks: large grids, one buffer as both input and output, and empty buffers. `clc` makes a module
+//! of each OpenCL C kernel, which then goes the same way.
 //!
 //! A submission costs as much as dozens of launches, so commands gather in a batch until somebody
 //! waits or the batch is large. wgpu has one queue, which stands for all of atomlane's.

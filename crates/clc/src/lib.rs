@@ -11,7 +11,7 @@
 //! For the backends that have no compiler of OpenCL C, it is a small compiler. The front end checks
 //! types and builds a [`tree`], which [`Unit::with_tree`] hands to a back end. The tree settles all
 //! that the language leaves open, so every back end gives the same answers. [`Unit::translate`] is the
-//! back end for CUDA and the host's C++ compiler. Neither end knows of the other.
+//! back end for CUDA and the host's C++ compiler, and `shader` that for wgpu. Neither end knows of the other.
 //!
 //! ```
 //! use atomlane_clc::{Target, preprocess};

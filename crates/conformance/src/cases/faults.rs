@@ -31,7 +31,7 @@ pub const CASES: &[Case] = cases! {
         failed_column_calls_keep_the_values, a_failed_large_transaction_sets_no_value,
         a_failed_removal_removes_nothing, a_failed_barrier_loses_nothing,
         failed_storage_reads_leave_the_table_usable;
-    // These make the same calls in WGSL, where a software driver takes minutes over them.
+    // These make the same calls on lavapipe, which takes minutes over them.
     NOT_LAVAPIPE => a_failed_rule_adds_nothing, a_failed_fixpoint_adds_nothing;
     KERNELS => a_failed_launch_keeps_host_slices_and_mirrors, a_job_whose_copy_or_launch_fails_fails_alone;
 };
