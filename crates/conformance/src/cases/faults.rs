@@ -7,21 +7,19 @@ use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use atomlane_core::{
-    Atom, AtomId, AtomTable, AtomType, Buffer, Device, Error, Job, Language, Mirror, Result,
-    SlotAtom, Stream, Subtypes, Value, ValuedAtom,
+    Atom, AtomId, AtomTable, AtomType, Buffer, Device, Error, Job, Mirror, Result, SlotAtom,
+    Stream, Subtypes, Value, ValuedAtom,
 };
 use atomlane_expr::{eval, sum};
 use atomlane_query::{Query, Rule, Variable, fixpoint, link};
 
 use super::interned::{add_numbered, concept};
-use crate::suite::{ANY, KERNELS, Needs};
+use crate::suite::{ANY, KERNELS};
 use crate::tap::Call;
 use crate::{Case, Fixture, cases};
 
-/// About how many of an operation's calls are made to fail on a GPU.
+/// About how many of an operation's calls are made to fail on a GPU, or through wgpu.
 const GPU_FAILURES: usize = 10;
-
-const NOT_LAVAPIPE: Needs = |info| info.is_gpu() || !info.takes(Language::Wgsl);
 
 pub const CASES: &[Case] = cases! {
     ANY => failed_buffer_calls_change_nothing, a_failed_expression_keeps_its_operands,
@@ -30,9 +28,8 @@ pub const CASES: &[Case] = cases! {
         a_failed_query_leaves_the_table_usable, a_failed_flush_loses_no_store,
         failed_column_calls_keep_the_values, a_failed_large_transaction_sets_no_value,
         a_failed_removal_removes_nothing, a_failed_barrier_loses_nothing,
-        failed_storage_reads_leave_the_table_usable;
-    // These make the same calls on lavapipe, which takes minutes over them.
-    NOT_LAVAPIPE => a_failed_rule_adds_nothing, a_failed_fixpoint_adds_nothing;
+        failed_storage_reads_leave_the_table_usable,
+        a_failed_rule_adds_nothing, a_failed_fixpoint_adds_nothing;
     KERNELS => a_failed_launch_keeps_host_slices_and_mirrors, a_job_whose_copy_or_launch_fails_fails_alone;
 };
 
@@ -102,10 +99,10 @@ impl Faulty {
         drop(clean);
         self.device.finish()?;
         let kept = self.live.0.load(SeqCst);
-        // The cost is the square of the calls, and a GPU takes far longer to allocate and free. What
-        // handles the failure is the same code that software devices run for every n.
-        let stride =
-            if self.device.info().is_gpu() { calls as usize / GPU_FAILURES + 1 } else { 1 };
+        // The cost is the square of the calls, and a GPU or wgpu takes far longer to allocate and free.
+        // What handles the failure is the same code that other devices run for every n.
+        let is_slow = self.device.info().is_gpu() || self.device.info().scheme == "wgpu";
+        let stride = if is_slow { calls as usize / GPU_FAILURES + 1 } else { 1 };
         for nth in (0..).step_by(stride) {
             let subject = make(&self.device)?;
             self.countdown.store(nth, SeqCst);
