@@ -15,9 +15,9 @@ const PLAINEST: Features = Features {
     sub_groups: false,
     sub_group_barriers: false,
     has_fma: true,
-    keeps_fma: false,
     is_vulkan: false,
     is_lavapipe: false,
+    is_nvidia: false,
     buffers: 8,
     uniform_bytes: 1 << 14,
 };
@@ -27,6 +27,7 @@ fn translate_all(source: &Source) -> Result<()> {
     let program = preprocess(source, &PLAINEST.target())?.with_tree(Ok)?;
     let variant = Variant {
         group_size: [64, 1, 1],
+        turns: 1,
         local_bytes: Vec::new(),
         same_buffers: Vec::new(),
         is_checked: source.checked,

@@ -130,6 +130,8 @@ fn check(t: &Fixture, format: &Format) -> Result<()> {
         BOUNDS.iter().flat_map(|&(bound, calls)| calls.iter().map(move |call| (call, bound)));
     let mut failures = Vec::new();
     for ((call, bound), (got, wanted)) in calls.zip(got.iter().zip(&wanted)) {
+        let is_exact = format.name == "double" && ["x / y", "sqrt(x)"].contains(call);
+        let bound = if is_exact { 0.0 } else { bound };
         let error = |at: usize| {
             let (got, wanted) = (got[at], wanted[at]);
             let exponent = (wanted.to_bits() >> 52 & 0x7ff) as i32 - 1023;

@@ -19,6 +19,7 @@ fn adapter(is_rich: bool) -> Features {
         has_fma: is_rich,
         is_vulkan: is_rich,
         is_lavapipe: !is_rich,
+        is_nvidia: is_rich,
         buffers: 8,
         uniform_bytes: 1 << 14,
     }
@@ -27,6 +28,7 @@ fn adapter(is_rich: bool) -> Features {
 fn make_shaders(program: &Program, features: &Features, is_checked: bool) {
     let variant = Variant {
         group_size: [4, 2, 1],
+        turns: if features.is_nvidia && !is_checked { 4 } else { 1 },
         local_bytes: Vec::new(),
         same_buffers: Vec::new(),
         is_checked,

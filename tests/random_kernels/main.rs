@@ -6,7 +6,6 @@
 mod expressions;
 mod statements;
 
-use std::ops::Range;
 use std::process::ExitCode;
 
 use atomlane::{Device, DeviceInfo, Grid, Language, Result, Source};
@@ -25,10 +24,15 @@ const CASES: &[Case] = cases! {
     |info: &DeviceInfo| info.takes(Language::OpenClC) && info.f64 => random_kernels_agree_with_pocl;
 };
 
-fn seeds() -> Range<u64> {
-    let Ok(given) = std::env::var("ATOMLANE_SEEDS") else { return 0..3 };
+/// These have found faults in a GPU's compiler, which atomlane works round.
+const GPU_SEEDS: [u64; 5] = [6, 7, 29, 42, 57];
+
+fn seeds(info: &DeviceInfo) -> Vec<u64> {
+    let Ok(given) = std::env::var("ATOMLANE_SEEDS") else {
+        return (0..3).chain(GPU_SEEDS.into_iter().filter(|_| info.is_gpu())).collect();
+    };
     let (first, end) = given.split_once("..").expect("ATOMLANE_SEEDS is a range such as 0..9");
-    first.parse().unwrap()..end.parse().unwrap()
+    (first.parse().unwrap()..end.parse().unwrap()).collect()
 }
 
 /// The kernel's outputs, one after another.
@@ -54,7 +58,7 @@ fn random_kernels_agree_with_pocl(t: &Fixture) -> Result<()> {
     let url = std::env::var("ATOMLANE_REFERENCE");
     let reference = t.registry.open(url.as_deref().unwrap_or(POCL))?;
     let mut failures = Vec::new();
-    for seed in seeds() {
+    for seed in seeds(t.device.info()) {
         let text = Generator::new(seed).program();
         let source = Source::text("random.cl", text.clone()).option("-w");
         let wanted = run(&reference, &source, seed)?;

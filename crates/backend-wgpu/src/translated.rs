@@ -37,7 +37,7 @@ pub struct Program {
 pub struct Translated {
     program: Arc<Program>,
     id: tree::FunctionId,
-    sees_groups: bool,
+    survey: Survey,
     variants: Mutex<Vec<(Variant, Arc<Built>)>>,
 }
 
@@ -51,9 +51,8 @@ struct Built {
 
 /// What an adapter offers to OpenCL C.
 pub fn features(adapter: &wgpu::Adapter) -> Features {
-    const NVIDIA: u32 = 0x10de;
     /// The GPUs of AMD, Apple, Intel and NVIDIA fuse. Software adapters may not.
-    const FUSING_VENDORS: [u32; 4] = [0x1002, 0x106b, 0x8086, NVIDIA];
+    const FUSING_VENDORS: [u32; 4] = [0x1002, 0x106b, 0x8086, 0x10de];
     let (info, limits) = (adapter.get_info(), adapter.limits());
     let has = |feature| adapter.features().contains(feature);
     Features {
@@ -63,9 +62,9 @@ pub fn features(adapter: &wgpu::Adapter) -> Features {
         sub_groups: has(wgpu::Features::SUBGROUP),
         sub_group_barriers: has(wgpu::Features::SUBGROUP_BARRIER),
         has_fma: FUSING_VENDORS.contains(&info.vendor) && info.device_type != wgpu::DeviceType::Cpu,
-        keeps_fma: info.vendor == NVIDIA && info.driver == "NVIDIA",
         is_vulkan: info.backend == wgpu::Backend::Vulkan,
         is_lavapipe: info.driver == "llvmpipe",
+        is_nvidia: info.driver == "NVIDIA",
         buffers: limits.max_storage_buffers_per_shader_stage as usize,
         uniform_bytes: limits.max_uniform_buffer_binding_size.min(1 << 16) as usize,
     }
@@ -109,7 +108,7 @@ impl Translated {
         let survey =
             with_deep_stack(&program.name, AS_SOURCE_BYTES, || Survey::of(&program.tree, id))?;
         let (program, variants) = (program.clone(), Mutex::default());
-        let own = Self { program, id, sees_groups: survey.sees_groups, variants };
+        let own = Self { program, id, survey, variants };
         // Core refuses to launch with a size that does not fit, and says why.
         let fits = |size: &[usize; 3]| {
             (0..3).all(|axis| (1..=info.max_group_dimensions[axis]).contains(&size[axis]))
@@ -120,14 +119,14 @@ impl Translated {
             1,
             1,
         ]);
-        let built = own.built(backend, own.variant(group, &[]))?;
+        let built = own.built(backend, own.variant(group, 1, &[]))?;
         if built.kernel.interface.workgroup_bytes <= info.local_memory {
             built.kernel.pipeline(&backend.shared.gpu, Default::default())?;
         }
         Ok((own, built.layout.local_bytes as u64))
     }
 
-    fn variant(&self, group: [usize; 3], args: &[RawArg]) -> Variant {
+    fn variant(&self, group: [usize; 3], turns: u32, args: &[RawArg]) -> Variant {
         let (mut local_bytes, mut same_buffers) = (Vec::new(), Vec::new());
         for (nth, arg) in args.iter().enumerate() {
             match arg {
@@ -148,7 +147,13 @@ impl Translated {
             }
         }
         let group_size = group.map(|items| items as u32);
-        Variant { group_size, local_bytes, same_buffers, is_checked: self.program.is_checked }
+        Variant {
+            group_size,
+            turns,
+            local_bytes,
+            same_buffers,
+            is_checked: self.program.is_checked,
+        }
     }
 
     fn built(&self, backend: &WgpuBackend, variant: Variant) -> Result<Arc<Built>> {
@@ -178,11 +183,15 @@ impl Translated {
     /// Each size costs a shader, so a kernel that cannot tell gets one of a few.
     fn group_for(&self, info: &DeviceInfo, grid: &Grid) -> [usize; 3] {
         let items = match grid.global() {
-            any if self.sees_groups => any,
+            any if self.survey.sees_groups => any,
             [_, 1, 1] => [USUAL_GROUP, 1, 1],
             any => any.map(|items| items.min(USUAL_GROUP).next_power_of_two()),
         };
-        atomlane_clc::group_for(items, USUAL_GROUP.min(info.max_group_size), !self.sees_groups)
+        atomlane_clc::group_for(
+            items,
+            USUAL_GROUP.min(info.max_group_size),
+            !self.survey.sees_groups,
+        )
     }
 
     pub fn launch(
@@ -193,7 +202,9 @@ impl Translated {
         timed: bool,
     ) -> Result<Option<Handle>> {
         let group = grid.local().unwrap_or_else(|| self.group_for(&backend.info, grid));
-        let variant = self.variant(group, args);
+        let shape = atomlane_clc::Grid::new(grid, group);
+        let turns = if self.program.is_checked { 1 } else { self.survey.turns(&shape) };
+        let variant = self.variant(group, turns, args);
         let mut regions: SmallVec<[_; 16]> = args
             .iter()
             .map(|arg| if let RawArg::Buffer(region) = arg { Some(*region) } else { None })
@@ -205,8 +216,7 @@ impl Translated {
         let built = self.built(backend, variant)?;
         let Built { kernel, layout, bindings, constants } = &*built;
 
-        let mut uniform: SmallVec<[u8; 256]> =
-            layout.uniform(&atomlane_clc::Grid::new(grid, group));
+        let mut uniform: SmallVec<[u8; 256]> = layout.uniform(&shape);
         for (nth, arg) in args.iter().enumerate() {
             match *arg {
                 RawArg::Value(ref bytes) => layout.set_argument(&mut uniform, nth, bytes),
@@ -226,7 +236,8 @@ impl Translated {
             Binding::Fault => report.as_ref().map(|own| own.get::<Memory>().whole()),
         });
         let slices: SmallVec<[_; 8]> = slices.collect();
-        let whole_groups = Grid::new(grid.global()).group(group).rounded_up();
+        let [x, y, z] = grid.global();
+        let whole_groups = Grid::new([x.div_ceil(turns as usize), y, z]).group(group).rounded_up();
         let event = backend.dispatch(kernel, &whole_groups, &slices, &[&uniform], timed)?;
         if let Some(report) = &report {
             backend.download(report.get::<Memory>().whole(), bytemuck::bytes_of_mut(&mut fault))?;

@@ -1,8 +1,11 @@
 //! Operations on single numbers. Those on known numbers are done at once.
 
+use std::mem::offset_of;
+
 use naga::{BinaryOperator as Op, Expression, MathFunction, Scalar, ScalarKind, UnaryOperator};
 
 use super::builder::{Builder, Kind, Lane, Node, word};
+use super::entry::{Header, UNITS};
 use crate::tree::{Binary, Compare};
 
 impl Builder {
@@ -210,27 +213,31 @@ impl Builder {
             _ => lane,
         };
         let (a, b) = (shown(a, false), shown(b, op == Op::Divide));
-        let unknown = |value| self.hidden(Lane::float(a.kind(), value));
         // These give the same bits in one instruction, where hiding the result takes a second.
         let operands = match op {
-            Op::Add if self.keeps_fma => [b, unknown(1.0), a],
-            Op::Subtract if self.keeps_fma => [b, unknown(-1.0), a],
-            Op::Multiply if self.keeps_fma => [a, b, unknown(-0.0)],
+            Op::Add if self.is_nvidia => [b, self.unit(a.kind(), 0), a],
+            Op::Subtract if self.is_nvidia => [b, self.unit(a.kind(), 1), a],
+            Op::Multiply if self.is_nvidia => [a, b, self.unit(a.kind(), 2)],
             _ => return self.hidden(self.binary(a.kind(), op, a, b)),
         };
         self.math(MathFunction::Fma, false, &operands)
     }
 
+    /// One of [`UNITS`], whose value the driver's compiler does not know.
+    fn unit(&self, kind: Kind, nth: usize) -> Lane {
+        if kind.is_wide() {
+            return self.hidden(Lane::float(kind, UNITS[nth].into()));
+        }
+        self.joined(kind, &self.uniform_words(offset_of!(Header, units) + 4 * nth, 4))
+    }
+
     /// `a * b + c` with one rounding, on an adapter that fuses.
     pub fn fused(&self, a: Lane, b: Lane, c: Lane) -> Lane {
         // Compilers take 0 * b for 0, and a * b + 0 for a * b, whatever their signs.
-        let shown =
-            |lane: Lane| if lane.known_float() == Some(0.0) { self.hidden(lane) } else { lane };
-        if self.keeps_fma {
-            return self.math(MathFunction::Fma, false, &[a, b, c].map(shown));
-        }
-        // A product that is also used on its own might be taken out, and rounded.
-        self.hidden(self.math(MathFunction::Fma, false, &[self.hidden(a), shown(b), shown(c)]))
+        let shown = |own: Lane| if own.known_float() == Some(0.0) { self.hidden(own) } else { own };
+        // They also round a product that they can work out, or that is used on its own too.
+        let result = self.math(MathFunction::Fma, false, &[self.hidden(a), shown(b), shown(c)]);
+        if self.is_nvidia { result } else { self.hidden(result) }
     }
 
     pub fn negate(&self, a: Lane) -> Lane {
@@ -285,6 +292,10 @@ impl Builder {
         // Compilers take a float to equal itself, and so would break the usual test for NaN.
         let b = if a.kind().is_float() && b.known().is_none() { self.hidden(b) } else { b };
         let is_signed = is_signed && op != Op::Equal;
+        // NVIDIA's compiler can give garbage for the smaller or larger of two 64-bit integers, so
+        // it must not see that a comparison is of the numbers that are chosen between.
+        let is_risky = self.is_nvidia && a.kind() == Kind::U64 && op != Op::Equal;
+        let a = if is_risky { self.hidden(a) } else { a };
         let (left, right) = (self.operand(a, is_signed), self.operand(b, is_signed));
         self.lane(Kind::Bool, Expression::Binary { op, left, right })
     }

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 
 use hashbrown::HashMap;
 use naga::{
-    Block, Expression, Function, Handle, Literal, LocalVariable, Module, Range, Scalar, Span,
-    Statement, Type, TypeInner, VectorSize,
+    Block, Expression, Function, GlobalVariable, Handle, Literal, LocalVariable, Module, Range,
+    Scalar, Span, Statement, Type, TypeInner, VectorSize,
 };
 
 pub const NOWHERE: Span = Span::UNDEFINED;
@@ -130,7 +130,9 @@ pub struct Builder {
     pub size: Cell<usize>,
     pub uses_u64: Cell<bool>,
     pub uses_f64: Cell<bool>,
-    pub keeps_fma: bool,
+    pub is_nvidia: bool,
+    /// The launch's arguments, which [`new`](Self::new) declares.
+    pub uniform: Option<Handle<GlobalVariable>>,
 }
 
 impl Builder {

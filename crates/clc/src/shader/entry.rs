@@ -23,7 +23,12 @@ pub struct Header {
     pub work_dim: u32,
     /// Always zeros.
     pub zeros: [u32; 3],
+    /// Always [`UNITS`].
+    pub units: [f32; 4],
 }
+
+/// The operands that turn an `fma` into a sum, a difference and a product, and some padding.
+pub const UNITS: [f32; 4] = [1.0, -1.0, -0.0, 0.0];
 
 impl Header {
     pub fn read(uniform: &[u8]) -> Self {
@@ -88,9 +93,16 @@ impl Lowering<'_> {
             .zip(size)
             .map(|(id, len)| if len == 1 { word(0) } else { id })
             .collect();
-        let global =
+        let mut global =
             [0, 1, 2].map(|axis| b.add(b.multiply(group[axis], word(size[axis])), local[axis]));
-        for axis in (0..3).filter(|&axis| !survey.sees_groups && size[usize::from(axis)] > 1) {
+        let (turn, turns) = (b.slot(Kind::U32), self.variant.turns);
+        if turns > 1 {
+            self.open_frame();
+            let tile = b.add(b.multiply(group[0], word(turns)), b.get(turn));
+            global[0] = b.add(b.multiply(tile, word(size[0])), local[0]);
+        }
+        let may_overshoot = |axis: u8| size[usize::from(axis)] > 1 || turns > 1 && axis == 0;
+        for axis in (0..3).filter(|&axis| !survey.sees_groups && may_overshoot(axis)) {
             let end = self.header_word(offset_of!(Header, global_size), axis);
             let is_past = b.compare(Compare::GreaterEqual, false, global[usize::from(axis)], end);
             b.when(is_past, || b.push(Statement::Return { value: None }));
@@ -104,6 +116,11 @@ impl Lowering<'_> {
         if self.variant.is_checked {
             self.inline_body()?;
             self.report_fault(global);
+        } else if turns > 1 {
+            self.inline_body()?;
+            b.set(turn, b.add(b.get(turn), word(1)));
+            b.break_if(b.equal(b.get(turn), word(turns)));
+            self.close_loop();
         } else {
             self.block(&self.call.function.body)?;
         }

@@ -67,6 +67,12 @@ impl<'p> Lowering<'p> {
         });
     }
 
+    /// Closes a frame that runs until something breaks out of it.
+    pub fn close_loop(&mut self) {
+        let continuing = Block::new();
+        self.close_frame(|body| naga::Statement::Loop { body, continuing, break_if: None });
+    }
+
     fn escape(&mut self) -> Slot {
         *self.body.escape.get_or_insert_with(|| self.b.slot(Kind::U32))
     }
@@ -145,8 +151,7 @@ impl<'p> Lowering<'p> {
                 if !b.has_jumped() {
                     b.push(naga::Statement::Break);
                 }
-                let continuing = Block::new();
-                self.close_frame(|body| naga::Statement::Loop { body, continuing, break_if: None });
+                self.close_loop();
             } else {
                 continue;
             }

@@ -62,7 +62,6 @@ pub struct Lowering<'p> {
     /// Where each region lies that is not private.
     pub storages: HashMap<RegionId, Storage>,
     pub bindings: Vec<Binding>,
-    pub uniform: Handle<GlobalVariable>,
     /// The uniform buffer's bytes, with zeros where a launch has its own.
     pub uniform_bytes: Vec<u8>,
     /// Where each parameter's value or length lies in it.

@@ -28,14 +28,13 @@ mod storage;
 mod sub_group;
 
 use atomlane_core::{Error, Place, Result};
-use naga::{AddressSpace, EntryPoint, Module, ResourceBinding, ShaderStage};
+use naga::{EntryPoint, Module, ShaderStage};
 
 use self::builder::Builder;
-use self::entry::Header;
+use self::entry::{Header, UNITS};
 use self::facts::{Facts, Region};
 pub use self::fault::Fault;
 use self::lowering::{Call, Lowering};
-use self::storage::Cell;
 use crate::tree::{
     self, Expr, ExprKind, FunctionId, Node, PlaceKind, Program, Space, StatementKind, Type,
     WorkItem,
@@ -57,13 +56,13 @@ pub struct Features {
     pub sub_group_barriers: bool,
     /// Whether its `fma` rounds once, which no API promises.
     pub has_fma: bool,
-    /// Whether its compiler also never takes an `fma` apart or regroups it with others.
-    pub keeps_fma: bool,
     /// Whether its API is Vulkan, where a compare-exchange never fails for no reason, and one lane
     /// of a vector can be stored alone.
     pub is_vulkan: bool,
     /// Whether it is Mesa's software driver, whose faults need working round.
     pub is_lavapipe: bool,
+    /// Whether it is NVIDIA's Vulkan driver, which never regroups `fma`, and has faults of its own.
+    pub is_nvidia: bool,
     /// The most storage buffers of a shader.
     pub buffers: usize,
     /// The most bytes of a uniform buffer.
@@ -89,6 +88,9 @@ impl Features {
 pub struct Variant {
     /// The work-items of a group.
     pub group_size: [u32; 3],
+    /// The work-items that each invocation runs, one after another, from [`Survey::turns`]. The
+    /// dispatch needs so many times fewer groups along x.
+    pub turns: u32,
     /// The bytes of each `local` argument, at its parameter's position. It may stop at the last.
     pub local_bytes: Vec<usize>,
     /// Each parameter that is given the same memory as an earlier one, and the first such.
@@ -115,6 +117,8 @@ pub struct Survey {
     /// so the group size need not divide that.
     pub sees_groups: bool,
     has_sub_groups: bool,
+    /// Whether it has no loop, and leaves the size of its groups open.
+    is_short: bool,
 }
 
 impl Survey {
@@ -124,6 +128,7 @@ impl Survey {
         let mut own = Self::default();
         let params = program.functions[kernel.0].params();
         own.sees_groups = params.iter().any(|param| param.ty == Type::Pointer(Space::Local));
+        own.is_short = program.functions[kernel.0].group_size.is_none();
         for function in program.reached_by(kernel)? {
             tree::walk(&program.functions[function.0].body, &mut |node| match node {
                 Node::Expr(Expr { kind: ExprKind::WorkItem(question), .. }) => match question {
@@ -135,6 +140,8 @@ impl Survey {
                     own.sees_groups |= program.statics[id.0].value.is_none();
                 }
                 Node::Statement(statement) => {
+                    own.is_short &=
+                        !matches!(statement.kind, StatementKind::Loop(_) | StatementKind::Goto(_));
                     own.sees_groups |= matches!(statement.kind, StatementKind::Barrier(_));
                     own.has_sub_groups |= matches!(statement.kind, StatementKind::SubGroup { .. });
                 }
@@ -143,6 +150,20 @@ impl Survey {
         }
         own.sees_groups |= own.has_sub_groups;
         Ok(own)
+    }
+
+    /// The [`Variant::turns`] for a launch that is not checked.
+    ///
+    /// A GPU takes about as long to start a group as to run a short kernel in it. So a grid that
+    /// fills the largest GPU several times over is run in fewer and longer groups.
+    pub fn turns(&self, grid: &Grid) -> u32 {
+        const TURNS: u64 = 4;
+        let items = grid.global_size.iter().fold(1, |all: u64, &size| all.saturating_mul(size));
+        // The last group of a row must neither idle much nor wrap its ids.
+        let (row, keeps_ids) = (grid.group_count[0], grid.global_size[0] < 1 << 31);
+        let suits =
+            items >= 1 << 20 && keeps_ids && (row.is_multiple_of(TURNS) || row >= 16 * TURNS);
+        if suits && self.is_short && !self.sees_groups { TURNS as u32 } else { 1 }
     }
 }
 
@@ -173,6 +194,7 @@ impl Shader {
             group_count: grid.group_count.map(|count| count as u32),
             work_dim: grid.work_dim,
             zeros: [0; 3],
+            units: UNITS,
         };
         let mut uniform = B::from(&self.uniform);
         uniform.as_mut()[..size_of::<Header>()].copy_from_slice(bytemuck::bytes_of(&header));
@@ -223,10 +245,8 @@ fn lower(
     variant: &Variant,
     facts: &mut Facts,
 ) -> Result<(Module, Shader)> {
-    let b = Builder { keeps_fma: features.keeps_fma, ..Builder::default() };
     let function = &program.functions[kernel.0];
-    let uniform_type = b.cells_type(Cell::Words(4), Some(facts.uniform_bytes));
-    let binding = Some(ResourceBinding { group: 1, binding: 0 });
+    let b = Builder::new(features.is_nvidia, facts.uniform_bytes);
     let mut lowering = Lowering {
         b: &b,
         features,
@@ -238,7 +258,6 @@ fn lower(
         library: Default::default(),
         storages: Default::default(),
         bindings: Vec::new(),
-        uniform: b.global(AddressSpace::Uniform, binding, uniform_type),
         uniform_bytes: Vec::new(),
         param_offsets: Vec::new(),
         constants: Vec::new(),

@@ -84,6 +84,14 @@ impl Extent {
 }
 
 impl Builder {
+    /// An empty module, but for a uniform buffer of this size.
+    pub fn new(is_nvidia: bool, uniform_bytes: usize) -> Self {
+        let own = Self::default();
+        let ty = own.cells_type(Cell::Words(4), Some(uniform_bytes));
+        let binding = Some(ResourceBinding { group: 1, binding: 0 });
+        Self { is_nvidia, uniform: Some(own.global(AddressSpace::Uniform, binding, ty)), ..own }
+    }
+
     /// An array of cells that holds so many bytes, or any number.
     pub fn cells_type(&self, cell: Cell, bytes: Option<usize>) -> Handle<Type> {
         let base = match cell {
@@ -110,6 +118,16 @@ impl Builder {
 
     pub fn cursor(&self, variable: Handle<GlobalVariable>, cell: Cell, offset: Lane) -> Cursor {
         Cursor { array: self.append(Expression::GlobalVariable(variable)), cell, offset, align: 1 }
+    }
+
+    pub fn uniform(&self) -> Handle<GlobalVariable> {
+        self.uniform.expect("every module has a uniform buffer")
+    }
+
+    /// Words of the uniform buffer, from a multiple of 4 on.
+    pub fn uniform_words(&self, offset: usize, bytes: usize) -> Vec<Lane> {
+        let cursor = self.cursor(self.uniform(), Cell::Words(4), word(offset as u32));
+        self.load(cursor, Extent { bytes, align: 4, is_volatile: false })
     }
 
     /// The cell that lies `ahead` bytes past a cursor.
@@ -226,10 +244,9 @@ impl Builder {
 }
 
 impl Lowering<'_> {
-    /// Words of the uniform buffer, from a multiple of 4 on.
+    /// Words of the uniform buffer, which lavapipe must not take for constants.
     pub fn uniform_words(&self, offset: usize, bytes: usize) -> Vec<Lane> {
-        let cursor = self.b.cursor(self.uniform, Cell::Words(4), word(offset as u32));
-        let words = self.b.load(cursor, Extent { bytes, align: 4, is_volatile: false });
+        let words = self.b.uniform_words(offset, bytes);
         let hide = |own| if self.features.is_lavapipe { self.b.hidden(own) } else { own };
         words.into_iter().map(hide).collect()
     }
@@ -273,7 +290,7 @@ impl Lowering<'_> {
                 if self.uniform_bytes.len() + contents.len() <= MOST_UNIFORM_BYTES =>
             {
                 let start = append(&mut self.uniform_bytes, &contents);
-                Storage { variable: self.uniform, cell: Cell::Words(4), start }
+                Storage { variable: self.b.uniform(), cell: Cell::Words(4), start }
             }
             (_, Some(contents)) => {
                 let (start, cell) = (append(&mut self.constants, &contents), Cell::Words(1));

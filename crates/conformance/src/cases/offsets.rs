@@ -8,7 +8,7 @@ use crate::{Case, Fixture, assert_error, cases};
 pub const CASES: &[Case] = cases! {
     KERNELS => a_slice_may_start_anywhere, slices_of_one_buffer_are_written_from_two_threads;
     OPENCL_C => a_grids_offset_shifts_global_ids_only, slices_are_aligned_and_alias_as_given,
-        overlapping_slices_keep_each_others_writes;
+        overlapping_slices_keep_each_others_writes, each_item_of_a_large_grid_runs_once;
 };
 
 const IDS: &str = "
@@ -23,6 +23,23 @@ const IDS: &str = "
         note(out);
         if (get_local_id(0) + get_local_id(1) == 0) groups[get_group_id(0)] = get_global_id(0);
     }";
+
+/// A backend may run several in one thread, where none may see another's arguments or end its turn.
+fn each_item_of_a_large_grid_runs_once(t: &Fixture) -> Result<()> {
+    let text = "kernel void count(global uint *out, uint step) {
+        size_t i = get_global_id(1) * get_global_size(0) + get_global_id(0) - 7;
+        out += i, step += i % 3;
+        if (step == 2) return;
+        *out += step;
+    }";
+    let kernel = t.device.build(&Source::text("count.cl", text))?.kernel("count")?;
+    for [x, y] in [[(1 << 20) + 259, 1], [1000, 1100]] {
+        let out = t.buffer(&vec![0_u32; x * y])?;
+        unsafe { kernel.launch(Grid::new([x, y]).offset([7, 0]), (&out, 1)) }?;
+        assert!(out.to_vec()?.into_iter().eq([1, 0, 3].into_iter().cycle().take(x * y)), "{x}");
+    }
+    Ok(())
+}
 
 fn a_grids_offset_shifts_global_ids_only(t: &Fixture) -> Result<()> {
     let program = t.device.build(&Source::text("ids.cl", IDS))?;

@@ -66,7 +66,7 @@ T atanh_series(T square, int first) {
 
 // log(1 + f) is 2 atanh(s), where s is f / (2 + f), so that 2 s is f - s f.
 T reduced_log1p(T f) {
-    T s = f / (2 + f), square = s * s;
+    T s = middling_quotient(f, 2 + f), square = s * s;
     return mad(-s, mad(-square, atanh_series(square, 1), f), f);
 }
 

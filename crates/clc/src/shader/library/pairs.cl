@@ -21,6 +21,11 @@ Pair two_product(T a, T b) {
 
 #if !IS_DOUBLE
 // A GPU's own quotient and root are a few units off. One step of Newton's method mends that.
+T middling_quotient(T x, T y) {
+    T inverse = native_recip(y), rough = x * inverse;
+    return mad(mad(-rough, y, x), inverse, rough);
+}
+
 T clc_divide(T x, T y) {
     // The inverse of a huge number would be flushed to zero.
     if (fabs(y) > two_to(BIAS - 1)) x *= HALF * HALF, y *= HALF * HALF;
@@ -52,6 +57,10 @@ T clc_fma(T a, T b, T c) {
     T odd = is_even && small.y != 0 ? clc_neighbour(small.x, signbit(small.x) == signbit(small.y)) : small.x;
     return isfinite(small.x) && odd != 0 ? large.x + odd : large.x;
 }
+#endif
+
+#if IS_DOUBLE || !HAS_FMA
+#define middling_quotient(x, y) ((x) / (y))
 #endif
 
 Pair pair_sum(Pair a, Pair b) {
