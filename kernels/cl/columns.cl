@@ -3,6 +3,7 @@
 #define EQUAL 0u
 #define DIFFERENT 1u
 #define BOTH 2u
+#define EITHER 3u
 
 KERNEL count_up(global uint *positions, uint n) {
     uint i = get_global_id(0);
@@ -22,7 +23,8 @@ KERNEL compare(global uint *flags, global const uint *a, global const uint *b, u
     uint i = get_global_id(0);
     if (i >= n) return;
     uint x = a[i], y = is_fixed != 0 ? fixed : b[i];
-    bool holds = how == EQUAL ? x == y : how == DIFFERENT ? x != y : how == BOTH ? x != 0 && y != 0 : (x | y) != 0;
+    bool holds = how == EQUAL ? x == y : how == DIFFERENT ? x != y : how == BOTH ? x != 0 && y != 0
+               : how == EITHER ? (x | y) != 0 : x >= y;
     flags[i] = holds ? 1u : 0u;
 }
 

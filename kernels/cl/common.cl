@@ -47,3 +47,29 @@ uint segment_of(global const uint *offsets, global const uint *first_segments, u
 uint marks_before(global const uint *bits, global const uint *before, uint i) {
     return before[i / 32] + popcount(LOW(bits[i / 32], i % 32));
 }
+
+uint mix_word(uint hash, uint word) {
+    hash = (hash ^ word) * 0x9e3779b1u;
+    return hash ^ hash >> 15;
+}
+
+// A list for each row, in `list_values`. If `parent_count` is NONE, every row has the list [start, end);
+// otherwise each row has that of its parent, and `end` only bounds them.
+#define LISTS global const uint *list_values, global const uint *list_offsets, global const uint *parents, \
+              uint parent_count, uint start, uint end
+#define LIST_OF(row) list_of(list_offsets, parents, parent_count, start, end, row)
+
+typedef struct {
+    uint start;
+    uint end;
+} List;
+
+List list_of(global const uint *list_offsets, global const uint *parents, uint parent_count, uint start, uint end, uint row) {
+    List list = {start, end};
+    if (parent_count != NONE) {
+        uint parent = parents[row];
+        list.end = parent < parent_count ? min(list_offsets[parent + 1], end) : 0u;
+        list.start = parent < parent_count ? min(list_offsets[parent], list.end) : 0u;
+    }
+    return list;
+}

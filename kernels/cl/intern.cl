@@ -3,11 +3,6 @@
 // While a batch is added, its atom `i` goes by the provisional id `atoms + i`. Of equal atoms the
 // lowest id keeps the cell, so the outcome does not depend on the order in which items run.
 
-uint mix_word(uint hash, uint word) {
-    hash = (hash ^ word) * 0x9e3779b1u;
-    return hash ^ hash >> 15;
-}
-
 uint first_hash(uint head, uint len) {
     return mix_word(mix_word(0, head), len);
 }
@@ -129,6 +124,14 @@ KERNEL read_claims(global uint *ids, global uint *repeats, global const uint *ce
     if (ids[i] != atoms + i) atomic_or(&repeats[i / 32], 1u << i % 32);
 }
 
+// `read_claims` for rows that all differ, and were only looked up.
+KERNEL claim_missing(global uint *ids, global uint *repeats, uint atoms, uint n) {
+    uint i = get_global_id(0);
+    if (i >= n) return;
+    if (ids[i] == NONE) ids[i] = atoms + i;
+    else atomic_or(&repeats[i / 32], 1u << i % 32);
+}
+
 // Closes the gaps that repeats leave among the provisional ids. Counting them by the bit keeps
 // these lookups in the cache.
 uint final_id(global const uint *repeats, global const uint *repeats_before, uint atoms, uint id) {
@@ -181,9 +184,9 @@ KERNEL renumber_all_cells(global uint *cells, global const uint *repeats, global
 }
 
 // Fills empty cells from the stored hashes. The atoms are distinct, so none is compared.
-KERNEL rehash(global uint *cells, global const uint *hashes, uint cell_mask, uint n) {
-    uint id = get_global_id(0);
-    if (id >= n) return;
+KERNEL rehash(global uint *cells, global const uint *hashes, uint cell_mask, uint first, uint n) {
+    if (get_global_id(0) >= n) return;
+    uint id = first + get_global_id(0);
     uint cell = hashes[id] & cell_mask;
     while (atomic_cmpxchg(&cells[cell], NONE, id) != NONE) cell = (cell + 1) & cell_mask;
 }

@@ -1,27 +1,5 @@
-// One step of a join: the values that are in all of a row's lists.
-//
-// Each side of the join takes its own launch, so that no kernel needs more than 8 buffers. A side's
-// lists are in `list_values`. If `parent_count` is NONE, every row has the list [start, end);
-// otherwise each row has that of its parent, and `end` only bounds them.
-
-#define LISTS global const uint *list_values, global const uint *list_offsets, global const uint *parents, \
-              uint parent_count, uint start, uint end
-#define LIST_OF(row) list_of(list_offsets, parents, parent_count, start, end, row)
-
-typedef struct {
-    uint start;
-    uint end;
-} List;
-
-List list_of(global const uint *list_offsets, global const uint *parents, uint parent_count, uint start, uint end, uint row) {
-    List list = {start, end};
-    if (parent_count != NONE) {
-        uint parent = parents[row];
-        list.end = parent < parent_count ? min(list_offsets[parent + 1], end) : 0u;
-        list.start = parent < parent_count ? min(list_offsets[parent], list.end) : 0u;
-    }
-    return list;
-}
+// One step of a join: the values that are in all of a row's lists. Each side of the join takes its own
+// launch, so that no kernel needs more than 8 buffers.
 
 KERNEL seek(global uint *positions, global const uint *wanted, LISTS, uint n) {
     uint row = get_global_id(0);

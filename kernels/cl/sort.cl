@@ -6,6 +6,8 @@
 #define SORT_TILE TILE
 #endif
 #define SORT_ITEMS (SORT_TILE / GROUP)
+// Another thread may change the keys after they were counted, which must not lead outside the output.
+#define PLACE(at) min(at, n - 1)
 #define DIGITS 256
 #define DIGIT(key) (((key) >> shift) & 255u)
 // The digits that one item looks after are `me`, `me + GROUP` and so on.
@@ -127,7 +129,7 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
 #pragma unroll
     for (uint k = 0; k < ITEMS; k++) {
         uint at = k * GROUP + me;
-        if (at < present) sorted_keys[bases[entry[k] >> POSITION_BITS] + at] = tile[LOW(entry[k], POSITION_BITS)];
+        if (at < present) sorted_keys[PLACE(bases[entry[k] >> POSITION_BITS] + at)] = tile[LOW(entry[k], POSITION_BITS)];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -137,7 +139,7 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
 #pragma unroll
     for (uint k = 0; k < ITEMS; k++) {
         uint at = k * GROUP + me;
-        if (at < present) sorted_values[bases[entry[k] >> POSITION_BITS] + at] = tile[LOW(entry[k], POSITION_BITS)];
+        if (at < present) sorted_values[PLACE(bases[entry[k] >> POSITION_BITS] + at)] = tile[LOW(entry[k], POSITION_BITS)];
     }
 }
 

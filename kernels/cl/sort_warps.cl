@@ -126,7 +126,7 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
     for (uint k = 0; k < SORT_ITEMS; k++) {
         uint at = k * GROUP + me, key = tile[at];
         digits[k / 4] |= DIGIT(key) << k % 4 * 8;
-        if (at < present) sorted_keys[bases[DIGIT(key)] + at] = key;
+        if (at < present) sorted_keys[PLACE(bases[DIGIT(key)] + at)] = key;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
@@ -135,7 +135,7 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
 #pragma unroll
     for (uint k = 0; k < SORT_ITEMS; k++) {
         uint at = k * GROUP + me;
-        if (at < present) sorted_values[bases[LOW(digits[k / 4] >> k % 4 * 8, 8)] + at] = tile[at];
+        if (at < present) sorted_values[PLACE(bases[LOW(digits[k / 4] >> k % 4 * 8, 8)] + at)] = tile[at];
     }
 }
 

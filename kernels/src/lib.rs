@@ -60,3 +60,6 @@ pub const NUMBERS_CL: &[(&str, &str)] = files!("common.cl", "numbers.cl");
 
 /// The kernels that add values, a program for each float type.
 pub const SUMS_CL: &[(&str, &str)] = files!("common.cl", "sums.cl");
+
+/// The kernels that enter rows in sets, a program of their own.
+pub const SETS_CL: &[(&str, &str)] = files!("common.cl", "sets.cl");

@@ -1,6 +1,7 @@
 //! Buffers, which are host memory that queued tasks keep alive.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use atomlane_core::backend::{Handle, Region};
 use atomlane_core::{AnyBuffer, Buffer, Device, Result};
@@ -117,19 +118,35 @@ pub fn update(
     inputs: &[&Buffer<u32>],
     work: impl FnOnce(&mut [u32], &[&[u32]]),
 ) -> Result<()> {
-    let mut span = Span::of(target.raw());
-    assert!(inputs.iter().all(|input| !span.overlaps(&Span::of(input.raw()))));
-    let all: SmallVec<[&AnyBuffer; 4]> =
-        inputs.iter().chain([&target]).map(|buffer| &***buffer).collect();
-    target.device().queue().hold(&all, || {
-        let read = inputs.iter().map(|input| {
-            let Span { start, len, .. } = Span::of(input.raw());
+    share([target], inputs, |[target], inputs| work(target, inputs))
+}
+
+/// As [`update`], for several buffers that overlap no other.
+pub fn share<const N: usize>(
+    targets: [&Buffer<u32>; N],
+    inputs: &[&Buffer<u32>],
+    work: impl FnOnce([&mut [u32]; N], &[&[u32]]),
+) -> Result<()> {
+    let all: SmallVec<[&AnyBuffer; 12]> = targets.iter().chain(inputs).map(|buffer| &***buffer).collect();
+    let mut spans: SmallVec<[Span; 12]> = all.iter().map(|buffer| Span::of(buffer.raw())).collect();
+    assert!((0..N).all(|at| spans[at + 1..].iter().all(|other| !spans[at].overlaps(other))));
+    all[0].device().queue().hold(&all, || {
+        let (written, read) = spans.split_at_mut(N);
+        let read = read.iter().map(|span| {
             // SAFETY: the buffers outlive the slices, and `hold` keeps all other work away from them.
-            bytemuck::cast_slice(unsafe { std::slice::from_raw_parts(start, len) })
+            bytemuck::cast_slice(unsafe { std::slice::from_raw_parts(span.start, span.len) })
         });
-        // SAFETY: as above, and the target was seen to overlap no input.
-        let target = bytemuck::cast_slice_mut(unsafe { span.bytes_mut() });
-        work(target, &read.collect::<SmallVec<[_; 4]>>());
+        let written = <&mut [Span; N]>::try_from(written).expect("they were just counted");
+        // SAFETY: as above, and each target was seen to overlap nothing else.
+        let written = written.each_mut().map(|span| bytemuck::cast_slice_mut(unsafe { span.bytes_mut() }));
+        work(written, &read.collect::<SmallVec<[_; 12]>>());
         Ok(())
     })
+}
+
+/// Words that many threads may then change.
+pub fn atomic(words: &mut [u32]) -> &[AtomicU32] {
+    const { assert!(align_of::<u32>() == align_of::<AtomicU32>()) };
+    // SAFETY: the words are borrowed exclusively, and the two types have one layout.
+    unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU32]) }
 }

@@ -75,7 +75,7 @@ impl Queue {
         Ok(())
     }
 
-    /// Runs a task on this thread if the queue is idle, and enqueues it otherwise.
+    /// KeyRuns a task on this thread if the queue is idle, and enqueues it otherwise.
     pub fn run_or_submit(&self, task: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
         let mut state = self.shared.state.lock();
         if state.done < state.submitted {

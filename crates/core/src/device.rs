@@ -16,9 +16,9 @@ use crate::profile::Profiler;
 use crate::program::ProgramMemory;
 use crate::queue::Lane;
 use crate::stream::PipelineSlot;
-use crate::table::backend::TableFactory;
+use crate::atoms::backend::{Builtins, TableOptions};
 use crate::{
-    AnyBuffer, AtomTable, Buffer, Cache, DeviceInfo, Element, Error, Kernel, Profile, Program,
+    AnyBuffer, AtomTable, Buffer, Cache, Columns, DeviceInfo, Element, Error, Kernel, Profile, Program,
     Queue, Result, SlotTable, Source,
 };
 
@@ -32,7 +32,7 @@ pub(crate) struct DeviceState {
     pub programs: ProgramMemory,
     pub pipeline: PipelineSlot,
     pub cache: Option<Cache>,
-    pub tables: TableFactory,
+    pub builtins: Builtins,
     /// Its registry's, in `auto`'s order, so that an error can name a device that would do.
     pub drivers: Vec<Arc<dyn Driver>>,
     /// The queue of [`PendingRead`](crate::PendingRead)s.
@@ -49,7 +49,7 @@ pub(crate) struct WeakDevice(Weak<DeviceState>);
 impl Device {
     pub(crate) fn new(
         backend: Box<dyn ComputeBackend>,
-        tables: TableFactory,
+        builtins: Builtins,
         cache: Option<Cache>,
         drivers: Vec<Arc<dyn Driver>>,
     ) -> Result<Self> {
@@ -63,7 +63,7 @@ impl Device {
             programs: ProgramMemory::default(),
             pipeline: PipelineSlot::default(),
             cache,
-            tables,
+            builtins,
             drivers,
             read_lane: OnceLock::new(),
             named_kernels: Mutex::default(),
@@ -128,6 +128,11 @@ impl Device {
     /// A buffer of `len` elements with unspecified values, for a kernel that writes them all.
     pub fn allocate<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         AnyBuffer::allocate(&self.queue(), Element::of::<T>(), len).map(Buffer::assume)
+    }
+
+    /// Its bulk operations on buffers, such as sorting. Keep them for repeated use.
+    pub fn columns(&self) -> Result<Columns> {
+        Columns::new(self, TableOptions::default())
     }
 
     /// A new table that gives each distinct atom an id.

@@ -12,6 +12,7 @@ mod advice;
 mod any_buffer;
 mod arg;
 pub mod arithmetic;
+mod atoms;
 pub mod backend;
 mod bind;
 mod buffer;
@@ -19,6 +20,7 @@ mod bulk;
 mod cache;
 mod check;
 mod choice;
+pub mod columns;
 mod compression;
 mod device;
 mod error;
@@ -38,10 +40,10 @@ mod program;
 mod queue;
 mod realign;
 mod registry;
+pub mod relations;
 mod scalar;
 mod source;
 mod stream;
-mod table;
 mod url;
 
 pub use any_buffer::AnyBuffer;
@@ -70,9 +72,10 @@ pub use registry::{AutoPick, Registry};
 pub use scalar::{Number, Scalar};
 pub use source::{Language, Source, SourcePart};
 pub use stream::{Job, JobArg, Stream};
-pub use table::{
+pub use columns::Columns;
+pub use atoms::{
     Atom, AtomId, AtomRef, AtomTable, AtomType, Batch, BatchIds, DeviceSets, Fetched, Float,
-    Gathered, Sets, SlotAtom, SlotTable, StoredAtom, Subtypes, Transaction, Value, ValuedAtom,
-    backend as table_backend, limits,
+    Gathered, Sets, SlotAtom, SlotTable, StoredAtom, Subtypes, Transaction, Value, ValueKinds, ValuedAtom,
+    backend as table_backend, limits, scopes,
 };
 pub use url::{DeviceName, Url};

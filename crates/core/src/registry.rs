@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::backend::{ComputeBackend, Driver};
 use crate::device::WeakDevice;
-use crate::table::backend::TableFactory;
+use crate::atoms::backend::Builtins;
 use crate::url::bad_url;
 use crate::{
     Cache, Choice, Device, DeviceInfo, DeviceName, Error, Kernel, Language, Program, Result,
@@ -36,7 +36,7 @@ pub enum AutoPick {
 #[derive(Clone)]
 struct Registered {
     driver: Arc<dyn Driver>,
-    tables: TableFactory,
+    builtins: Builtins,
 }
 
 /// The backends that a program knows, by URL scheme.
@@ -76,10 +76,10 @@ impl Registry {
         })
     }
 
-    /// Adds a backend, with the function that makes atom tables on its devices.
-    pub fn register(&mut self, driver: impl Driver + 'static, tables: TableFactory) {
+    /// Adds a backend, with the function that gives its devices atom tables and column operations.
+    pub fn register(&mut self, driver: impl Driver + 'static, builtins: fn() -> Builtins) {
         self.backends.retain(|known| known.driver.scheme() != driver.scheme());
-        self.backends.push(Registered { driver: Arc::new(driver), tables });
+        self.backends.push(Registered { driver: Arc::new(driver), builtins: builtins() });
     }
 
     /// Appends to the places where `auto` looks for a device.
@@ -175,13 +175,13 @@ impl Registry {
 
     /// Makes a device of a backend that was opened by other means, such as from raw handles.
     pub fn adopt(&self, backend: Box<dyn ComputeBackend>) -> Result<Device> {
-        let tables = self.backend(backend.info().scheme)?.tables;
+        let builtins = self.backend(backend.info().scheme)?.builtins;
         let mut drivers: Vec<_> = self.backends.iter().map(|known| known.driver.clone()).collect();
         drivers.sort_by_key(|driver| {
             let place = self.auto_order.iter().position(|&(scheme, _)| scheme == driver.scheme());
             place.unwrap_or(usize::MAX)
         });
-        let device = Device::new(backend, tables, self.cache.clone(), drivers)?;
+        let device = Device::new(backend, builtins, self.cache.clone(), drivers)?;
         self.on_open.iter().for_each(|hook| hook(&device));
         Ok(device)
     }

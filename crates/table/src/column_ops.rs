@@ -3,9 +3,8 @@
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use atomlane_core::table_backend::{
-    Column, ColumnOps, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs,
-};
+use atomlane_core::columns::{Column, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs};
+use atomlane_core::columns::backend::{ColumnOps};
 use atomlane_core::{Arg, Result};
 
 use crate::primitives::Primitives;
@@ -16,7 +15,7 @@ impl Primitives {
     /// # Safety
     ///
     /// As for [`each`](Self::each). The kernel keeps inside the lists by itself.
-    unsafe fn each_in(
+    pub unsafe fn each_in(
         &self,
         kernel: &str,
         n: usize,
@@ -57,7 +56,7 @@ impl Primitives {
     }
 }
 
-fn check_rows(sides: &[Lists], rows: usize) -> Result<()> {
+pub fn check_rows(sides: &[Lists], rows: usize) -> Result<()> {
     sides.iter().try_for_each(|side| match side {
         Lists::Children { parents, .. } => parents.slice(..rows).map(drop),
         Lists::Shared { .. } => Ok(()),
@@ -72,6 +71,20 @@ impl ColumnOps for Primitives {
             self.each("gather", n, (&gathered, values, positions, values.len() / width, width, n))
         }?;
         Ok(gathered)
+    }
+
+    fn count_up(&self, len: usize) -> Result<Column> {
+        let positions = self.words(len)?;
+        // SAFETY: the count is the buffer's own.
+        unsafe { self.each("count_up", len, (&positions, len)) }?;
+        Ok(positions)
+    }
+
+    fn largest(&self, values: &Column) -> Result<u32> {
+        let largest = self.device().zeros::<u32>(1)?;
+        // SAFETY: the count is the buffer's own.
+        unsafe { self.tiles("raise_to_largest", values.len(), (&largest, values, values.len())) }?;
+        largest.get(0)
     }
 
     fn draw(&self, count: usize, end: NonZeroU32) -> Result<Column> {
@@ -110,15 +123,8 @@ impl ColumnOps for Primitives {
     }
 
     fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs> {
-        let pairs = Pairs {
-            keys: keys.clone(),
-            values: values.cloned().map_or_else(|| self.words(keys.len()), Ok)?,
-        };
-        if values.is_none() {
-            // SAFETY: the count is the buffer's own.
-            unsafe { self.each("count_up", keys.len(), (&pairs.values, keys.len())) }?;
-        }
-        Ok(self.sort_pairs(pairs)?.0)
+        let values = values.cloned().map_or_else(|| self.count_up(keys.len()), Ok)?;
+        Ok(self.sort_pairs(Pairs { keys: keys.clone(), values })?.0)
     }
 
     fn distinct(&self, ids: &Column, part: Range<u32>, end: u32) -> Result<Column> {

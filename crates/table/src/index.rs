@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use atomlane_core::table_backend::{Columns, Kind, Pairs};
+use atomlane_core::columns::{Pairs};
+use atomlane_core::table_backend::{IdRows, Kind};
 use atomlane_core::{Buffer, DeviceSets, Result, limits};
 
 use crate::primitives::{Primitives, Segments};
@@ -16,7 +17,7 @@ const NARROW: usize = 32;
 
 /// (Child, link) pairs in two sorted runs. Added links have higher ids than all before them, so an
 /// atom's set is its part of the main run followed by its part of the recent one.
-pub struct Index {
+pub struct IncomingIndex {
     /// The main run's links, then the recent run's.
     links: Buffer<u32>,
     /// Where each atom's part of the main run starts, up to the largest child and one more.
@@ -39,7 +40,7 @@ struct Covered {
     pairs: usize,
 }
 
-impl Index {
+impl IncomingIndex {
     /// Brings an index up to date, given that atoms have only been appended since it was built.
     pub fn refresh<'a>(
         kept: &'a mut Option<Self>,
@@ -110,7 +111,7 @@ impl Index {
     }
 
     /// For each row in each run, where its sets lie, and the size of the shortest, with a spare place.
-    fn locate(&self, on: &Primitives, atoms: Columns) -> Result<(Buffer<u32>, Buffer<u32>)> {
+    fn locate(&self, on: &Primitives, atoms: IdRows) -> Result<(Buffer<u32>, Buffer<u32>)> {
         let (width, recent_pairs, runs) = (atoms.width, self.recent_children.len(), self.runs());
         let tasks = atoms.rows() * runs;
         limits::check_words((2 * width + 1) * tasks)?;
@@ -136,7 +137,7 @@ impl Index {
 
     /// The pairs that some atoms have, which counts repeats and removed links too.
     pub fn count_pairs(&self, on: &Primitives, ids: &Buffer<u32>) -> Result<u32> {
-        let (_, sizes) = self.locate(on, Columns { ids, width: 1 })?;
+        let (_, sizes) = self.locate(on, IdRows { ids, width: 1 })?;
         on.scan(&sizes)?;
         sizes.get(sizes.len() - 1)
     }
@@ -145,7 +146,7 @@ impl Index {
         &mut self,
         on: &Primitives,
         storage: &Storage,
-        atoms: Columns,
+        atoms: IdRows,
     ) -> Result<DeviceSets<u32>> {
         let (width, runs, (ranges, sizes)) = (atoms.width, self.runs(), self.locate(on, atoms)?);
         let (candidates, offsets) = (on.scan_to_total(&sizes)?, sizes);

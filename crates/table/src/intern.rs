@@ -2,12 +2,16 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use atomlane_core::table_backend::{Atoms, ColumnOps, Kind, LinkColumns, Record};
+use atomlane_core::columns::backend::{ColumnOps};
+use atomlane_core::table_backend::{Atoms, IdRows, Kind, LinkColumns, Record};
 use atomlane_core::{Buffer, Result, limits};
 use atomlane_kernels::SHORT_WORDS;
 
 use crate::primitives::Primitives;
 use crate::storage::{Layout, Storage, grow};
+
+/// Links that all differ are added so many at a time, which bounds the working memory.
+const DISTINCT_ROWS: usize = 1 << 25;
 
 /// The hash table of an interned [`Storage`].
 pub struct Interner {
@@ -16,6 +20,9 @@ pub struct Interner {
     pub hashes: Buffer<u32>,
     /// Ids by hash, at most two thirds full. `None` until they are rebuilt.
     cells: Option<Buffer<u32>>,
+    /// The number of leading atoms that are in the cells, and the heads of the others.
+    entered: usize,
+    waiting_heads: Vec<u32>,
 }
 
 /// A batch on the device, with its hashes.
@@ -46,7 +53,7 @@ struct Repeats {
 
 impl Interner {
     pub fn new(on: &Primitives, hash_mask: u32) -> Result<Self> {
-        Ok(Self { hash_mask, hashes: on.words(0)?, cells: None })
+        Ok(Self { hash_mask, hashes: on.words(0)?, cells: None, entered: 0, waiting_heads: Vec::new() })
     }
 
     pub fn allocated_bytes(&self) -> usize {
@@ -133,10 +140,62 @@ impl Interner {
         on: &Primitives,
         storage: &Storage,
         batch: &Candidates,
+        heads: impl Iterator<Item = u32>,
     ) -> Result<Buffer<u32>> {
-        let cells = self.take_cells(on, storage, 0)?;
-        self.cells = Some(cells.clone());
+        let cells = self.cells_with(on, storage, heads)?;
         self.probe(on, storage, &cells, batch, false)
+    }
+
+    /// Cells in which are all atoms of some heads.
+    fn cells_with(
+        &mut self,
+        on: &Primitives,
+        storage: &Storage,
+        mut heads: impl Iterator<Item = u32>,
+    ) -> Result<Buffer<u32>> {
+        let waiting = &self.waiting_heads;
+        let cells = match &self.cells {
+            Some(cells) if waiting.is_empty() || !heads.any(|head| waiting.contains(&head)) => cells.clone(),
+            _ => self.take_cells(on, storage, 0)?,
+        };
+        Ok(self.cells.insert(cells).clone())
+    }
+
+    /// Interns links that all differ. None can be another's repeat, so none is entered in the cells.
+    pub fn intern_distinct(
+        &mut self,
+        on: &Primitives,
+        storage: &mut Storage,
+        head: u32,
+        children: &[Buffer<u32>],
+    ) -> Result<Buffer<u32>> {
+        let (all, width, atoms) = (on.words(children[0].len())?, children.len(), storage.atoms());
+        let cells = self.cells_with(on, storage, [head].into_iter())?;
+        self.waiting_heads.push(head);
+        // Growing once saves copying the table again and again.
+        let (pool, &mut used) = storage.pool_mut(Kind::Link);
+        grow(pool, used as usize, limits::MAX_WORDS.min(used as usize + all.len() * width))?;
+        grow(&mut storage.records, atoms, atoms + all.len())?;
+        grow(&mut self.hashes, atoms, atoms + all.len())?;
+        for first in (0..all.len()).step_by(DISTINCT_ROWS / width) {
+            let rows = first..all.len().min(first + DISTINCT_ROWS / width);
+            let (joined, n) = (on.words(rows.len() * width)?, rows.len());
+            limits::check_atoms(storage.atoms() + n)?;
+            for (at, column) in children.iter().enumerate() {
+                joined.slice(at * n..(at + 1) * n)?.copy_from(&column.slice(rows.clone())?)?;
+            }
+            let links = LinkColumns { head, unordered: false, children: IdRows { ids: &joined, width } };
+            let batch = self.transpose(on, storage, links)?;
+            let ids = self.probe(on, storage, &cells, &batch, false)?;
+            let bits = on.device().zeros::<u32>(n.div_ceil(32))?;
+            // SAFETY: there is an id and a bit for each row.
+            unsafe { on.each("claim_missing", n, (&ids, &bits, storage.atoms(), n)) }?;
+            let (before, count) = on.count_bits(&bits)?;
+            let words = self.append(on, storage, &batch, &ids, &Repeats { bits, before, count })?;
+            storage.lengthen(batch.kind, n - count, words, width);
+            all.slice(rows)?.copy_from(&ids)?;
+        }
+        Ok(all)
     }
 
     pub fn intern(
@@ -173,13 +232,9 @@ impl Interner {
                     ),
                 }
             }?;
-            *storage.pool_mut(batch.kind).1 += words as u32;
-            storage.extent.atoms += (n - repeats.count) as u32;
-            if batch.kind == Kind::Link {
-                storage.widest_link = storage.widest_link.max(batch.widest);
-            }
+            storage.lengthen(batch.kind, n - repeats.count, words, batch.widest);
         }
-        self.cells = Some(cells);
+        (self.cells, self.entered) = (Some(cells), storage.atoms());
         Ok(ids)
     }
 
@@ -245,7 +300,7 @@ impl Interner {
         }
     }
 
-    /// Takes the cells out, first rebuilding them if they lack room for `extra` more atoms.
+    /// Takes the cells out, with every atom in them and room for `extra` more.
     fn take_cells(
         &mut self,
         on: &Primitives,
@@ -254,13 +309,19 @@ impl Interner {
     ) -> Result<Buffer<u32>> {
         let atoms = storage.atoms();
         let needed = ((atoms + extra) * 3 / 2 + 2).next_power_of_two();
-        if let Some(cells) = self.cells.take().filter(|cells| cells.len() >= needed) {
-            return Ok(cells);
+        let (cells, first) = match self.cells.take().filter(|cells| cells.len() >= needed) {
+            Some(cells) => (cells, self.entered),
+            None => {
+                let cells = on.words(needed)?;
+                cells.fill(u32::MAX).map(|()| (cells, 0))?
+            }
+        };
+        if first < atoms {
+            let args = (&cells, &self.hashes, cells.len() - 1, first, atoms - first);
+            // SAFETY: the cells are a power of two and outnumber the atoms, each of which has a hash.
+            unsafe { on.each("rehash", atoms - first, args) }?;
         }
-        let cells = on.words(needed)?;
-        cells.fill(u32::MAX)?;
-        // SAFETY: the cells are a power of two and outnumber the atoms, each of which has a hash.
-        unsafe { on.each("rehash", atoms, (&cells, &self.hashes, needed - 1, atoms)) }?;
+        (self.entered, self.waiting_heads) = (atoms, Vec::new());
         Ok(cells)
     }
 

@@ -1,14 +1,15 @@
 //! Building the built-in kernels for a device.
 
-use atomlane_core::table_backend::{FAN_IN, Precision};
+use atomlane_core::columns::backend::{FAN_IN, MOST_PROBES, Precision};
 use atomlane_core::{Device, DeviceInfo, Program, Result, Source};
-use atomlane_kernels::{NUMBERS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES};
+use atomlane_kernels::{NUMBERS_CL, SETS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES};
 
 /// The kernels that are one program.
 #[derive(Clone, Copy)]
 pub enum Family {
     Table(Lanes),
     Numbers,
+    Sets,
     Sums(Precision),
 }
 
@@ -46,6 +47,7 @@ pub fn kernel_sources() -> Vec<Source> {
     let programs = [
         (Family::Table(Lanes::CUDA), largest),
         (Family::Numbers, largest),
+        (Family::Sets, largest),
         (Family::Sums(Precision::Single), largest),
         (Family::Sums(Precision::Double), largest),
         (Family::Table(Lanes::PORTABLE), largest),
@@ -65,6 +67,7 @@ impl Family {
                 .define("HAS_SUB_GROUPS", u8::from(lanes.has_sub_groups))
                 .define("HAS_WARPS", u8::from(self.has_warps(tiling)))
                 .define("HAS_PTX", u8::from(lanes.has_ptx)),
+            Self::Sets => of(SETS_CL).define("MOST_PROBES", MOST_PROBES),
             Self::Numbers => of(NUMBERS_CL),
             Self::Sums(Precision::Single) => sums("float", 0),
             Self::Sums(Precision::Double) => sums("double", 1),

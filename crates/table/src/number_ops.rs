@@ -2,7 +2,8 @@
 
 use std::sync::OnceLock;
 
-use atomlane_core::table_backend::{Column, NumberOps, Precision, Runs};
+use atomlane_core::columns::{Column};
+use atomlane_core::columns::backend::{NumberOps, Precision, KeyRuns};
 use atomlane_core::{Device, Result};
 
 use crate::kernels::Family;
@@ -21,16 +22,8 @@ impl NumberKernels {
         Self { device: device.clone(), moves, single_sums, double_sums }
     }
 
-    fn built<'a>(&self, place: &'a OnceLock<Primitives>, family: Family) -> Result<&'a Primitives> {
-        if let Some(built) = place.get() {
-            return Ok(built);
-        }
-        let built = Primitives::build(&self.device, family)?;
-        Ok(place.get_or_init(|| built))
-    }
-
     fn moves(&self) -> Result<&Primitives> {
-        self.built(&self.moves, Family::Numbers)
+        Primitives::once(&self.moves, &self.device, Family::Numbers)
     }
 
     fn sums(&self, precision: Precision) -> Result<&Primitives> {
@@ -42,7 +35,7 @@ impl NumberKernels {
                 return Err(self.device.lacks(what, |other| other.f64));
             }
         };
-        self.built(place, Family::Sums(precision))
+        Primitives::once(place, &self.device, Family::Sums(precision))
     }
 }
 
@@ -74,8 +67,16 @@ impl NumberOps for NumberKernels {
         Ok(converted)
     }
 
-    fn add_runs(&self, totals: &Column, rows: &Column, runs: Runs) -> Result<()> {
-        let Runs { precision, width, keys, starts } = runs;
+    fn order_keys(&self, numbers: &Column) -> Result<[Column; 2]> {
+        let (on, n) = (self.moves()?, numbers.len() / 2);
+        let [highs, lows] = [on.words(n)?, on.words(n)?];
+        // SAFETY: there are two words for each number, and a place in each column.
+        unsafe { on.each("order_keys", n, (&highs, &lows, numbers, n)) }?;
+        Ok([highs, lows])
+    }
+
+    fn add_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()> {
+        let KeyRuns { precision, width, keys, starts } = runs;
         let (on, count) = (self.sums(precision)?, keys.len());
         let typed = |words: &Column, rows: usize| {
             let words = words.slice(..rows * width * precision as usize)?;

@@ -1,6 +1,9 @@
 //! Scan, sort and their kin, over buffers of `u32`.
 
-use atomlane_core::table_backend::{Pairs, TableOptions};
+use std::sync::OnceLock;
+
+use atomlane_core::columns::{Pairs};
+use atomlane_core::table_backend::{TableOptions};
 use atomlane_core::{Args, Buffer, Device, Grid, Program, Result, limits};
 use atomlane_kernels::Tiling;
 
@@ -29,8 +32,16 @@ impl Primitives {
         Self::build(device, Family::Table(lanes))
     }
 
-    /// The same ways to launch, for another built-in program.
-    pub fn build(device: &Device, family: Family) -> Result<Self> {
+    /// The same ways to launch, for another built-in program, which is built when it is first needed.
+    pub fn once<'a>(place: &'a OnceLock<Self>, device: &Device, family: Family) -> Result<&'a Self> {
+        if let Some(built) = place.get() {
+            return Ok(built);
+        }
+        let built = Self::build(device, family)?;
+        Ok(place.get_or_init(|| built))
+    }
+
+    fn build(device: &Device, family: Family) -> Result<Self> {
         let (program, tiling) = family.build(device)?;
         Ok(Self { program, tiling, has_warps: family.has_warps(tiling) })
     }
@@ -144,14 +155,6 @@ impl Primitives {
         // SAFETY: there is a count for each word.
         unsafe { self.each("count_marks", bits.len(), (&before, bits, bits.len())) }?;
         self.scan_to_total(&before).map(|total| (before, total))
-    }
-
-    /// The largest value, or 0 if there is none.
-    pub fn largest(&self, values: &Buffer<u32>) -> Result<u32> {
-        let largest = self.device().zeros::<u32>(1)?;
-        // SAFETY: the count is the buffer's own.
-        unsafe { self.tiles("raise_to_largest", values.len(), (&largest, values, values.len())) }?;
-        largest.get(0)
     }
 
     /// Sorts by key, stably, into new buffers, and gives the largest key. Only the bytes that it

@@ -84,6 +84,15 @@ impl Storage {
         }
     }
 
+    /// Takes in so many atoms and words that were written past its extent, none longer than `widest`.
+    pub fn lengthen(&mut self, kind: Kind, atoms: usize, words: usize, widest: usize) {
+        *self.pool_mut(kind).1 += words as u32;
+        self.extent.atoms += atoms as u32;
+        if kind == Kind::Link {
+            self.widest_link = self.widest_link.max(widest);
+        }
+    }
+
     /// Slots beyond the filled ones are zeroed, which is how an empty record reads.
     pub fn reserve_slots(&mut self, slots: usize) -> Result<()> {
         if slots > self.records.len() {

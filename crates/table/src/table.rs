@@ -1,30 +1,36 @@
 //! The parts, joined as one `AtomTableBackend`.
 
-use std::sync::Arc;
-
-use atomlane_core::table_backend::{
-    AtomTableBackend, Atoms, Column, ColumnOps, Columns, Extent, Kind, LinkColumns, NumberOps,
-    Packed, TableOptions,
-};
+use atomlane_core::columns::{Column};
+use atomlane_core::columns::backend::{ColumnBackend};
+use atomlane_core::table_backend::{AtomTableBackend, Atoms, Builtins, IdRows, Extent, Kind, LinkColumns, Packed, TableOptions};
 use atomlane_core::{Buffer, Device, DeviceSets, Result};
 
-use crate::index::Index;
+use crate::index::IncomingIndex;
 use crate::intern::Interner;
 use crate::number_ops::NumberKernels;
 use crate::primitives::Primitives;
 use crate::removal::Remains;
+use crate::set_ops::SetKernels;
 use crate::storage::Storage;
 
-/// Makes an empty table in a device's memory. Register it beside a backend's driver.
-///
+/// The atom table and the column operations that are made of kernels. Register it beside a driver.
+pub fn device_table() -> Builtins {
+    Builtins { columns, table }
+}
+
+fn columns(device: &Device, options: TableOptions) -> Result<ColumnBackend> {
+    let on = Primitives::new(device, options)?;
+    Ok(ColumnBackend {
+        numbers: Box::new(NumberKernels::new(device)),
+        sets: Box::new(SetKernels::new(on.clone())),
+        ids: Box::new(on),
+    })
+}
+
 /// # Safety
 ///
-/// Its kernels trust the records, slots and extents that they are given, so a caller other than
-/// the registry must keep the promise of a [`TableFactory`](atomlane_core::table_backend::TableFactory).
-pub unsafe fn device_table(
-    device: &Device,
-    options: TableOptions,
-) -> Result<Box<dyn AtomTableBackend>> {
+/// Its kernels trust the records, slots and extents that they are given.
+unsafe fn table(device: &Device, options: TableOptions) -> Result<Box<dyn AtomTableBackend>> {
     let on = Primitives::new(device, options)?;
     Ok(Box::new(DeviceTable {
         storage: Storage::new(&on)?,
@@ -39,7 +45,7 @@ struct DeviceTable {
     on: Primitives,
     storage: Storage,
     interner: Interner,
-    index: Option<Index>,
+    index: Option<IncomingIndex>,
     remains: Remains,
 }
 
@@ -49,7 +55,7 @@ impl AtomTableBackend for DeviceTable {
     }
 
     fn allocated_bytes(&self) -> u64 {
-        let index = self.index.as_ref().map_or(0, Index::allocated_bytes);
+        let index = self.index.as_ref().map_or(0, IncomingIndex::allocated_bytes);
         (self.storage.allocated_bytes() + self.interner.allocated_bytes() + index) as u64
     }
 
@@ -80,7 +86,8 @@ impl AtomTableBackend for DeviceTable {
 
     fn find(&mut self, atoms: Atoms) -> Result<Vec<u32>> {
         let batch = self.interner.upload(&self.on, atoms)?;
-        self.interner.find(&self.on, &self.storage, &batch)?.to_vec()
+        let heads = atoms.records.iter().map(|record| record.head);
+        self.interner.find(&self.on, &self.storage, &batch, heads)?.to_vec()
     }
 
     fn intern_links(&mut self, links: LinkColumns) -> Result<Buffer<u32>> {
@@ -88,9 +95,13 @@ impl AtomTableBackend for DeviceTable {
         self.interner.intern(&self.on, &mut self.storage, &batch)
     }
 
+    fn intern_distinct_links(&mut self, head: u32, children: &[Column]) -> Result<Column> {
+        self.interner.intern_distinct(&self.on, &mut self.storage, head, children)
+    }
+
     fn find_links(&mut self, links: LinkColumns) -> Result<Buffer<u32>> {
         let batch = self.interner.transpose(&self.on, &self.storage, links)?;
-        self.interner.find(&self.on, &self.storage, &batch)
+        self.interner.find(&self.on, &self.storage, &batch, [links.head].into_iter())
     }
 
     fn roll_back(&mut self, earlier: Extent) {
@@ -111,10 +122,6 @@ impl AtomTableBackend for DeviceTable {
         Ok(())
     }
 
-    fn largest(&mut self, ids: &Buffer<u32>) -> Result<u32> {
-        self.on.largest(ids)
-    }
-
     fn heads(&mut self, ids: &Column) -> Result<Column> {
         self.storage.heads(&self.on, ids)
     }
@@ -133,20 +140,12 @@ impl AtomTableBackend for DeviceTable {
         (0..places).map(|at| self.storage.children(&self.on, links, head, arity, at)).collect()
     }
 
-    fn column_ops(&self) -> Arc<dyn ColumnOps> {
-        Arc::new(self.on.clone())
-    }
-
     fn drop_index(&mut self) {
         self.index = None;
     }
 
-    fn number_ops(&self) -> Arc<dyn NumberOps> {
-        Arc::new(NumberKernels::new(self.on.device()))
-    }
-
     fn build_index(&mut self) -> Result<()> {
-        Index::refresh(&mut self.index, &self.on, &self.storage)?;
+        IncomingIndex::refresh(&mut self.index, &self.on, &self.storage)?;
         self.on.device().queue().finish()
     }
 
@@ -155,11 +154,11 @@ impl AtomTableBackend for DeviceTable {
     }
 
     fn count_incoming(&mut self, atoms: &Column) -> Result<u32> {
-        Index::refresh(&mut self.index, &self.on, &self.storage)?.count_pairs(&self.on, atoms)
+        IncomingIndex::refresh(&mut self.index, &self.on, &self.storage)?.count_pairs(&self.on, atoms)
     }
 
-    fn incoming(&mut self, atoms: Columns) -> Result<DeviceSets<u32>> {
-        let index = Index::refresh(&mut self.index, &self.on, &self.storage)?;
+    fn incoming(&mut self, atoms: IdRows) -> Result<DeviceSets<u32>> {
+        let index = IncomingIndex::refresh(&mut self.index, &self.on, &self.storage)?;
         let sets = index.intersect(&self.on, &self.storage, atoms)?;
         self.remains.sift(&self.on, &self.storage, sets)
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use atomlane_core::table_backend::{Column, Lists, NONE};
+use atomlane_core::columns::{Column, Lists, NONE};
 
 pub struct Side<'a> {
     pub values: &'a [u32],

@@ -2,15 +2,16 @@
 
 mod join;
 mod lists;
+mod numbers;
 mod selection;
+mod sets;
 mod sort;
 
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use atomlane_core::table_backend::{
-    Column, ColumnOps, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs,
-};
+use atomlane_core::columns::{Column, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs};
+use atomlane_core::columns::backend::{ColumnBackend, ColumnOps};
 use atomlane_core::{Device, Result};
 
 pub use self::selection::Selection;
@@ -20,7 +21,15 @@ use crate::{memory, parallel};
 /// Fewer rows than this, at about a nanosecond each, are done before another thread wakes.
 pub const GRAIN: usize = 1 << 15;
 
-pub struct NativeColumns(pub Device);
+struct NativeColumns(Device);
+
+pub fn native_columns(device: &Device) -> ColumnBackend {
+    ColumnBackend {
+        ids: Box::new(NativeColumns(device.clone())),
+        numbers: Box::new(numbers::NativeNumbers),
+        sets: Box::new(sets::NativeSets),
+    }
+}
 
 /// A new column of `len` rows. `fill` gets the inputs, and each part with the row that it starts at.
 fn build(
@@ -93,6 +102,7 @@ macro_rules! for_comparison {
             Comparison::Different => $function($a, $b, |x, y| x != y),
             Comparison::Both => $function($a, $b, |x, y| (x != 0) & (y != 0)),
             Comparison::Either => $function($a, $b, |x, y| x | y != 0),
+            Comparison::AtLeast => $function($a, $b, |x, y| x >= y),
         }
     };
 }
@@ -127,6 +137,21 @@ impl ColumnOps for NativeColumns {
                     }),
                 ),
             }
+        })
+    }
+
+    fn count_up(&self, len: usize) -> Result<Column> {
+        let ([positions], ()) = produce(&self.0, &[], [len], |_, [positions]| {
+            parallel::for_each_part(positions, GRAIN, |first, part| write(part, first as u32..));
+            Ok(())
+        })?;
+        Ok(positions)
+    }
+
+    fn largest(&self, values: &Column) -> Result<u32> {
+        read(&[values], |inputs| {
+            let parts = inputs[0].chunks(parallel::part_len(values.len(), 16 * GRAIN));
+            Ok(parallel::map(parts, |part| part.iter().copied().fold(0, u32::max)).fold(0, u32::max))
         })
     }
 

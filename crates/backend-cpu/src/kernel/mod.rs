@@ -32,7 +32,7 @@ pub enum Argument {
 
 /// A kernel of either sort.
 pub trait Run: Send + Sync {
-    /// Runs the whole grid.
+    /// KeyRuns the whole grid.
     ///
     /// # Safety
     ///

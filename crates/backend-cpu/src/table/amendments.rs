@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use atomlane_core::table_backend::Kind;
+use atomlane_core::table_backend::{Kind};
 use hashbrown::hash_map::Entry;
 
-use super::index::{Index, for_each_pair};
+use super::index::{NativeIndex, for_each_pair};
 use super::store::Store;
 use crate::memory;
 
@@ -16,7 +16,7 @@ use crate::memory;
 const COST: usize = 32;
 const FREE_PAIRS: usize = 1 << 12;
 
-impl Index {
+impl NativeIndex {
     /// The index with the atoms that were added since, unless a rebuild would be better.
     pub fn caught_up(mut self, store: &Store) -> Option<Self> {
         let added = self.atoms..store.records.len();

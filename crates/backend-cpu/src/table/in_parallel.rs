@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use atomlane_core::table_backend::{Atoms, Record};
 use atomlane_core::{Result, prefetch};
 
-use super::lookup::{GRAIN, GROUP, Lookup, atomic, same_words};
+use super::lookup::{GRAIN, GROUP, Lookup, same_words};
 use super::store::Store;
+use crate::buffer::atomic;
 use crate::parallel;
 
 /// Room is made for so many atoms at a time.

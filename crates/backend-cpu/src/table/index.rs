@@ -25,7 +25,7 @@ const BUCKET_BITS: u32 = 8;
 /// Links of up to this arity are searched for repeats without sorting.
 const SMALL_ARITY: usize = 16;
 
-pub struct Index {
+pub struct NativeIndex {
     /// The set of atom `i` is `links[offsets[i]..offsets[i + 1]]`.
     offsets: Array<u32>,
     pub links: Array<u32>,
@@ -53,7 +53,7 @@ struct Scratch {
     counters: Array<u32>,
 }
 
-impl Index {
+impl NativeIndex {
     /// Indexes a store in which every child is below `targets`.
     pub fn build(store: &Store, targets: usize) -> Result<Self> {
         // Links share no children, so no count of pairs can pass the pool's size or wrap.

@@ -12,6 +12,7 @@ use atomlane_core::table_backend::{Atoms, Kind, Record, TableOptions};
 use atomlane_core::{Result, prefetch};
 
 use super::store::Store;
+use crate::buffer::atomic;
 use crate::memory::Array;
 use crate::parallel;
 
@@ -32,6 +33,8 @@ pub struct Lookup {
     pub hasher: Hasher,
     /// The most atoms that the table can have when the call in progress ends.
     pub foreseen: usize,
+    /// The first of the last links, which were added without being entered, and their heads.
+    waiting: Option<(usize, Vec<u32>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -118,7 +121,7 @@ impl Hasher {
 impl Lookup {
     pub fn new(options: TableOptions) -> Result<Self> {
         let hasher = Hasher { seed: RandomState::new().hash_one(0), mask: options.hash_mask };
-        Ok(Self { slots: Array::zeros(32)?, hasher, foreseen: 0 })
+        Ok(Self { slots: Array::zeros(32)?, hasher, foreseen: 0, waiting: None })
     }
 
     pub fn allocated_bytes(&self) -> u64 {
@@ -200,17 +203,38 @@ impl Lookup {
         let ends = batch.records.first().zip(batch.records.last());
         let words = ends.map_or(0, |(first, last)| last.start + last.words() - first.start);
         store.reserve(batch.kind, batch.records.len(), words as usize)?;
-        let (held, atoms) = (self.slots.len(), store.records.len() + batch.records.len());
-        if atoms <= held / 8 * 5 {
-            return Ok(());
+        self.catch_up(store, batch.records.len())
+    }
+
+    /// Notes that links of a head are about to be added without being entered.
+    pub fn defer(&mut self, store: &Store, head: u32) {
+        self.waiting.get_or_insert((store.records.len(), Vec::new())).1.push(head);
+    }
+
+    /// Enters the atoms that are waiting, if any has one of some heads.
+    pub fn cover(&mut self, store: &Store, mut heads: impl Iterator<Item = u32>) -> Result<()> {
+        match &self.waiting {
+            Some((_, waiting)) if heads.any(|head| waiting.contains(&head)) => self.catch_up(store, 0),
+            _ => Ok(()),
         }
-        let leaps = held < CHEAP_SLOTS || self.foreseen > held / 8 * 10;
-        let least = if leaps { held * 4 } else { held * 2 };
-        self.slots = Array::zeros((atoms.div_ceil(5) * 8).next_power_of_two().max(least))?;
+    }
+
+    /// Enters the atoms that are waiting, with room for so many more.
+    fn catch_up(&mut self, store: &Store, more: usize) -> Result<()> {
+        let (held, count) = (self.slots.len(), store.records.len());
+        let mut entered = self.waiting.as_ref().map_or(count, |(first, _)| count.min(*first));
+        if count + more > held / 8 * 5 {
+            let leaps = held < CHEAP_SLOTS || self.foreseen > held / 8 * 10;
+            let least = if leaps { held * 4 } else { held * 2 };
+            self.slots = Array::zeros(((count + more).div_ceil(5) * 8).next_power_of_two().max(least))?;
+            entered = 0;
+        }
+        self.waiting = None;
         let (hasher, low_bits) = (self.hasher, self.low_bits());
         let slots = atomic(&mut self.slots);
-        let count = store.records.len();
-        parallel::for_each_in(parallel::ranges(count, parallel::part_len(count, GRAIN)), |part| {
+        let parts = parallel::ranges(count - entered, parallel::part_len(count - entered, GRAIN));
+        parallel::for_each_in(parts, |part| {
+            let part = entered + part.start..entered + part.end;
             let mut hashes = [0; GROUP];
             for (group, first) in store.records[part.clone()].chunks(GROUP).zip(part.step_by(GROUP))
             {
@@ -233,6 +257,12 @@ impl Lookup {
         Ok(())
     }
 
+    /// Forgets the atoms from `end` on, which are still in the store.
+    pub fn truncate(&mut self, store: &Store, end: u32) {
+        self.forget(store, (end..store.records.len() as u32).rev());
+        self.waiting.take_if(|(first, _)| *first >= end as usize);
+    }
+
     /// Forgets some atoms, which are still in the store.
     pub fn forget(&mut self, store: &Store, ids: impl Iterator<Item = u32>) {
         let (hasher, low_bits) = (self.hasher, self.low_bits());
@@ -241,7 +271,8 @@ impl Lookup {
             hasher.hash(record, store.content(record)) & low_bits
         };
         let after = |position: u32| position.wrapping_add(1) & low_bits;
-        for id in ids {
+        let entered = self.waiting.as_ref().map_or(usize::MAX, |(first, _)| *first);
+        for id in ids.filter(|&id| (id as usize) < entered) {
             let mut gap = home(id);
             while self.slots[gap as usize] & low_bits != id + 1 {
                 gap = after(gap);
@@ -265,12 +296,6 @@ impl Lookup {
 fn claim(slot: &AtomicU32, entry: u32) -> bool {
     slot.load(Ordering::Relaxed) == 0
         && slot.compare_exchange(0, entry, Ordering::Relaxed, Ordering::Relaxed).is_ok()
-}
-
-pub fn atomic(slots: &mut [u32]) -> &[AtomicU32] {
-    const { assert!(align_of::<u32>() == align_of::<AtomicU32>()) };
-    // SAFETY: the slots are borrowed exclusively, and the two types have one layout.
-    unsafe { &*(std::ptr::from_mut(slots) as *const [AtomicU32]) }
 }
 
 /// Compares contents of one length. Most are too short to pay for a call.

@@ -2,51 +2,50 @@
 
 mod amendments;
 mod census;
+mod distinct;
 mod in_parallel;
 mod index;
 mod intersect;
 mod lookup;
-mod numbers;
 mod query;
 mod reading;
 mod store;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
-
-use atomlane_core::table_backend::{
-    AtomTableBackend, Atoms, Column, ColumnOps, Columns, Extent, Kind, LinkColumns, NumberOps,
-    Packed, Record, TableOptions,
-};
+use atomlane_core::columns::{Column};
+use atomlane_core::table_backend::{AtomTableBackend, Atoms, Builtins, IdRows, Extent, Kind, LinkColumns, Packed, Record, TableOptions};
 use atomlane_core::{Buffer, Device, DeviceSets, Error, Result};
 
 use self::census::Census;
-use self::index::Index;
+use self::index::NativeIndex;
 use self::lookup::Lookup;
-use self::numbers::NativeNumbers;
 use self::store::Store;
 use crate::backend::CpuBackend;
-use crate::buffer::with_words;
-use crate::columns::NativeColumns;
+use crate::buffer::{produce, with_words};
+use crate::columns::native_columns;
 use crate::{memory, parallel};
 
 /// Room is made for so many atoms at a time, so that a batch of repeats reserves little.
 const ROUND: usize = 1 << 12;
 
-/// Makes an empty table on a device of the [`Cpu`](crate::Cpu) driver.
-///
+/// The native atom table and column operations, for devices of the [`Cpu`](crate::Cpu) driver.
+pub fn native_table() -> Builtins {
+    Builtins { columns: |device, _| check_is_cpu(device).map(|()| native_columns(device)), table }
+}
+
+fn check_is_cpu(device: &Device) -> Result<()> {
+    match device.backend::<CpuBackend>() {
+        Some(_) => Ok(()),
+        None => Err(Error::Unsupported(format!("{device} cannot hold the CPU's native table"))),
+    }
+}
+
 /// # Safety
 ///
-/// It trusts the records, slots and extents that it is given, so a caller other than the registry
-/// must keep the promise of a [`TableFactory`](atomlane_core::table_backend::TableFactory).
-pub unsafe fn native_table(
-    device: &Device,
-    options: TableOptions,
-) -> Result<Box<dyn AtomTableBackend>> {
-    if device.backend::<CpuBackend>().is_none() {
-        return Err(Error::Unsupported(format!("{device} cannot hold the CPU's native table")));
-    }
+/// It trusts the records, slots and extents that it is given.
+unsafe fn table(device: &Device, options: TableOptions) -> Result<Box<dyn AtomTableBackend>> {
+    check_is_cpu(device)?;
     Ok(Box::new(NativeTable {
         device: device.clone(),
         store: Store::default(),
@@ -63,17 +62,17 @@ struct NativeTable {
     lookup: Lookup,
     census: Census,
     /// It may lack the latest atoms.
-    index: Option<Index>,
+    index: Option<NativeIndex>,
     /// If so, a link may hold a slot past the last atom.
     is_slotted: bool,
 }
 
 impl NativeTable {
-    fn index(&mut self) -> Result<&Index> {
+    fn index(&mut self) -> Result<&NativeIndex> {
         let index = match self.index.take().and_then(|index| index.caught_up(&self.store)) {
             Some(index) => index,
-            None if self.is_slotted => Index::build(&self.store, self.store.children_end())?,
-            None => Index::build(&self.store, self.store.records.len())?,
+            None if self.is_slotted => NativeIndex::build(&self.store, self.store.children_end())?,
+            None => NativeIndex::build(&self.store, self.store.records.len())?,
         };
         Ok(self.index.insert(index))
     }
@@ -171,7 +170,7 @@ impl AtomTableBackend for NativeTable {
     fn allocated_bytes(&self) -> u64 {
         self.store.allocated_bytes()
             + self.lookup.allocated_bytes()
-            + self.index.as_ref().map_or(0, Index::allocated_bytes)
+            + self.index.as_ref().map_or(0, NativeIndex::allocated_bytes)
     }
 
     fn fetch(&mut self, ids: &[u32]) -> Result<Packed> {
@@ -205,6 +204,7 @@ impl AtomTableBackend for NativeTable {
     }
 
     fn find(&mut self, atoms: Atoms) -> Result<Vec<u32>> {
+        self.lookup.cover(&self.store, atoms.records.iter().map(|record| record.head))?;
         let mut ids = memory::zeroed_vec(atoms.records.len())?;
         parallel::for_each_part(&mut ids, lookup::GRAIN, |first, ids| {
             let records = &atoms.records[first..][..ids.len()];
@@ -222,7 +222,19 @@ impl AtomTableBackend for NativeTable {
         })
     }
 
+    fn intern_distinct_links(&mut self, head: u32, children: &[Column]) -> Result<Column> {
+        self.lookup.cover(&self.store, [head].into_iter())?;
+        let (device, children) = (self.device.clone(), Vec::from_iter(children));
+        let stretches = self.census.stretches(&[head], 0..self.store.records.len(), usize::MAX / 2);
+        let is_used = stretches.into_iter().flatten().any(|id| self.store.records[id].head == head);
+        let ([ids], ()) = produce(&device, &children, [children[0].len()], |children, [ids]| {
+            self.all_or_nothing(0, |lookup, store| distinct::intern(lookup, store, head, is_used, children, ids))
+        })?;
+        Ok(ids)
+    }
+
     fn find_links(&mut self, links: LinkColumns) -> Result<Buffer<u32>> {
+        self.lookup.cover(&self.store, [links.head].into_iter())?;
         identify_rows(&self.device, links, |rows, ids| {
             let part = parallel::part_len(ids.len(), lookup::GRAIN);
             let outcomes = parallel::map(ids.chunks_mut(part).enumerate(), |(index, ids)| {
@@ -237,7 +249,7 @@ impl AtomTableBackend for NativeTable {
 
     fn roll_back(&mut self, earlier: Extent) {
         self.index.take_if(|index| index.atoms > earlier.atoms as usize);
-        self.lookup.forget(&self.store, (earlier.atoms..self.extent().atoms).rev());
+        self.lookup.truncate(&self.store, earlier.atoms);
         self.store.truncate(earlier);
         self.census.truncate(earlier.atoms as usize);
     }
@@ -252,14 +264,6 @@ impl AtomTableBackend for NativeTable {
     fn reclaim(&mut self) -> Result<()> {
         self.store.compact_if_due(Kind::Node, 0)?;
         self.store.compact_if_due(Kind::Link, 0)
-    }
-
-    fn largest(&mut self, ids: &Buffer<u32>) -> Result<u32> {
-        with_words(ids, |ids| {
-            let parts = ids.chunks(parallel::part_len(ids.len(), 1 << 19));
-            let largest = parallel::map(parts, |ids| ids.iter().copied().fold(0, u32::max));
-            Ok(largest.fold(0, u32::max))
-        })
     }
 
     fn heads(&mut self, ids: &Column) -> Result<Column> {
@@ -280,16 +284,8 @@ impl AtomTableBackend for NativeTable {
         reading::children(&self.store, links, head, arity, places)
     }
 
-    fn column_ops(&self) -> Arc<dyn ColumnOps> {
-        Arc::new(NativeColumns(self.device.clone()))
-    }
-
     fn drop_index(&mut self) {
         self.index = None;
-    }
-
-    fn number_ops(&self) -> Arc<dyn NumberOps> {
-        Arc::new(NativeNumbers)
     }
 
     fn build_index(&mut self) -> Result<()> {
@@ -305,7 +301,7 @@ impl AtomTableBackend for NativeTable {
         with_words(atoms, |atoms| Ok(query::count(index, atoms).try_into().unwrap_or(u32::MAX)))
     }
 
-    fn incoming(&mut self, atoms: Columns) -> Result<DeviceSets<u32>> {
+    fn incoming(&mut self, atoms: IdRows) -> Result<DeviceSets<u32>> {
         let (device, index) = (atoms.ids.device(), self.index()?);
         with_words(atoms.ids, |columns| match atoms.width {
             1 => query::gather(device, index, columns),

@@ -9,7 +9,7 @@ use atomlane_core::limits::check_words;
 use atomlane_core::{Device, DeviceSets, Result, prefetch};
 use smallvec::SmallVec;
 
-use super::index::Index;
+use super::index::NativeIndex;
 use super::intersect::Intersector;
 use crate::buffer::with_words;
 use crate::parallel;
@@ -33,14 +33,14 @@ struct Piece {
 }
 
 /// The sum of the sizes of some atoms' incoming sets.
-pub fn count(index: &Index, atoms: &[u32]) -> usize {
+pub fn count(index: &NativeIndex, atoms: &[u32]) -> usize {
     let parts = atoms.chunks(parallel::part_len(atoms.len(), SEARCH_GRAIN));
     let count = |atoms: &[u32]| atoms.iter().map(|&atom| index.set(atom).len()).sum::<usize>();
     parallel::map(parts, count).sum()
 }
 
 /// The incoming set of each atom.
-pub fn gather(device: &Device, index: &Index, atoms: &[u32]) -> Result<DeviceSets<u32>> {
+pub fn gather(device: &Device, index: &NativeIndex, atoms: &[u32]) -> Result<DeviceSets<u32>> {
     let offsets = device.allocate(atoms.len() + 1)?;
     let links = with_words(&offsets, |offsets| {
         parallel::for_each_part(&mut offsets[1..], SEARCH_GRAIN, |first, lengths| {
@@ -81,7 +81,7 @@ pub fn gather(device: &Device, index: &Index, atoms: &[u32]) -> Result<DeviceSet
 /// The intersection of the incoming sets of each row of two or more columns.
 pub fn intersect(
     device: &Device,
-    index: &Index,
+    index: &NativeIndex,
     columns: &[u32],
     width: usize,
 ) -> Result<DeviceSets<u32>> {

@@ -1,0 +1,122 @@
+//! The operations on values, on all cores.
+
+use std::ops::AddAssign;
+
+use atomlane_core::Result;
+use atomlane_core::columns::{Column};
+use atomlane_core::columns::backend::{FAN_IN, NumberOps, Precision, KeyRuns};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use crate::buffer::{produce, update};
+use crate::parallel;
+
+/// Fewer numbers than this are done before another thread wakes.
+const GRAIN: usize = 1 << 15;
+
+pub struct NativeNumbers;
+
+/// A new column with one `B` for each `step` of the `A`s in another.
+fn map<A: Pod + Sync, B: Pod + Send>(
+    from: &Column,
+    step: usize,
+    each: impl Fn(A) -> B + Sync,
+) -> Result<Column> {
+    let words = from.len() * 4 / size_of::<A>() / step * size_of::<B>() / 4;
+    let ([mapped], ()) = produce(from.device(), &[from], [words], |inputs, [mapped]| {
+        let from: &[A] = cast_slice(inputs[0]);
+        parallel::for_each_part(cast_slice_mut(mapped), GRAIN, |first, part: &mut [B]| {
+            part.iter_mut().zip(first..).for_each(|(place, at)| *place = each(from[at * step]));
+        });
+        Ok(())
+    })?;
+    Ok(mapped)
+}
+
+impl NumberOps for NativeNumbers {
+    fn put(&self, target: &Column, width: usize, positions: &Column, rows: &Column) -> Result<()> {
+        update(target, &[positions, rows], |target, inputs| {
+            for (&position, row) in inputs[0].iter().zip(inputs[1].chunks_exact(width)) {
+                let start = position as usize * width;
+                if let Some(place) = target.get_mut(start..start + width) {
+                    place.copy_from_slice(row);
+                }
+            }
+        })
+    }
+
+    fn firsts(&self, rows: &Column, width: usize, precision: Precision) -> Result<Column> {
+        match precision {
+            Precision::Single => map(rows, width, |bits: u32| bits),
+            Precision::Double => map(rows, width, |bits: u64| bits),
+        }
+    }
+
+    fn convert(&self, numbers: &Column, to: Precision) -> Result<Column> {
+        match to {
+            Precision::Single => map(numbers, 1, |double: f64| double as f32),
+            Precision::Double => map(numbers, 1, |single: f32| f64::from(single)),
+        }
+    }
+
+    fn order_keys(&self, numbers: &Column) -> Result<[Column; 2]> {
+        let key = |number: f64| match (number + 0.0).to_bits() {
+            _ if number.is_nan() => u64::MAX,
+            bits if number < 0.0 => !bits,
+            bits => bits | 1 << 63,
+        };
+        Ok([map(numbers, 1, |one| (key(one) >> 32) as u32)?, map(numbers, 1, |one| key(one) as u32)?])
+    }
+
+    fn add_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()> {
+        match runs.precision {
+            Precision::Single => add_runs::<f32>(totals, rows, runs),
+            Precision::Double => add_runs::<f64>(totals, rows, runs),
+        }
+    }
+}
+
+fn add_row<T: Pod + AddAssign>(sums: &mut [T], row: &[T]) {
+    sums.iter_mut().zip(row).for_each(|(sum, &number)| *sum += number);
+}
+
+fn add_runs<T: Pod + AddAssign + Send + Sync>(
+    totals: &Column,
+    rows: &Column,
+    runs: KeyRuns,
+) -> Result<()> {
+    let width = runs.width;
+    update(rows, &[runs.keys], |rows, inputs| {
+        let (rows, keys) = (cast_slice_mut::<_, T>(rows), inputs[0]);
+        for stride in runs.strides() {
+            let part = parallel::part_len(keys.len().div_ceil(stride), GRAIN);
+            let part = part.next_multiple_of(FAN_IN) * stride;
+            let parts = rows.chunks_mut(part * width).zip(keys.chunks(part));
+            parallel::for_each_in(parts, |(rows, keys)| fold(rows, keys, stride, width));
+        }
+    })?;
+    update(totals, &[rows, runs.starts], |totals, inputs| {
+        let (rows, starts) = (cast_slice::<_, T>(inputs[0]), inputs[1]);
+        for (total, &start) in cast_slice_mut(totals).chunks_exact_mut(width).zip(starts) {
+            add_row(total, rows.get(start as usize * width..).unwrap_or_default());
+        }
+    })
+}
+
+/// One round, over whole blocks.
+fn fold<T: Pod + AddAssign>(rows: &mut [T], keys: &[u32], stride: usize, width: usize) {
+    let mut leader = 0;
+    for (nth, row) in (0..keys.len()).step_by(stride).enumerate() {
+        if nth % FAN_IN == 0 {
+            leader = row;
+            continue;
+        }
+        if keys[leader] != keys[row] {
+            let since = row - stride + 1;
+            leader = since + keys[since..row].partition_point(|&key| key < keys[row]);
+        }
+        if leader < row {
+            let (before, rest) = rows.split_at_mut(row * width);
+            add_row(&mut before[leader * width..][..width], rest);
+        }
+    }
+}

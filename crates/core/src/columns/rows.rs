@@ -1,0 +1,97 @@
+//! Tables of ids: several columns of one length.
+
+use super::{Column, Columns, Comparison, Pairs};
+use crate::Result;
+
+/// Some columns in another order.
+pub fn permuted(columns: &[Column], order: &[usize]) -> Vec<Column> {
+    order.iter().map(|&column| columns[column].clone()).collect()
+}
+
+#[doc(hidden)]
+impl Columns {
+    pub fn gather_all(&self, columns: &[Column], rows: &Column) -> Result<Vec<Column>> {
+        columns.iter().map(|column| self.gather(column, rows)).collect()
+    }
+
+    /// With no `rows` it keeps all, as [`filter`](Self::filter) means.
+    pub fn keep(&self, columns: Vec<Column>, rows: Option<Column>) -> Result<Vec<Column>> {
+        rows.map_or(Ok(columns.clone()), |rows| self.gather_all(&columns, &rows))
+    }
+
+    /// The rows that have a constant in each column for which one is given, without those columns.
+    pub fn rows_with(
+        &self,
+        mut columns: Vec<Column>,
+        constants: &[Option<u32>],
+    ) -> Result<Vec<Column>> {
+        for (at, constant) in constants.iter().enumerate().rev() {
+            if let Some(constant) = *constant {
+                let kept = self.filter(&columns.remove(at), Comparison::Equal, constant)?;
+                columns = self.keep(columns, kept)?;
+            }
+        }
+        Ok(columns)
+    }
+
+    /// Puts tables of `width` columns one below another.
+    pub fn stack(&self, tables: &[Vec<Column>], width: usize) -> Result<Vec<Column>> {
+        (0..width).map(|column| self.concat(tables.iter().map(|table| &table[column]))).collect()
+    }
+
+    pub fn sorted_rows(&self, columns: Vec<Column>) -> Result<Vec<Column>> {
+        self.sorted_by_first(columns.len(), columns)
+    }
+
+    /// Sorts rows that are in order again, with their columns in another.
+    pub fn resorted(&self, sorted: &[Column], order: &[usize]) -> Result<Vec<Column>> {
+        // Rows that tie keep their order, so trailing columns that keep theirs need no sort.
+        let keys = (0..order.len()).find(|&first| order[first..].is_sorted()).unwrap_or(0);
+        self.sorted_by_first(keys, permuted(sorted, order))
+    }
+
+    /// Sorts rows stably by their first `keys` columns.
+    pub fn sorted_by_first(&self, keys: usize, mut columns: Vec<Column>) -> Result<Vec<Column>> {
+        if columns.first().is_none_or(|first| first.len() < 2) {
+            return Ok(columns);
+        }
+        // A sort carries one column with it. More are carried as a permutation, and gathered.
+        if let [_, _] = columns[..] {
+            for key in (0..keys).rev() {
+                let sorted = self.sort_pairs(&columns[key], Some(&columns[1 - key]))?;
+                (columns[key], columns[1 - key]) = (sorted.keys, sorted.values);
+            }
+            return Ok(columns);
+        }
+        let mut sorted: Option<Pairs> = None;
+        for column in columns[..keys].iter().rev() {
+            let order = sorted.map(|sorted| sorted.values);
+            let column = self.gather_some(column, order.as_ref())?;
+            sorted = Some(self.sort_pairs(&column, order.as_ref())?);
+        }
+        let Some(Pairs { keys, values: order }) = sorted else { return Ok(columns) };
+        Ok([vec![keys], self.gather_all(&columns[1..], &order)?].concat())
+    }
+
+    /// For each column of sorted rows, flags for the rows at which it or one before it changes.
+    pub fn all_changes(&self, sorted: &[Column]) -> impl Iterator<Item = Result<Column>> {
+        sorted.iter().scan(None, |earlier, column| {
+            let changes = self.changes(column, earlier.as_ref());
+            *earlier = changes.as_ref().ok().cloned();
+            Some(changes)
+        })
+    }
+
+    /// The first of each run of equal rows, unless all rows differ.
+    pub fn run_starts(&self, sorted: &[Column]) -> Result<Option<Column>> {
+        let changes = self.all_changes(sorted).try_fold(None, |_, flags| flags.map(Some))?;
+        changes.map_or(Ok(None), |flags| self.nonzero_unless_all(&flags))
+    }
+
+    /// The distinct rows, in order.
+    pub fn distinct_rows(&self, columns: Vec<Column>) -> Result<Vec<Column>> {
+        let sorted = self.sorted_rows(columns)?;
+        let starts = self.run_starts(&sorted)?;
+        self.keep(sorted, starts)
+    }
+}
