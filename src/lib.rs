@@ -19,7 +19,16 @@ mod backends;
 use std::sync::LazyLock;
 
 pub use atomlane_atomese as atomese;
-pub use atomlane_core::*;
+pub use atomlane_core::{
+    AddressSpace, Addressing, AnyBuffer, Arg, Args, Atom, AtomId, AtomRef, AtomTable, AtomType,
+    AutoPick, Batch, BatchIds, Buffer, Cache, CacheUsage, Choice, Columns, Device, DeviceInfo,
+    DeviceKind, DeviceName, DeviceSets, Direction, Element, Error, Fetched, Field, Float, Gathered,
+    Grid, HostVector, Image, ImageAccess, ImageFormat, Immediate, Job, JobArg, Kernel,
+    KernelProfile, Language, Mirror, Number, Origin, Param, ParamKind, PendingRead, Place,
+    PlatformInfo, Profile, Program, Queue, Registry, Result, Sampler, Scalar, Sets, Signature,
+    SlotAtom, SlotTable, Source, SourcePart, StoredAtom, Stream, Subtypes, Transaction, Url, Value,
+    ValuedAtom, arithmetic, limits,
+};
 #[cfg(feature = "cpu")]
 pub use atomlane_cpu as cpu;
 #[cfg(feature = "cuda")]

@@ -64,9 +64,8 @@ pub fn sort(bench: &mut Bench, device: &Device) -> Outcome {
     graph.save(bench.scratch())?;
     let keys = device.upload(graph.ends.as_flattened())?;
     let values = device.upload(&(0..keys.len() as u32).collect::<Vec<_>>())?;
-    // SAFETY: no other thread has the keys or the values.
-    let ops = device.atom_table()?.transaction(|change| Ok(unsafe { change.inspect().ops() }))?;
-    let answer = ops.sort(&keys, Some(&values))?.values.get(keys.len() / 2)?;
+    let columns = device.columns()?;
+    let answer = columns.sort_pairs(&keys, Some(&values))?.values.get(keys.len() / 2)?;
     let peer = gpu_peer(bench, device, "cupy", "sort", &[&graph.nodes.ilog2()])?;
     bench
         .work(
@@ -74,7 +73,11 @@ pub fn sort(bench: &mut Bench, device: &Device) -> Outcome {
             format!("Radix sort, {} pairs on {} bits", short(keys.len()), graph.nodes.ilog2()),
         )
         .ours(|times| {
-            pipelined(times, || ops.sort(&keys, Some(&values)).map(drop), || device.finish())
+            pipelined(
+                times,
+                || columns.sort_pairs(&keys, Some(&values)).map(drop),
+                || device.finish(),
+            )
         })?
         .program("CUB SortPairs", peer, answer)?;
     Ok(())

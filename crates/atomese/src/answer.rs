@@ -71,7 +71,7 @@ impl Answer {
         Ok(Self::of_rewrites(&table, query, Chunk { len: atoms.len() / width, columns }))
     }
 
-    fn of_rewrites(table: &AtomTable, query: Query, rows: Chunk) -> Self {
+    pub(crate) fn of_rewrites(table: &AtomTable, query: Query, rows: Chunk) -> Self {
         let names = match rows.columns.len() {
             1 => ["rewrite".to_owned()].into(),
             width => (1..=width).map(|position| format!("rewrite {position}")).collect(),

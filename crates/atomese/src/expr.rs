@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use atomlane_core::limits::{MAX_DEPTH, MAX_UNPACKED_BYTES};
+pub(crate) use atomlane_core::scopes::with_stack;
 use atomlane_core::table_backend::Record;
 use atomlane_core::{Atom, AtomType, Error, Result, Value};
-pub(crate) use atomlane_query::scopes::with_stack;
 
 use crate::Atomese;
 use crate::print::excerpt;

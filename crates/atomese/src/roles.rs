@@ -4,8 +4,8 @@
 
 use std::sync::LazyLock;
 
+use atomlane_core::scopes::is_scope;
 use atomlane_core::{AtomType, Error};
-use atomlane_query::scopes::is_scope;
 use hashbrown::HashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

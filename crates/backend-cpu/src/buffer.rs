@@ -127,7 +127,8 @@ pub fn share<const N: usize>(
     inputs: &[&Buffer<u32>],
     work: impl FnOnce([&mut [u32]; N], &[&[u32]]),
 ) -> Result<()> {
-    let all: SmallVec<[&AnyBuffer; 12]> = targets.iter().chain(inputs).map(|buffer| &***buffer).collect();
+    let all: SmallVec<[&AnyBuffer; 12]> =
+        targets.iter().chain(inputs).map(|buffer| &***buffer).collect();
     let mut spans: SmallVec<[Span; 12]> = all.iter().map(|buffer| Span::of(buffer.raw())).collect();
     assert!((0..N).all(|at| spans[at + 1..].iter().all(|other| !spans[at].overlaps(other))));
     all[0].device().queue().hold(&all, || {
@@ -138,7 +139,8 @@ pub fn share<const N: usize>(
         });
         let written = <&mut [Span; N]>::try_from(written).expect("they were just counted");
         // SAFETY: as above, and each target was seen to overlap nothing else.
-        let written = written.each_mut().map(|span| bytemuck::cast_slice_mut(unsafe { span.bytes_mut() }));
+        let written =
+            written.each_mut().map(|span| bytemuck::cast_slice_mut(unsafe { span.bytes_mut() }));
         work(written, &read.collect::<SmallVec<[_; 12]>>());
         Ok(())
     })

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use atomlane_core::{Atom, AtomTable, AtomType, Result};
-use atomlane_query::{Pattern, Query, Rule, Term, Variable, link};
+use atomlane_core::{Atom, AtomTable, AtomType, Result, Value};
+use atomlane_query::{Pattern, Query, Reading, Rule, Term, Test, Variable, link};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -53,6 +53,8 @@ pub(crate) struct Clause {
     head: Literal,
     body: Vec<Literal>,
     absent: Option<Literal>,
+    /// Two variables, of which the first must weigh more, or else just as much.
+    compared: Option<([usize; 2], bool)>,
 }
 
 fn node(number: usize) -> Atom {
@@ -156,8 +158,21 @@ pub(crate) fn rule() -> impl Strategy<Value = Clause> {
             3 => Some(head.clone()),
             _ => None,
         };
-        Clause { head, body, absent }
+        Clause { head, body, absent, compared: None }
     })
+}
+
+/// Some of these also compare the weights of two of their variables.
+pub(crate) fn weighed_rule() -> impl Strategy<Value = Clause> {
+    (rule(), 0..8).prop_map(|(rule, kind)| {
+        let variables = rule.variables();
+        let ends = variables.first().zip(variables.last()).filter(|_| kind < 2);
+        Clause { compared: ends.map(|(a, b)| ([*a, *b], kind == 0)), ..rule }
+    })
+}
+
+fn weight_key() -> Atom {
+    Atom::node(AtomType::PREDICATE, "weight").unwrap()
 }
 
 impl Clause {
@@ -169,7 +184,11 @@ impl Clause {
         let present = self.body.iter().map(|literal| literal.term().into());
         let absent = self.absent.iter().map(|literal| Pattern::absent(literal.term()));
         let variables = Vec::from_iter(self.variables().into_iter().map(variable));
-        Query::new(&variables, Pattern::And(present.chain(absent).collect()))
+        let compared = self.compared.map(|(numbers, is_strict)| {
+            let [a, b] = numbers.map(|number| Reading::value(variable(number), &weight_key()));
+            if is_strict { Test::greater(a, b) } else { Test::equal(a, b) }.into()
+        });
+        Query::new(&variables, Pattern::And(present.chain(absent).chain(compared).collect()))
     }
 
     pub fn built(&self) -> Result<Rule> {
@@ -191,12 +210,42 @@ impl Clause {
 #[derive(Default)]
 pub(crate) struct Model {
     pub atoms: BTreeSet<Atom>,
+    weights: [Option<u8>; NODES],
 }
 
 impl Model {
     pub fn add(&mut self, atom: &Atom) {
         atom.children().iter().for_each(|child| self.add(child));
         self.atoms.insert(atom.clone());
+    }
+
+    /// Removes the atom at a position, with all that holds it, and gives it.
+    pub fn remove(&mut self, position: usize) -> Atom {
+        let gone = self.atoms.iter().nth(position).unwrap().clone();
+        self.atoms.retain(|atom| atomlane_core::scopes::parts(atom).all(|part| *part != gone));
+        (0..NODES)
+            .filter(|&number| node(number) == gone)
+            .for_each(|number| self.weights[number] = None);
+        gone
+    }
+
+    /// Stores a node with a weight or with none, here and in a table.
+    pub fn weigh(&mut self, table: &AtomTable, number: usize, weight: Option<u8>) -> Result<()> {
+        self.add(&node(number));
+        self.weights[number] = weight;
+        let id = table.add(&node(number))?;
+        match weight {
+            Some(weight) => table.set_value(id, &weight_key(), Value::Float(vec![weight.into()])),
+            None => table.remove_value(id, &weight_key()),
+        }
+    }
+
+    /// The rows of a rule's query, in order.
+    pub fn rows(&self, rule: &Clause) -> Vec<Vec<Atom>> {
+        let row = |nodes: [usize; VARIABLES]| {
+            rule.variables().into_iter().map(|number| node(nodes[number])).collect()
+        };
+        BTreeSet::from_iter(self.assignments(rule).into_iter().map(row)).into_iter().collect()
     }
 
     /// The number of the node that each variable has, in each match. One that is unused has 0.
@@ -208,6 +257,12 @@ impl Model {
             (0..VARIABLES).all(|number| used.contains(&number) || nodes[number] == 0)
                 && rule.body.iter().all(is_stored)
                 && !rule.absent.iter().any(is_stored)
+                && rule.compared.is_none_or(|(numbers, is_strict)| {
+                    match numbers.map(|at| self.weights[nodes[at]]) {
+                        [Some(a), Some(b)] => a > b && is_strict || a == b && !is_strict,
+                        _ => false,
+                    }
+                })
         };
         (0..NODES.pow(VARIABLES as u32)).map(digits).filter(holds).collect()
     }

@@ -33,6 +33,7 @@ macro_rules! cases {
 pub(crate) const ANY: Needs = |_| true;
 pub(crate) const KERNELS: Needs =
     |info| info.takes(Language::OpenClC) || info.takes(Language::Wgsl);
+pub(crate) const F64: Needs = |info| info.f64;
 pub(crate) const OPENCL_C: Needs = |info| info.takes(Language::OpenClC);
 
 /// A list of cases, and the backends to run them on.

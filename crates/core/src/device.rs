@@ -9,6 +9,7 @@ use bytemuck::Pod;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
+use crate::atoms::backend::{Builtins, TableOptions};
 use crate::backend::{ComputeBackend, Driver};
 use crate::kernel::KernelCode;
 use crate::pool::Pool;
@@ -16,10 +17,9 @@ use crate::profile::Profiler;
 use crate::program::ProgramMemory;
 use crate::queue::Lane;
 use crate::stream::PipelineSlot;
-use crate::atoms::backend::{Builtins, TableOptions};
 use crate::{
-    AnyBuffer, AtomTable, Buffer, Cache, Columns, DeviceInfo, Element, Error, Kernel, Profile, Program,
-    Queue, Result, SlotTable, Source,
+    AnyBuffer, AtomTable, Buffer, Cache, Columns, DeviceInfo, Element, Error, Kernel, Profile,
+    Program, Queue, Result, SlotTable, Source,
 };
 
 /// An open device. Clones are cheap, and all mean the same device.

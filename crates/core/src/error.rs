@@ -99,6 +99,9 @@ pub enum Error {
     #[error("{what} is past the limit of {limit}")]
     Limit { what: String, limit: u64 },
 
+    #[error("the work was cancelled")]
+    Cancelled,
+
     /// A request that this device or backend cannot serve.
     #[error("{0}")]
     Unsupported(String),

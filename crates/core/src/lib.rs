@@ -48,9 +48,15 @@ mod url;
 
 pub use any_buffer::AnyBuffer;
 pub use arg::{Arg, Args, Immediate};
+pub use atoms::{
+    Atom, AtomId, AtomRef, AtomTable, AtomType, Batch, BatchIds, DeviceSets, Fetched, Float,
+    Gathered, Sets, SlotAtom, SlotTable, StoredAtom, Subtypes, Transaction, Value, ValueKinds,
+    ValuedAtom, backend as table_backend, limits, scopes,
+};
 pub use buffer::Buffer;
 pub use cache::{Cache, CacheUsage};
 pub use choice::Choice;
+pub use columns::Columns;
 #[doc(hidden)]
 pub use compression::decompressed;
 pub use device::Device;
@@ -72,10 +78,4 @@ pub use registry::{AutoPick, Registry};
 pub use scalar::{Number, Scalar};
 pub use source::{Language, Source, SourcePart};
 pub use stream::{Job, JobArg, Stream};
-pub use columns::Columns;
-pub use atoms::{
-    Atom, AtomId, AtomRef, AtomTable, AtomType, Batch, BatchIds, DeviceSets, Fetched, Float,
-    Gathered, Sets, SlotAtom, SlotTable, StoredAtom, Subtypes, Transaction, Value, ValueKinds, ValuedAtom,
-    backend as table_backend, limits, scopes,
-};
 pub use url::{DeviceName, Url};

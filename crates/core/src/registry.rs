@@ -7,9 +7,9 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
+use crate::atoms::backend::Builtins;
 use crate::backend::{ComputeBackend, Driver};
 use crate::device::WeakDevice;
-use crate::atoms::backend::Builtins;
 use crate::url::bad_url;
 use crate::{
     Cache, Choice, Device, DeviceInfo, DeviceName, Error, Kernel, Language, Program, Result,

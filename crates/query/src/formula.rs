@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use atomlane_core::{Atom, AtomType, Error, Result};
+use atomlane_core::relations::ScopePattern;
+use atomlane_core::scopes::{canonical, free_variables};
+use atomlane_core::{Atom, AtomType, Error, Result, Value};
 
 use crate::limits::{MAX_BRANCHES, MAX_DEPTH, MAX_PARTS, MAX_VARIABLES};
-use crate::scopes::{ScopePattern, canonical};
 use crate::{Listing, Pattern, Reading, Term, Test, Variable};
 
 /// A variable's number. The declared ones come first.
@@ -54,6 +55,9 @@ pub struct Input {
 pub enum Numbers {
     Under(Atom),
     Names,
+    /// One for each class of equal values under a key, and the one of a value.
+    Classes(Atom),
+    ClassOf(Value),
     Listed(Arc<Listing>),
 }
 
@@ -129,6 +133,11 @@ impl Tree {
 }
 
 impl Clause {
+    /// The atom that it asks for, if it has no variable.
+    pub fn constant(&self) -> Option<&Atom> {
+        if let (Tree::Constant(atom), None) = (&self.tree, self.root) { Some(atom) } else { None }
+    }
+
     pub fn vars(&self) -> Vars {
         self.tree.vars() | set_of(self.root)
     }
@@ -163,7 +172,7 @@ impl Lowering {
             Term::Variable(variable) => Ok(vec![Tree::Variable(self.mention(variable)?)]),
             Term::Atom(atom) => Ok(vec![Tree::Constant(atom.clone())]),
             Term::Scope(scope, variables) => {
-                let free = crate::scopes::free_variables(scope);
+                let free = free_variables(scope);
                 let (mut nodes, mut vars) = (Vec::new(), Vec::new());
                 for variable in variables {
                     let node = Atom::node(AtomType::VARIABLE, variable.name())?;
@@ -224,6 +233,8 @@ impl Lowering {
                     let (term, numbers) = match reading {
                         Reading::Value(term, key) => (term, Numbers::Under(key.clone())),
                         Reading::Number(variable) => (&variable.into(), Numbers::Names),
+                        Reading::Class(term, key) => (term, Numbers::Classes(key.clone())),
+                        Reading::ClassOf(term, value) => (term, Numbers::ClassOf(value.clone())),
                         Reading::Listed(term, listing) => (term, Numbers::Listed(listing.clone())),
                     };
                     Ok(Input { tree: self.only_tree(term, below)?, numbers })
@@ -308,6 +319,12 @@ impl Formula {
             Self::And(parts) | Self::Or(parts) => parts,
             _ => &[],
         }
+    }
+
+    /// Itself and all of its parts.
+    pub fn descendants(&self) -> impl Iterator<Item = &Self> {
+        let mut waiting = vec![self];
+        std::iter::from_fn(move || waiting.pop().inspect(|next| waiting.extend(next.parts())))
     }
 
     fn inputs(&self) -> Vec<Input> {
@@ -409,6 +426,41 @@ impl Formula {
 impl Branch {
     pub fn bound(&self) -> Vars {
         self.clauses.iter().fold(0, |vars, clause| vars | clause.vars())
+    }
+
+    /// The trees that its filters seek in the table, other than the atoms of variables that are bound.
+    pub fn looked_up_by_filters(&self) -> impl Iterator<Item = &Tree> {
+        let bound = self.bound();
+        let trees =
+            self.filters.iter().flat_map(|filter| filter.descendants()).flat_map(move |part| {
+                match part {
+                    Formula::Clause(Clause { tree: Tree::Twin(_), .. }) => Vec::new(),
+                    Formula::Clause(Clause { tree: Tree::Constant(_), root: Some(var) })
+                        if bound >> var & 1 == 1 =>
+                    {
+                        Vec::new()
+                    }
+                    Formula::Clause(clause) => vec![&clause.tree],
+                    Formula::Test(_, inputs) => inputs.iter().map(|input| &input.tree).collect(),
+                    _ => Vec::new(),
+                }
+            });
+        trees.filter(move |tree| !matches!(tree, Tree::Variable(var) if bound >> var & 1 == 1))
+    }
+
+    /// The keys whose values its filters read.
+    pub fn keys(&self) -> impl Iterator<Item = &Atom> {
+        let inputs =
+            self.filters.iter().flat_map(|filter| filter.descendants()).flat_map(
+                |part| match part {
+                    Formula::Test(_, inputs) => &inputs[..],
+                    _ => &[],
+                },
+            );
+        inputs.filter_map(|input| match &input.numbers {
+            Numbers::Under(key) | Numbers::Classes(key) => Some(key),
+            _ => None,
+        })
     }
 
     /// Which rows of `other`, a branch that binds the same variables, it gives too.

@@ -1,44 +1,28 @@
-//! Pattern queries over atom tables, planned once and run on the table's device.
+//! Pattern queries and rules over atom tables, planned once and run on the table's device.
 //!
-//! Each clause of a pattern is a relation over its variables, held as a trie of sorted columns.
-//! The tries are indexes by a clause's *shape*, with its constants as leading columns, so that one
-//! serves every query of that shape; they stay with the table until atoms of their type arrive.
-//! The first queries of a shape climb the incoming sets from their constants instead, where that is cheaper.
+//! Each clause of a pattern is a [relation](atomlane_core::relations) over its variables, which the
+//! table gives as a trie of sorted columns. A plan is a tree of operators over those.
 //!
-//! The join binds one variable at a time. For each row it walks the shortest of the lists that the
-//! relations offer, and looks its values up in the others, so neither a cycle nor a hub makes more
-//! work than the answer could have rows. It goes depth first, in windows of a bounded number of
-//! candidates, so memory does not grow with the answer.
+//! The join is worst-case optimal: it binds one variable at a time, and for each row walks the
+//! shortest of the lists that the relations offer and looks its values up in the others. So neither
+//! a cycle nor a hub makes more work than the answer could have rows. It goes depth first, in windows
+//! of a bounded number of candidates, so memory does not grow with the answer.
 //!
-//! A backend supplies only [`ColumnOps`](atomlane_core::table_backend::ColumnOps).
+//! Rules are stratified and evaluated semi-naively, on rows that become atoms in bulk.
 
-mod access;
-mod check;
-mod filters;
-mod fixpoint;
+mod execute;
+mod explain;
 mod formula;
-mod index;
-mod join;
 pub mod limits;
 mod matches;
-mod negation;
-mod order;
+mod operators;
 mod pattern;
-mod planner;
+mod plan;
 mod query;
-mod reduce;
-mod rule;
-mod sample;
-pub mod scopes;
-mod shape;
-mod strata;
-mod trie;
-mod unify;
-mod walk;
-mod zeros;
+mod rules;
 
-pub use fixpoint::{Fixpoint, fixpoint};
-pub use matches::{Explanation, Matches, Rows, StepReport};
+pub use explain::{Explanation, OperatorReport};
+pub use matches::{Matches, Rows};
 pub use pattern::{Listing, Pattern, Reading, Term, Test, Variable};
 pub use query::Query;
-pub use rule::Rule;
+pub use rules::{Fixpoint, Progress, Rule, RuleSet, fixpoint};

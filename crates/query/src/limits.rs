@@ -13,8 +13,4 @@ pub const MAX_DEPTH: usize = 200;
 /// are counted apart, and are multiplied by those of the negations around it.
 pub const MAX_BRANCHES: usize = 256;
 
-/// The most ways in which one clause's unordered links are found to match.
-pub const MAX_ARRANGEMENTS: usize = 5040;
-
-/// The most rounds of a [`fixpoint`](crate::fixpoint).
-pub const MAX_ROUNDS: usize = 10_000;
+pub use atomlane_core::relations::MAX_ARRANGEMENTS;

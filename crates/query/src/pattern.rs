@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use atomlane_core::{Atom, AtomId, AtomType, Buffer, Result};
+use atomlane_core::arithmetic::Binary;
+use atomlane_core::{Atom, AtomId, AtomType, Buffer, Result, Value};
 use atomlane_expr::{Expr, flags};
 
 /// A place in a pattern that any atom of some types can fill. Variables of one name are one.
@@ -97,7 +98,7 @@ pub enum Term {
     Link(AtomType, Vec<Term>),
     /// Matches what any of these does.
     Choice(Vec<Term>),
-    /// Matches a [scope](crate::scopes), whatever names that binds. The `VariableNode`s that are free
+    /// Matches a [scope](atomlane_core::scopes), whatever names that binds. The `VariableNode`s that are free
     /// in it and are named as these variables stand for them.
     Scope(Atom, Vec<Variable>),
 }
@@ -202,6 +203,7 @@ impl From<Test> for Pattern {
 
 /// A number that a [`Test`] reads for each row: the first of a vector.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Reading {
     /// The value of the term's atom under a key.
     Value(Term, Atom),
@@ -209,6 +211,12 @@ pub enum Reading {
     Number(Variable),
     /// What a listing has for the term's atom.
     Listed(Term, Arc<Listing>),
+    /// A number that is the same just for equal values, of the term's atom under a key.
+    #[doc(hidden)]
+    Class(Term, Atom),
+    /// That of a value. It follows the `Class` that it is compared with.
+    #[doc(hidden)]
+    ClassOf(Term, Value),
 }
 
 /// Numbers for some atoms of one table, which were worked out on the host.
@@ -239,6 +247,8 @@ pub struct Test {
     pub(crate) readings: Vec<Reading>,
     pub(crate) decide: Arc<Decide>,
     pub(crate) refuses_vectors: bool,
+    /// How its two readings compare, if that is all that it asks.
+    pub(crate) comparison: Option<Binary>,
 }
 
 impl Test {
@@ -252,6 +262,7 @@ impl Test {
             readings: readings.into_iter().collect(),
             decide: Arc::new(decide),
             refuses_vectors: false,
+            comparison: None,
         }
     }
 
@@ -274,6 +285,36 @@ impl Test {
         Self::new(readings, move |columns| {
             flags(holds(std::array::from_fn(|at| (&columns[at]).into())))
         })
+    }
+
+    /// Passes the rows in which two numbers are equal. The planner can join on that.
+    pub fn equal(a: Reading, b: Reading) -> Self {
+        Self::comparing(Binary::Equal, [a, b])
+    }
+
+    /// Passes the rows in which the first number is the greater. Under a negation, the planner need
+    /// then look only at the extreme one.
+    pub fn greater(a: Reading, b: Reading) -> Self {
+        Self::comparing(Binary::Greater, [a, b])
+    }
+
+    /// Passes the rows in which two atoms have equal values of any kind, each under a key. Numbers
+    /// are equal whatever holds them.
+    pub fn same_value(a: impl Into<Term>, a_key: &Atom, b: impl Into<Term>, b_key: &Atom) -> Self {
+        Self::equal(
+            Reading::Class(a.into(), a_key.clone()),
+            Reading::Class(b.into(), b_key.clone()),
+        )
+    }
+
+    /// Passes the rows in which an atom's value under a key equals this one.
+    pub fn has_value(of: impl Into<Term>, key: &Atom, value: Value) -> Self {
+        let of = of.into();
+        Self::equal(Reading::Class(of.clone(), key.clone()), Reading::ClassOf(of, value))
+    }
+
+    fn comparing(how: Binary, readings: [Reading; 2]) -> Self {
+        Self { comparison: Some(how), ..Self::that(readings, move |[a, b]| a.zip(how, b)) }
     }
 
     /// Makes it an error for a reading to have more than one number, where the first will not do.

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use atomlane_core::table_backend::Inspector;
+use atomlane_core::scopes::parts;
 use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Error, Result, Transaction};
 
-use crate::formula::{Branch, Clause, Formula, Lowering, Tree, Var, set_of};
-use crate::planner::Planner;
-use crate::scopes::{parts, respell};
+use crate::formula::{Branch, Clause, Formula, Lowering, Tree, Var, Vars, set_of};
+use crate::plan::{Planner, Terms};
 use crate::{Matches, Pattern, Variable};
 
 /// A pattern, and the variables whose distinct bindings are its answer.
@@ -80,7 +79,7 @@ impl Query {
     pub fn run(&self, table: &AtomTable) -> Result<Matches> {
         table.transaction(|change| {
             self.introduce(change, None)?;
-            self.matches(change.inspect(), None)
+            self.matches(change, None)
         })
     }
 
@@ -98,13 +97,12 @@ impl Query {
         let var = var.ok_or_else(|| {
             Error::Invalid(format!("the query does not always bind {}", variable.name()))
         })?;
-        // A copy is on the right device, and starts where a kernel can take it.
-        let ids = table.device().allocate(atoms.len())?;
-        ids.copy_from(&atoms.cast()?)?;
+        // A copy is on the right device, and no other thread can change it.
+        let ids = table.columns().copy(&atoms.cast()?)?;
         table.transaction(|change| {
-            change.inspect().refuse_removed(&ids)?;
+            change.refuse_removed(&ids)?;
             self.introduce(change, Some(var))?;
-            self.matches(change.inspect(), Some((var, &ids)))
+            self.matches(change, Some((var, &ids)))
         })
     }
 
@@ -112,22 +110,22 @@ impl Query {
         let wanted = self.introduced.iter().filter(|(var, _)| Some(*var) != held);
         let (mut atoms, mut batch) =
             (Vec::from_iter(wanted.map(|(_, atom)| atom.clone())), Batch::new());
-        respell(&mut change.inspect(), &mut atoms)?;
+        change.respell(&mut atoms)?;
         atoms.iter().try_for_each(|atom| batch.atom(atom).map(drop))?;
         change.add_batch(&batch).map(drop)
     }
 
-    pub(crate) fn planner<'t>(&self, table: Inspector<'t>) -> Result<Planner<'t, '_>> {
-        Planner::new(table, &self.lowering.variables, &self.constants)
+    pub(crate) fn terms(&self, table: &mut Transaction) -> Result<Terms> {
+        Terms::find(table, &self.lowering.variables, &self.constants)
     }
 
-    pub(crate) fn matches(
+    fn matches(
         &self,
-        table: Inspector,
+        table: &mut Transaction,
         given: Option<(Var, &Buffer<u32>)>,
     ) -> Result<Matches> {
-        let started = std::time::Instant::now();
-        let (mut planner, mut plans) = (self.planner(table)?, Vec::new());
+        let (started, terms) = (std::time::Instant::now(), self.terms(table)?);
+        let (mut planner, mut plans) = (Planner::new(table, &terms), Vec::new());
         for (position, branch) in self.branches.iter().enumerate() {
             // A row that an earlier branch gives is left to it, so no set of rows need be kept.
             let bound = branch.bound();
@@ -137,39 +135,9 @@ impl Query {
                 rivals.map(|rival| Arc::new(Formula::Not(Box::new(rival.overlap_with(branch))))),
             );
             let held = given.map(|(var, ids)| planner.set_source(var, ids)).transpose()?;
-            plans.extend(planner.plan(&own, held.into_iter().collect())?);
+            plans.extend(planner.plan(&own, held.into_iter().collect(), Vars::MAX)?);
         }
         Ok(Matches::new(&planner, plans, self.variables().into(), started.elapsed()))
-    }
-
-    /// The matches in which some clause is an atom from `from` on, perhaps with repeats.
-    pub(crate) fn recent_matches(&self, table: Inspector, from: u32) -> Result<Matches> {
-        let (mut planner, mut plans) = (self.planner(table)?, Vec::<Arc<_>>::new());
-        for branch in &self.branches {
-            // A filter that seeks an atom can start to pass without any clause being new.
-            if branch.filters.iter().any(|filter| may_start_to_hold(filter))
-                || branch.clauses.iter().any(|clause| matches!(clause.tree, Tree::Twin(_)))
-            {
-                plans.extend(planner.plan(branch, Vec::new())?);
-                continue;
-            }
-            for (position, clause) in branch.clauses.iter().enumerate() {
-                let mut others = branch.clone();
-                let recent = match clause {
-                    Clause { tree: Tree::Constant(atom), root: None }
-                        if planner.id_of(atom) < from =>
-                    {
-                        continue;
-                    }
-                    Clause { tree: Tree::Constant(_), root: None } => Vec::new(),
-                    _ => vec![planner.recent_source(&others.clauses.remove(position), from)?],
-                };
-                if recent.iter().all(|source| source.sizes.rows > 0) {
-                    plans.extend(planner.plan(&others, recent)?);
-                }
-            }
-        }
-        Ok(Matches::new(&planner, plans, self.variables().into(), Default::default()))
     }
 
     pub(crate) fn declared_vars(&self) -> u64 {
@@ -191,23 +159,6 @@ fn bound_by_identity(branch: &Branch) -> impl Iterator<Item = (Var, Atom)> {
         }
         _ => None,
     })
-}
-
-/// Whether adding atoms can turn it from false to true, for one row of older atoms.
-fn may_start_to_hold(formula: &Formula) -> bool {
-    fn changes(formula: &Formula, is_negated: bool) -> bool {
-        match formula {
-            Formula::Clause(clause) => !is_negated && clause.root.is_none(),
-            // Two negations ask whether some atom exists, and a new one may be it.
-            Formula::Not(negated) if is_negated && negated.looked_up() != 0 => true,
-            Formula::Not(negated) => changes(negated, !is_negated),
-            Formula::And(parts) | Formula::Or(parts) => {
-                parts.iter().any(|part| changes(part, is_negated))
-            }
-            Formula::Test(..) | Formula::Defined(_) => false,
-        }
-    }
-    changes(formula, false)
 }
 
 fn gather_constants(formula: &Formula, constants: &mut BTreeSet<Atom>) {

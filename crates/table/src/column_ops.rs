@@ -3,8 +3,8 @@
 use std::num::NonZeroU32;
 use std::ops::Range;
 
+use atomlane_core::columns::backend::ColumnOps;
 use atomlane_core::columns::{Column, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs};
-use atomlane_core::columns::backend::{ColumnOps};
 use atomlane_core::{Arg, Result};
 
 use crate::primitives::Primitives;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use atomlane_core::columns::{Pairs};
+use atomlane_core::columns::Pairs;
 use atomlane_core::table_backend::{IdRows, Kind};
 use atomlane_core::{Buffer, DeviceSets, Result, limits};
 

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use atomlane_core::columns::backend::{ColumnOps};
+use atomlane_core::columns::backend::ColumnOps;
 use atomlane_core::table_backend::{Atoms, IdRows, Kind, LinkColumns, Record};
 use atomlane_core::{Buffer, Result, limits};
 use atomlane_kernels::SHORT_WORDS;
@@ -53,7 +53,13 @@ struct Repeats {
 
 impl Interner {
     pub fn new(on: &Primitives, hash_mask: u32) -> Result<Self> {
-        Ok(Self { hash_mask, hashes: on.words(0)?, cells: None, entered: 0, waiting_heads: Vec::new() })
+        Ok(Self {
+            hash_mask,
+            hashes: on.words(0)?,
+            cells: None,
+            entered: 0,
+            waiting_heads: Vec::new(),
+        })
     }
 
     pub fn allocated_bytes(&self) -> usize {
@@ -155,7 +161,9 @@ impl Interner {
     ) -> Result<Buffer<u32>> {
         let waiting = &self.waiting_heads;
         let cells = match &self.cells {
-            Some(cells) if waiting.is_empty() || !heads.any(|head| waiting.contains(&head)) => cells.clone(),
+            Some(cells) if waiting.is_empty() || !heads.any(|head| waiting.contains(&head)) => {
+                cells.clone()
+            }
             _ => self.take_cells(on, storage, 0)?,
         };
         Ok(self.cells.insert(cells).clone())
@@ -184,7 +192,8 @@ impl Interner {
             for (at, column) in children.iter().enumerate() {
                 joined.slice(at * n..(at + 1) * n)?.copy_from(&column.slice(rows.clone())?)?;
             }
-            let links = LinkColumns { head, unordered: false, children: IdRows { ids: &joined, width } };
+            let links =
+                LinkColumns { head, unordered: false, children: IdRows { ids: &joined, width } };
             let batch = self.transpose(on, storage, links)?;
             let ids = self.probe(on, storage, &cells, &batch, false)?;
             let bits = on.device().zeros::<u32>(n.div_ceil(32))?;

@@ -2,7 +2,9 @@
 
 use atomlane_core::columns::backend::{FAN_IN, MOST_PROBES, Precision};
 use atomlane_core::{Device, DeviceInfo, Program, Result, Source};
-use atomlane_kernels::{NUMBERS_CL, SETS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES};
+use atomlane_kernels::{
+    NUMBERS_CL, SETS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES,
+};
 
 /// The kernels that are one program.
 #[derive(Clone, Copy)]

@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use atomlane_core::columns::{Column};
-use atomlane_core::columns::backend::{NumberOps, Precision, KeyRuns};
+use atomlane_core::columns::Column;
+use atomlane_core::columns::backend::{KeyRuns, NumberOps, Precision};
 use atomlane_core::{Device, Result};
 
 use crate::kernels::Family;

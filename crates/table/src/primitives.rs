@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use atomlane_core::columns::{Pairs};
-use atomlane_core::table_backend::{TableOptions};
+use atomlane_core::columns::Pairs;
+use atomlane_core::table_backend::TableOptions;
 use atomlane_core::{Args, Buffer, Device, Grid, Program, Result, limits};
 use atomlane_kernels::Tiling;
 
@@ -33,7 +33,11 @@ impl Primitives {
     }
 
     /// The same ways to launch, for another built-in program, which is built when it is first needed.
-    pub fn once<'a>(place: &'a OnceLock<Self>, device: &Device, family: Family) -> Result<&'a Self> {
+    pub fn once<'a>(
+        place: &'a OnceLock<Self>,
+        device: &Device,
+        family: Family,
+    ) -> Result<&'a Self> {
         if let Some(built) = place.get() {
             return Ok(built);
         }

@@ -1,8 +1,8 @@
 //! Columns read out of the records.
 
 use atomlane_core::Result;
-use atomlane_core::columns::{Column};
-use atomlane_core::table_backend::{Kind};
+use atomlane_core::columns::Column;
+use atomlane_core::table_backend::Kind;
 
 use crate::primitives::Primitives;
 use crate::storage::Storage;

@@ -3,8 +3,8 @@
 //! A removal only empties records. The hash cells and the incoming index go on naming the removed
 //! atoms until they are next rebuilt: an empty record equals no atom, and answers are sifted.
 
+use atomlane_core::columns::backend::ColumnOps;
 use atomlane_core::columns::{Comparison, Operand};
-use atomlane_core::columns::backend::{ColumnOps};
 use atomlane_core::table_backend::{Kind, is_worth_compacting};
 use atomlane_core::{DeviceSets, Result};
 

@@ -1,8 +1,10 @@
 //! The parts, joined as one `AtomTableBackend`.
 
-use atomlane_core::columns::{Column};
-use atomlane_core::columns::backend::{ColumnBackend};
-use atomlane_core::table_backend::{AtomTableBackend, Atoms, Builtins, IdRows, Extent, Kind, LinkColumns, Packed, TableOptions};
+use atomlane_core::columns::Column;
+use atomlane_core::columns::backend::ColumnBackend;
+use atomlane_core::table_backend::{
+    AtomTableBackend, Atoms, Builtins, Extent, IdRows, Kind, LinkColumns, Packed, TableOptions,
+};
 use atomlane_core::{Buffer, Device, DeviceSets, Result};
 
 use crate::index::IncomingIndex;
@@ -154,7 +156,8 @@ impl AtomTableBackend for DeviceTable {
     }
 
     fn count_incoming(&mut self, atoms: &Column) -> Result<u32> {
-        IncomingIndex::refresh(&mut self.index, &self.on, &self.storage)?.count_pairs(&self.on, atoms)
+        IncomingIndex::refresh(&mut self.index, &self.on, &self.storage)?
+            .count_pairs(&self.on, atoms)
     }
 
     fn incoming(&mut self, atoms: IdRows) -> Result<DeviceSets<u32>> {

@@ -1,6 +1,7 @@
 //! The Atomese files that `run`, `stats`, `incoming` and `dump` start from.
 
 use std::io;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,9 @@ pub struct AtomeseFiles {
     /// Run the Query and Bind forms together until nothing new appears
     #[arg(long)]
     fixpoint: bool,
+    /// Stop rules that add more atoms than this [default: one for each 64 bytes of the device's memory]
+    #[arg(long, value_name = "N", requires = "fixpoint")]
+    max_atoms: Option<usize>,
     /// Store atoms exactly as written: replace no State, merge no scopes, and trigger nothing
     #[arg(long)]
     literal: bool,
@@ -56,9 +60,14 @@ impl AtomeseFiles {
             let Some(start) = loading.take() else { return Ok(()) };
             script.table().build_index().map(|()| self.report("load", start.elapsed()))
         };
+        self.max_atoms.into_iter().for_each(|most| script.limit_atoms(most));
+        let line = show_rounds(&mut script);
         let mut settle_before = |script: &mut Script, form: Option<&Form>| {
             let start = Instant::now();
-            if let Some(settled) = script.settle()? {
+            line.reset();
+            let settled = script.settle();
+            line.finish_and_clear();
+            if let Some(settled) = settled? {
                 self.report("fixpoint", start.elapsed());
                 act(script, Event::Settled(settled))?;
             }
@@ -93,9 +102,27 @@ fn open(path: &Path) -> Result<Input<'static>> {
     if path == "-" { Ok(Input::reader("<stdin>", io::stdin())) } else { Input::file(path) }
 }
 
-/// The bar shows only on a terminal, and only once the file has proved slow to read.
+/// Progress shows only on a terminal, and only once the work has taken this long.
+const QUIET: Duration = Duration::from_millis(100);
+
+/// A line that tells how far a script's rules have come.
+fn show_rounds(script: &mut Script) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
+    let line = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    let shown = line.clone();
+    script.observe_rules(move |progress| {
+        if shown.elapsed() > QUIET && !shown.is_hidden() {
+            shown.set_message(format!(
+                "round {}: {} atoms derived",
+                progress.rounds, progress.atoms
+            ));
+        }
+        ControlFlow::Continue(())
+    });
+    line
+}
+
 fn with_progress(input: Input<'static>, path: &Path) -> Input<'static> {
-    const QUIET: Duration = Duration::from_millis(100);
     let (bar, template) = match input.size() {
         Some(size) => (ProgressBar::new(size), "{msg} {wide_bar} {bytes}/{total_bytes}"),
         None => (ProgressBar::no_length(), "{msg} {bytes}"),

@@ -63,10 +63,10 @@ impl Run {
             let done = settled.fixpoint;
             output::note(format_args!("{} rounds added {} atoms", done.rounds, done.added));
         }
-        settled.new_rules.into_iter().try_for_each(|(rule, form)| {
-            let start = Instant::now();
-            self.show(Answer::of_rule(table, rule)?, table, start, form.place())
-        })
+        settled
+            .new_rules
+            .into_iter()
+            .try_for_each(|(form, answer)| self.show(answer, table, Instant::now(), form.place()))
     }
 
     fn show(&self, answer: Answer, table: &AtomTable, start: Instant, place: &Place) -> Result<()> {

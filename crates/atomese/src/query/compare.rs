@@ -1,9 +1,9 @@
 //! `GreaterThan`, `LessThan`, and an `Equal` that has something to evaluate.
 
 use atomlane_core::arithmetic::Binary;
+use atomlane_core::scopes::canonical;
 use atomlane_core::{Buffer, Error, Result, Value};
 use atomlane_expr::flags;
-use atomlane_query::scopes::canonical;
 use atomlane_query::{Pattern, Reading, Term, Test};
 
 use super::pattern::{Lowering, truth};
@@ -73,6 +73,13 @@ impl Lowering<'_> {
             let [a, b] = [self.constant(sides[0], false)?, self.constant(sides[1], false)?];
             return Ok(truth(if how == Binary::Equal { a == b } else { a > b }));
         }
+        let finished = |test: Test| {
+            Ok(if needs_single_numbers { test.of_single_numbers() } else { test }.into())
+        };
+        if let ([Part::Reading(_), Part::Reading(_)], [a, b]) = (&all[..], &readings[..]) {
+            let compare = if how == Binary::Equal { Test::equal } else { Test::greater };
+            return finished(compare(a.clone(), b.clone()));
+        }
         let sides = sides.map(Expr::clone);
         let test = Test::new(readings, move |columns: &[Buffer<f64>]| {
             let mut parts = all.iter();
@@ -86,7 +93,7 @@ impl Lowering<'_> {
             let a = arithmetic::lower(&sides[0], &mut supply)?.formula;
             flags(a.zip(how, arithmetic::lower(&sides[1], &mut supply)?.formula))
         });
-        Ok(if needs_single_numbers { test.of_single_numbers() } else { test }.into())
+        finished(test)
     }
 
     fn part(&mut self, tree: &Expr, parts: &mut Parts) -> Result<Part> {

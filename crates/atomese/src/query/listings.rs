@@ -5,9 +5,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use atomlane_core::scopes::canonical;
 use atomlane_core::{Atom, AtomId, Buffer, Error, Result, Value};
 use atomlane_expr::{equal, eval, flags, greater, less, sum};
-use atomlane_query::scopes::canonical;
 use atomlane_query::{Listing, Pattern, Reading, Term, Test};
 use hashbrown::HashMap;
 
@@ -27,7 +27,7 @@ struct Lookup {
 
 impl Lookup {
     fn is_numeric(&self) -> bool {
-        self.values.values().all(|value| value.numbers().is_some_and(|all| all.len() == 1))
+        self.values.values().all(is_single)
     }
 
     fn reading(&self, mut numbers: impl FnMut(&Value) -> Option<Vec<f64>>) -> Reading {
@@ -54,6 +54,14 @@ impl Classes {
         let next = self.0.len() as f64;
         *self.0.entry(spelling).or_insert(next)
     }
+}
+
+fn is_single(value: &Value) -> bool {
+    value.numbers().is_some_and(|all| all.len() == 1)
+}
+
+fn gives_numbers(value_of: &Expr) -> bool {
+    matches!(value_of.head(), "FloatValueOfLink" | "StreamValueOfLink")
 }
 
 fn is_class(reading: &Reading, class: f64) -> Pattern {
@@ -110,10 +118,36 @@ impl Lowering<'_> {
 
     /// An `Equal` of a `ValueOf`. `None` leaves it to a comparison of single numbers.
     pub fn equal_values(&mut self, a: &Expr, b: &Expr) -> Result<Option<Pattern>> {
-        let mut lookup = |tree: &Expr| match tree.head() {
-            "FloatValueOfLink" | "StreamValueOfLink" => Ok(None),
-            _ => self.lookup(tree),
+        let (own, theirs) = (self.stored_value(a)?, self.stored_value(b)?);
+        let fixed = |tree: &Expr| {
+            tree.value().filter(|_| !tree.is_executable() && !self.scope.occurs_in(tree))
         };
+        match (own, theirs, fixed(a).or(fixed(b))) {
+            (Some((a, a_key)), Some((b, b_key)), _) => {
+                let is_numeric = self.context.has_only_single_numbers(&a_key)?
+                    && self.context.has_only_single_numbers(&b_key)?;
+                Ok((!is_numeric).then(|| Test::same_value(a, &a_key, b, &b_key).into()))
+            }
+            (Some((term, key)), None, Some(value)) | (None, Some((term, key)), Some(value)) => {
+                let is_numeric = is_single(&value) && self.context.has_only_single_numbers(&key)?;
+                Ok((!is_numeric).then(|| Test::has_value(term, &key, value).into()))
+            }
+            _ => self.equal_listings(a, b),
+        }
+    }
+
+    /// The term and the key of a `ValueOf` that gives a value of any kind just as it is stored.
+    fn stored_value(&mut self, tree: &Expr) -> Result<Option<(Term, Atom)>> {
+        match self.address(tree)? {
+            Some((_, key)) if gives_numbers(tree) || self.context.has_formulas(&key)? => Ok(None),
+            address => Ok(address),
+        }
+    }
+
+    /// The same, where the host must list the values.
+    fn equal_listings(&mut self, a: &Expr, b: &Expr) -> Result<Option<Pattern>> {
+        let mut lookup =
+            |tree: &Expr| if gives_numbers(tree) { Ok(None) } else { self.lookup(tree) };
         let (first, second, other) = match (lookup(a)?, lookup(b)?) {
             (Some(first), second) => (first, second, b),
             (None, Some(first)) => (first, None, a),
@@ -121,7 +155,6 @@ impl Lowering<'_> {
         };
         let fixed =
             other.value().filter(|_| !other.is_executable() && !self.scope.occurs_in(other));
-        let is_single = |value: &Value| value.numbers().is_some_and(|all| all.len() == 1);
         let is_numeric = [&first].into_iter().chain(&second).all(Lookup::is_numeric);
         if is_numeric && fixed.as_ref().is_none_or(is_single)
             || second.is_none() && other.is_executable()
@@ -151,7 +184,7 @@ impl Lowering<'_> {
                 Reading::Listed(term, Arc::new(Listing { vectors, is_total: true, key: None }))
             }
         };
-        Ok(Some(Test::that([own, theirs], |[own, theirs]| equal(own, theirs)).into()))
+        Ok(Some(Test::equal(own, theirs).into()))
     }
 }
 

@@ -51,6 +51,9 @@ pub(crate) trait Context {
     /// Whether any value under a key is an atom to be executed.
     fn has_formulas(&mut self, key: &Atom) -> Result<bool>;
 
+    /// Whether it is sure that each value under a key is one number.
+    fn has_only_single_numbers(&mut self, key: &Atom) -> Result<bool>;
+
     /// Each atom that has a value under a key, and that value or the result of executing it.
     fn values_under(&mut self, key: &Atom, executes: bool) -> Result<BTreeMap<AtomId, Value>>;
 
@@ -82,9 +85,13 @@ impl Context for NoScript {
         Ok(false)
     }
 
+    fn has_only_single_numbers(&mut self, _: &Atom) -> Result<bool> {
+        Ok(false)
+    }
+
     fn values_under(&mut self, _: &Atom, _: bool) -> Result<BTreeMap<AtomId, Value>> {
         Err(Error::Unsupported(
-            "only a script can run a BoolValueOf, or an Equal of a ValueOf; use FloatValueOf"
+            "only a script can run a BoolValueOf, or an Equal of a ValueOf and an atom with variables"
                 .to_owned(),
         ))
     }

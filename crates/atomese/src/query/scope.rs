@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use atomlane_core::scopes::declares;
 use atomlane_core::{Atom, AtomType, Error, Result};
 use atomlane_query::Variable;
 use atomlane_query::limits::{MAX_DEPTH, MAX_VARIABLES};
-use atomlane_query::scopes::declares;
 
 use super::unsupported;
 use crate::expr::{Expr, with_stack};

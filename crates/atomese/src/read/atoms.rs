@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use atomlane_core::limits::{MAX_ARITY, MAX_DEPTH};
 use atomlane_core::{Atom, AtomRef, AtomType, Error, Number, Result};
 
-use atomlane_query::scopes::free_variables;
+use atomlane_core::scopes::free_variables;
 
 use super::escape::parse_number;
 use super::lexer::Token;

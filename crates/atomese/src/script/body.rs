@@ -9,15 +9,14 @@ use atomlane_expr::eval_on;
 use super::evaluate::Evaluator;
 use super::filter::substituted;
 use super::item::Item;
-use super::unpack::{Bindings, Ids};
+use super::unpack::{Unpacked, has_any_of, has_repeats};
 use crate::arithmetic::{self, Operand, is_arithmetic};
 use crate::expr::{Expr, Kind, is_stream, with_stack};
 use crate::query::Scope;
 
 pub(super) struct Body<'a> {
     scope: &'a Scope,
-    bindings: &'a Bindings,
-    ids: &'a Ids,
+    bindings: &'a Unpacked,
     /// Each value that has been gathered, with its `ValueOf`.
     gathered: Vec<(Expr, Buffer<f64>)>,
     /// Without a value among its operands, each row is a `NumberNode`.
@@ -25,8 +24,8 @@ pub(super) struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(scope: &'a Scope, bindings: &'a Bindings, ids: &'a Ids) -> Self {
-        Self { scope, bindings, ids, gathered: Vec::new(), gives_values: false }
+    pub fn new(scope: &'a Scope, bindings: &'a Unpacked) -> Self {
+        Self { scope, bindings, gathered: Vec::new(), gives_values: false }
     }
 
     pub fn run(mut self, script: &mut Evaluator, body: &Expr) -> Result<Option<Buffer<f64>>> {
@@ -43,8 +42,8 @@ impl<'a> Body<'a> {
         if !self.scope.occurs_in(target)
             || readers.iter().any(|atom| atom.atom() != target.atom())
             || !readers.is_empty() && inner.any(|part| !readers_of(key, part).is_empty())
-            || !readers.is_empty() && self.ids.has_repeats(&known)?
-            || self.ids.has_any_of(&known, script.values.holders_under(key))?
+            || !readers.is_empty() && has_repeats(script.values.table.columns(), &known)?
+            || has_any_of(script.values.table.columns(), &known, script.values.holders_under(key))?
         {
             return Ok(None);
         }
@@ -116,7 +115,7 @@ impl<'a> Body<'a> {
         let (Some(key), Some(atoms)) = (self.key(key), self.atoms(script, atom, false)?) else {
             return Ok(None);
         };
-        if self.ids.has_any_of(&atoms, script.values.holders_under(key))? {
+        if has_any_of(script.values.table.columns(), &atoms, script.values.holders_under(key))? {
             return Ok(None);
         }
         match script.values.table.gather::<f64>(key, &atoms) {

@@ -5,7 +5,7 @@ use atomlane_core::{Atom, Error, Result, Value};
 use super::body::Body;
 use super::evaluate::Evaluator;
 use super::item::Item;
-use super::unpack::{Bindings, Ids};
+use super::unpack::Unpacked;
 use crate::answer::{MAX_HOST_ROWS, atoms_of};
 use crate::arithmetic::check_size;
 use crate::expr::{Expr, Kind, with_stack};
@@ -36,12 +36,11 @@ impl Evaluator<'_> {
             return Err(unsupported("a Filter of rewrites that replace each other"));
         }
         let patterns = row_patterns(pattern, answer.names().len())?;
-        let ids = Ids::of(&self.values.table)?;
-        let bindings = ids.unpack(&scope, patterns, &answer)?;
+        let bindings = Unpacked::of(&answer, &scope, patterns)?;
         if bindings.len == 0 {
             return self.values.table.device().allocate(0).map(Item::NumberRows);
         }
-        match Body::new(&scope, &bindings, &ids).run(self, body)? {
+        match Body::new(&scope, &bindings).run(self, body)? {
             Some(numbers) => Ok(Item::NumberRows(numbers)),
             None => self.filter_each_row(&scope, &bindings, body).map(Item::Rows),
         }
@@ -50,7 +49,7 @@ impl Evaluator<'_> {
     fn filter_each_row(
         &mut self,
         scope: &Scope,
-        bindings: &Bindings,
+        bindings: &Unpacked,
         body: &Expr,
     ) -> Result<Vec<Item>> {
         if bindings.len > MAX_HOST_ROWS {
@@ -66,7 +65,7 @@ impl Evaluator<'_> {
     /// Some rows of each variable that is bound.
     pub fn bound_atoms(
         &self,
-        bindings: &Bindings,
+        bindings: &Unpacked,
         rows: std::ops::Range<usize>,
     ) -> Result<Vec<Option<Vec<Atom>>>> {
         let columns = bindings.columns.iter().zip(&bindings.sources).map(|(column, source)| {

@@ -105,7 +105,7 @@ impl Script {
             definitions: Definitions::new(),
             values: Values::new(table.clone()),
             streams: Streams::default(),
-            standing: Standing::default(),
+            standing: Standing::new(table),
             slips: Slips::default(),
             waiting: VecDeque::new(),
             division: Division::default(),

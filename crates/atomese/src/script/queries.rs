@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use atomlane_core::scopes::substitute;
 use atomlane_core::{Atom, AtomId, AtomType, Error, Result, Value};
 use atomlane_query::Rule;
-use atomlane_query::scopes::substitute;
 use hashbrown::HashSet;
 
 use super::evaluate::Evaluator;
 use super::item::Item;
-use super::unpack::Ids;
+use super::unpack::first_of;
 use crate::Answer;
 use crate::expr::Expr;
 use crate::query::{Context, HostRule, Lowered, parts_of};
@@ -36,7 +36,7 @@ impl Evaluator<'_> {
             if rewrite.atom_type() == Some(AtomType::VARIABLE) {
                 let mut executable = AtomType::all();
                 executable.retain(|&known| Role::of(known).is_executable());
-                if let Some(found) = Ids::of(&self.values.table)?.first_of(atoms, &executable)? {
+                if let Some(found) = first_of(&self.values.table, atoms, &executable)? {
                     return Err(unsupported(format_args!("executing {found} in a rewrite")));
                 }
             }
@@ -93,11 +93,17 @@ impl Context for Evaluator<'_> {
 
     fn has_formulas(&mut self, key: &Atom) -> Result<bool> {
         let is_formula = |value: &Value| matches!(value, Value::Atom(_)) && is_formula(value);
-        self.values.table.transaction(|change| change.inspect().has_other_value(key, is_formula))
+        self.values.table.transaction(|change| {
+            Ok(change.kinds_under(key).atoms && change.has_other_value(key, is_formula)?)
+        })
+    }
+
+    fn has_only_single_numbers(&mut self, key: &Atom) -> Result<bool> {
+        self.values.table.transaction(|change| Ok(!change.kinds_under(key).others))
     }
 
     fn values_under(&mut self, key: &Atom, executes: bool) -> Result<BTreeMap<AtomId, Value>> {
-        let stored = self.values.table.transaction(|change| change.inspect().values_under(key))?;
+        let stored = self.values.table.transaction(|change| change.values_under(key))?;
         if !executes || !self.has_formulas(key)? {
             return Ok(stored);
         }

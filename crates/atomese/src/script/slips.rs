@@ -1,6 +1,5 @@
 //! Types that a query seeks and that nothing has. The set of types is open, so any name parses.
 
-use atomlane_core::table_backend::Record;
 use atomlane_core::{AtomTable, AtomType, Error, Result};
 use hashbrown::HashSet;
 
@@ -56,9 +55,7 @@ impl Slips {
         if wanted.is_built_in() || self.used.contains(&wanted) {
             return Ok(true);
         }
-        let head = [Record::head_for(wanted)];
-        let is_used =
-            !table.transaction(|change| change.inspect().with_heads(&head, 0))?.is_empty();
+        let is_used = !table.transaction(|change| change.atoms_of_types(&[wanted], 0))?.is_empty();
         self.used.extend(is_used.then_some(wanted));
         Ok(is_used)
     }

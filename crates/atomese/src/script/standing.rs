@@ -1,20 +1,23 @@
 //! Rules that stay in force, and run together to a fixpoint.
 
-use atomlane_core::{Atom, Error, Result, StoredAtom};
-use atomlane_query::{Fixpoint, Rule, fixpoint};
+use std::ops::ControlFlow;
+
+use atomlane_core::{Atom, AtomTable, Error, Result, StoredAtom};
+use atomlane_query::{Fixpoint, Progress, Query, Rule, RuleSet};
 use hashbrown::HashSet;
 
 use super::node::Trust;
 use super::values::Provisional;
 use super::{Form, Script};
+use crate::Answer;
 use crate::expr::{Expr, Kind};
 use crate::query::Lowered;
 use crate::roles::Operation;
 
-#[derive(Default)]
 pub(super) struct Standing {
-    /// Those that have run.
-    rules: Vec<(Rule, Form)>,
+    rules: RuleSet,
+    /// Those that have run, each with the version of the values that its rule was made from.
+    forms: Vec<(Form, Option<u64>)>,
     waiting: Vec<Form>,
     /// The number of the table's atoms and its end, when the rules last had nothing to add.
     settled_at: Option<(usize, u32)>,
@@ -25,8 +28,19 @@ pub(super) struct Standing {
 pub struct Settled {
     /// The rounds, and the atoms that they added.
     pub fixpoint: Fixpoint,
-    /// The rules that ran for the first time. Applying one now gives its rewrites and changes nothing.
-    pub new_rules: Vec<(Rule, Form)>,
+    /// The rules that ran for the first time, each with the rewrites that it has in the finished table.
+    pub new_rules: Vec<(Form, Answer)>,
+}
+
+impl Standing {
+    pub fn new(table: &AtomTable) -> Self {
+        Self {
+            rules: RuleSet::new(table),
+            forms: Vec::new(),
+            waiting: Vec::new(),
+            settled_at: None,
+        }
+    }
 }
 
 impl Form {
@@ -38,7 +52,7 @@ impl Form {
 
 impl Script {
     /// The rule that a form would apply, if it executes a `Query` or a `Bind`. Rules can then be
-    /// run together, by [`fixpoint`].
+    /// run together, by [`fixpoint`](atomlane_query::fixpoint).
     pub fn rule(&mut self, form: &Form) -> Result<Option<Rule>> {
         let Some(link) = form.rule() else { return Ok(None) };
         let rule = match Lowered::new(link, &mut self.evaluator(form, Trust::MemorySafe)) {
@@ -59,66 +73,124 @@ impl Script {
         form.rule().is_some()
     }
 
+    /// As [`RuleSet::limit_atoms`], for each [`settle`](Self::settle).
+    pub fn limit_atoms(&mut self, most: usize) {
+        self.standing.rules.limit_atoms(most);
+    }
+
+    /// As [`RuleSet::observe`], for each [`settle`](Self::settle).
+    pub fn observe_rules(
+        &mut self,
+        observer: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static,
+    ) {
+        self.standing.rules.observe(observer);
+    }
+
     /// Runs the rules that are in force to their fixpoint, unless nothing has changed for them.
-    /// What they derived through a negation before is withdrawn first, as it may no longer hold.
+    /// If what they derived through a negation may no longer hold, that is withdrawn first.
     pub fn settle(&mut self) -> Result<Option<Settled>> {
+        if self.standing.waiting.is_empty() && self.standing.forms.is_empty() {
+            return Ok(None);
+        }
+        for at in 0..self.standing.forms.len() {
+            let (form, made_from) = self.standing.forms[at].clone();
+            let version = self.version_for(&form)?;
+            if version.is_none() || version != made_from {
+                let rule = self.rule(&form)?.expect("it gave a rule before");
+                self.standing.rules.replace(at, rule);
+                (self.standing.forms[at].1, self.standing.settled_at) = (version, None);
+            }
+        }
         let extent = Some((self.table().len(), self.values.end()?));
-        let Standing { rules, waiting, settled_at } = &self.standing;
-        let is_settled =
-            *settled_at == extent && rules.iter().all(|(_, form)| !form.reads_values());
-        if waiting.is_empty() && (rules.is_empty() || is_settled) {
+        if self.standing.waiting.is_empty() && self.standing.settled_at == extent {
             return Ok(None);
         }
         self.standing.settled_at = None;
-        self.withdraw()?;
-        let mut rules = self.standing.rules.clone();
-        // Values may have changed since these were made.
-        for (rule, form) in rules.iter_mut().filter(|(_, form)| form.reads_values()) {
-            *rule = self.rule(form)?.expect("it gave a rule before").keeping_old_values();
-        }
-        let old = rules.len();
-        for form in std::mem::take(&mut self.standing.waiting) {
-            rules.extend(self.rule(&form)?.map(|rule| (rule, form)));
-        }
-        let done = fixpoint(self.table(), rules.iter().map(|(rule, _)| rule));
-        let done = done.map_err(|error| error.at(rules[rules.len() - 1].1.place.clone()))?;
+        let old = self.standing.forms.len();
+        let settled = self.run_rules().inspect_err(|_| {
+            self.standing.rules.drop_new();
+            self.standing.forms.truncate(old);
+        })?;
+        self.standing.settled_at = Some((self.table().len(), self.values.end()?));
+        Ok(Some(settled))
+    }
 
+    fn run_rules(&mut self) -> Result<Settled> {
+        let mut new: Vec<(Form, Query)> = Vec::new();
+        for form in std::mem::take(&mut self.standing.waiting) {
+            let version = self.version_for(&form)?;
+            if let Some(rule) = self.rule(&form)? {
+                new.push((form.clone(), rule.query().clone()));
+                self.standing.rules.push(rule);
+                self.standing.forms.push((form, version));
+            }
+        }
+        let place = self.standing.forms.last().map(|(form, _)| form.place.clone());
+        let blame = |error: Error| place.clone().map_or(error.clone(), |place| error.at(place));
+        if !self.values.provisional.is_empty()
+            && self.standing.rules.may_be_stale().map_err(blame)?
+        {
+            self.withdraw()?;
+        }
+        let (fixpoint, rewrites) = self.standing.rules.run_and_list().map_err(blame)?;
         let end = self.values.end()?;
-        self.values.provisional.ids = end - done.through_negation as u32..end;
-        rules[old..].iter_mut().for_each(|(rule, _)| *rule = rule.clone().keeping_old_values());
-        let new_rules = rules[old..].to_vec();
-        (self.standing.rules, self.standing.settled_at) = (rules, Some((self.table().len(), end)));
-        Ok(Some(Settled { fixpoint: done, new_rules }))
+        self.values.provisional.add(end - fixpoint.through_negation as u32..end);
+        let answer = |((form, query), rows)| {
+            (form, Answer::of_rewrites(self.table(), query, crate::Chunk::from(rows)))
+        };
+        Ok(Settled { fixpoint, new_rules: new.into_iter().zip(rewrites).map(answer).collect() })
+    }
+
+    /// A number that changes with the values that a form reads, unless they can change unseen.
+    fn version_for(&mut self, form: &Form) -> Result<Option<u64>> {
+        let (mut version, mut queries) = (0, 0);
+        for part in form.tree.descendants() {
+            queries += usize::from(part.role().is_query());
+            if !part.is_value_of() && !matches!(part.kind(), Kind::GetValue) {
+                continue;
+            }
+            let Some(key) = part.children().get(1).and_then(Expr::atom) else { return Ok(None) };
+            let key = self.values.key(key.clone())?;
+            let (own, kinds) = self
+                .table()
+                .transaction(|table| Ok((table.version_of(&key), table.kinds_under(&key))))?;
+            // An atom may be a formula, which reads other values.
+            if kinds.atoms || !self.values.holders_under(&key).is_empty() {
+                return Ok(None);
+            }
+            version += own;
+        }
+        Ok((queries == 1 || !form.reads_values()).then_some(version))
     }
 
     /// Removes the provisional atoms, but for those that something else has written, holds, or has
     /// given a value.
     fn withdraw(&mut self) -> Result<()> {
-        let (table, Provisional { ids, asserted }) = (self.table(), &self.values.provisional);
-        if ids.is_empty() {
-            return Ok(());
-        }
-        let forms = self.standing.rules.iter().flat_map(|(_, form)| form.tree.descendants());
+        let (table, provisional) = (self.table(), &self.values.provisional);
+        let forms = self.standing.forms.iter().flat_map(|(form, _)| form.tree.descendants());
         let own_keys: HashSet<&Atom> = forms.flat_map(Expr::values).map(|(key, _)| key).collect();
         let mut valued = table.atoms_with_values()?;
-        valued.retain(|id| ids.contains(&id.0));
+        valued.retain(|&id| provisional.contains(id));
         let mut values = table.values_many(&valued)?.into_iter();
         valued.retain(|_| values.next().iter().flatten().any(|(key, _)| !own_keys.contains(key)));
 
-        let later = table.ids().rev().take_while(|id| id.0 >= ids.end);
-        let asserted = asserted.iter().copied().filter(|&id| table.contains(id));
-        let mut kept: HashSet<_> = later.chain(valued).chain(asserted).collect();
+        let since = table.ids().rev().take_while(|id| id.0 >= provisional.start());
+        let (derived, later): (Vec<_>, Vec<_>) = since.partition(|&id| provisional.contains(id));
+        let asserted = provisional.asserted.iter().copied().filter(|&id| table.contains(id));
+        let mut kept: HashSet<_> = later.into_iter().chain(valued).chain(asserted).collect();
         let mut newest = Vec::from_iter(kept.iter().copied());
         while !newest.is_empty() {
             for atom in table.fetch(&std::mem::take(&mut newest))?.iter() {
                 if let StoredAtom::Link(_, children) = atom {
-                    let provisional = children.iter().filter(|child| ids.contains(&child.0));
-                    newest.extend(provisional.filter(|&&child| kept.insert(child)));
+                    newest.extend(
+                        children
+                            .iter()
+                            .filter(|&&child| provisional.contains(child) && kept.insert(child)),
+                    );
                 }
             }
         }
-        let derived = table.ids().rev().take_while(|id| id.0 >= ids.start);
-        table.remove(&Vec::from_iter(derived.filter(|id| !kept.contains(id))))?;
+        table.remove(&Vec::from_iter(derived.into_iter().filter(|id| !kept.contains(id))))?;
         self.values.provisional = Provisional::default();
         Ok(())
     }

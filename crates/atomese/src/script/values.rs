@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use atomlane_core::scopes::{canonical, has_scope, parts};
 use atomlane_core::{Atom, AtomId, AtomTable, Batch, Result, Transaction};
-use atomlane_query::scopes::{canonical, has_scope, parts, respell};
 use hashbrown::{HashMap, HashSet};
 
 use super::item::Item;
@@ -23,18 +23,38 @@ pub(super) struct Values {
     pub provisional: Provisional,
 }
 
-/// The atoms that rules last derived through a negation, which later atoms may make untrue.
+/// The atoms that rules have derived through a negation, which later atoms may make untrue.
 #[derive(Default)]
 pub(super) struct Provisional {
-    pub ids: Range<u32>,
+    /// In order, and none empty.
+    ranges: Vec<Range<u32>>,
     /// Those that have been written since, and so no longer rest on the rules.
     pub asserted: HashSet<AtomId>,
 }
 
 impl Provisional {
+    pub fn add(&mut self, ids: Range<u32>) {
+        self.ranges.extend((!ids.is_empty()).then_some(ids));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
+    pub fn start(&self) -> u32 {
+        self.ranges.first().map_or(u32::MAX, |first| first.start)
+    }
+
+    pub fn contains(&self, AtomId(id): AtomId) -> bool {
+        self.ranges
+            .get(self.ranges.partition_point(|range| range.end <= id))
+            .is_some_and(|range| range.start <= id)
+    }
+
     fn assert(&mut self, ids: &[AtomId]) {
-        if !self.ids.is_empty() {
-            self.asserted.extend(ids.iter().filter(|id| self.ids.contains(&id.0)));
+        if !self.is_empty() {
+            let own = Vec::from_iter(ids.iter().filter(|&&id| self.contains(id)));
+            self.asserted.extend(own);
         }
     }
 }
@@ -82,7 +102,7 @@ impl Values {
             if writings.is_empty() {
                 return Ok((filled, Outcome::default()));
             }
-            let outcome = Outcome::of(writings, &mut change.inspect())?;
+            let outcome = Outcome::of(writings, change)?;
             self.store(&mut outcome.data()?, change, &mut overwritten)?;
             Ok((filled, outcome))
         })?;
@@ -134,7 +154,7 @@ impl Values {
 
     /// The id that the next new atom will get.
     pub fn end(&self) -> Result<u32> {
-        self.table.transaction(|change| Ok(change.inspect().end()))
+        self.table.transaction(|change| Ok(change.end()))
     }
 
     /// A key as it was first spelt.
@@ -148,7 +168,7 @@ impl Values {
     /// Some atoms, with their scopes spelt as the table has them.
     pub fn respelt(&self, mut atoms: Vec<Atom>) -> Result<Vec<Atom>> {
         if atoms.iter().any(has_scope) {
-            self.table.transaction(|change| respell(&mut change.inspect(), &mut atoms))?;
+            self.table.transaction(|change| change.respell(&mut atoms))?;
         }
         Ok(atoms)
     }

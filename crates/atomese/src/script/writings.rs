@@ -1,8 +1,7 @@
 //! Storing the atoms that do more than sit in the table: scopes, `State`s and definitions.
 
-use atomlane_core::table_backend::{Inspector, Record};
-use atomlane_core::{Atom, AtomId, AtomType, Batch, Error, Result, StoredAtom};
-use atomlane_query::scopes::{free_variables, parts, respell};
+use atomlane_core::scopes::{free_variables, parts};
+use atomlane_core::{Atom, AtomId, AtomType, Batch, Error, Result, StoredAtom, Transaction};
 use hashbrown::HashMap;
 
 use crate::Atomese;
@@ -26,9 +25,9 @@ pub(super) struct Outcome {
 type Latest = HashMap<(AtomType, Atom), Atom>;
 
 impl Outcome {
-    pub fn of(mut writings: Vec<Writing>, table: &mut Inspector) -> Result<Self> {
+    pub fn of(mut writings: Vec<Writing>, table: &mut Transaction) -> Result<Self> {
         let mut atoms = Vec::from_iter(writings.iter().map(|writing| writing.atom.clone()));
-        respell(table, &mut atoms)?;
+        table.respell(&mut atoms)?;
         writings.iter_mut().zip(atoms).for_each(|(writing, atom)| writing.atom = atom);
 
         let unique = |writing: &Writing| unique_links(&writing.atom).map_err(|e| writing.blame(e));
@@ -133,26 +132,23 @@ fn unique_links(atom: &Atom) -> Result<Vec<Atom>> {
 /// The stored links that have the same type and first child as one of some others.
 fn stored_rivals<'a>(
     links: impl Iterator<Item = &'a Atom>,
-    table: &mut Inspector,
+    table: &mut Transaction,
 ) -> Result<Vec<(Atom, AtomId)>> {
     let (mut batch, mut wanted) = (Batch::new(), Vec::new());
     for link in links {
         wanted.push((link.atom_type(), batch.atom(&link.children()[0])?));
     }
-    let mut heads = Vec::from_iter(wanted.iter().map(|(link, _)| Record::head_for(*link)));
-    heads.sort_unstable();
-    heads.dedup();
+    let types = Vec::from_iter(wanted.iter().map(|(link, _)| *link));
     // A first load should not build the incoming index only to find nothing.
-    if heads.is_empty()
-        || table.indexed_atoms().is_none() && table.with_heads(&heads, 0)?.is_empty()
+    if types.is_empty()
+        || !table.has_incoming_index() && table.atoms_of_types(&types, 0)?.is_empty()
     {
         return Ok(Vec::new());
     }
     let ids = table.find_batch(&batch)?;
     let slots = wanted.into_iter().filter_map(|(link, first)| Some((ids.get(first)?, link)));
     let slots = std::collections::BTreeSet::from_iter(slots);
-    let firsts = table.device().upload(&Vec::from_iter(slots.iter().map(|(first, _)| first.0)))?;
-    let mut holders = table.incoming(&firsts)?.cast::<AtomId>()?.to_vec()?;
+    let mut holders = table.incoming(&Vec::from_iter(slots.iter().map(|(first, _)| *first)))?;
     holders.sort_unstable();
     holders.dedup();
     let fetched = table.fetch(&holders)?;

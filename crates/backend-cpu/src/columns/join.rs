@@ -82,7 +82,10 @@ pub fn measure(device: &Device, sides: &[Lists], rows: usize) -> Result<Fanout> 
 
 /// Each row that has candidates in `window`, and which of its own they are.
 #[inline(always)]
-pub fn rows_in(offsets: &[u32], window: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+pub fn rows_in(
+    offsets: &[u32],
+    window: Range<usize>,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
     let first = offsets.partition_point(|&offset| offset as usize <= window.start) - 1;
     let rows = (first..)
         .zip(offsets[first..].windows(2))

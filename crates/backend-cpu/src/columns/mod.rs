@@ -10,8 +10,8 @@ mod sort;
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use atomlane_core::columns::{Column, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs};
 use atomlane_core::columns::backend::{ColumnBackend, ColumnOps};
+use atomlane_core::columns::{Column, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs};
 use atomlane_core::{Device, Result};
 
 pub use self::selection::Selection;
@@ -151,7 +151,8 @@ impl ColumnOps for NativeColumns {
     fn largest(&self, values: &Column) -> Result<u32> {
         read(&[values], |inputs| {
             let parts = inputs[0].chunks(parallel::part_len(values.len(), 16 * GRAIN));
-            Ok(parallel::map(parts, |part| part.iter().copied().fold(0, u32::max)).fold(0, u32::max))
+            Ok(parallel::map(parts, |part| part.iter().copied().fold(0, u32::max))
+                .fold(0, u32::max))
         })
     }
 

@@ -3,8 +3,8 @@
 use std::ops::AddAssign;
 
 use atomlane_core::Result;
-use atomlane_core::columns::{Column};
-use atomlane_core::columns::backend::{FAN_IN, NumberOps, Precision, KeyRuns};
+use atomlane_core::columns::Column;
+use atomlane_core::columns::backend::{FAN_IN, KeyRuns, NumberOps, Precision};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use crate::buffer::{produce, update};
@@ -64,7 +64,10 @@ impl NumberOps for NativeNumbers {
             bits if number < 0.0 => !bits,
             bits => bits | 1 << 63,
         };
-        Ok([map(numbers, 1, |one| (key(one) >> 32) as u32)?, map(numbers, 1, |one| key(one) as u32)?])
+        Ok([
+            map(numbers, 1, |one| (key(one) >> 32) as u32)?,
+            map(numbers, 1, |one| key(one) as u32)?,
+        ])
     }
 
     fn add_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use atomlane_core::columns::{Column};
+use atomlane_core::columns::Column;
 use atomlane_core::{Device, Result};
 
 use super::{GRAIN, split, write};

@@ -57,19 +57,34 @@ impl SetOps for NativeSets {
 fn enter<const W: usize>(memory: &SetMemory, rows: NewRows, logs: bool) -> Result<()> {
     let device = memory.cells.device();
     // Rows that are not logged may be read from the log.
-    let (log, capacity) = if logs { (&memory.log, memory.capacity) } else { (&device.allocate(0)?, 0) };
+    let (log, capacity) =
+        if logs { (&memory.log, memory.capacity) } else { (&device.allocate(0)?, 0) };
     let with_set = |inputs: &[&Column], work: &(dyn Fn(Set, &[&[u32]]) + Sync)| {
         share([&memory.cells, log], inputs, |[cells, log], inputs| {
             let (status, cells) = atomic(cells).split_at(SetStatus::WORDS);
             let (span, mask, log) = (memory.span as usize, memory.mask as usize, atomic(log));
             let (places, cells) = cells.split_at(W * span);
-            work(Set { rows: &status[0], trouble: &status[1], places, cells, span, mask, log, capacity }, inputs);
+            work(
+                Set {
+                    rows: &status[0],
+                    trouble: &status[1],
+                    places,
+                    cells,
+                    span,
+                    mask,
+                    log,
+                    capacity,
+                },
+                inputs,
+            );
         })
     };
     let parts = |len| parallel::ranges(len, parallel::part_len(len, GRAIN));
     match rows {
         NewRows::Listed(columns) => with_set(&Vec::from_iter(columns), &|set, columns| {
-            parallel::for_each_in(parts(columns[0].len()), |rows| enter_listed::<W>(set, columns, rows));
+            parallel::for_each_in(parts(columns[0].len()), |rows| {
+                enter_listed::<W>(set, columns, rows)
+            });
         }),
         NewRows::Joined { carried, rows, lists, place, most } => {
             let fanout = measure(device, &[lists], rows)?;
@@ -116,7 +131,9 @@ fn enter_joined<const W: usize>(
             true => 0,
             false => carried[column - usize::from(column > place)][at],
         });
-        let with = |value| std::array::from_fn(|column| if column == place { value } else { others[column] });
+        let with = |value| {
+            std::array::from_fn(|column| if column == place { value } else { others[column] })
+        };
         let base = if set.span == 0 { 0 } else { set.bit_of(&others, place) };
         for values in side.values[side.range(at)][own].chunks(BLOCK / 2) {
             if block.len + values.len() > BLOCK {
@@ -182,7 +199,9 @@ impl Set<'_> {
             let mut is_new = false;
             for (word, &value) in self.cells[(cell & self.mask) * W..][..W].iter().zip(row) {
                 let found = match word.load(Relaxed) {
-                    NONE => word.compare_exchange(NONE, value, Relaxed, Relaxed).unwrap_or_else(|won| won),
+                    NONE => word
+                        .compare_exchange(NONE, value, Relaxed, Relaxed)
+                        .unwrap_or_else(|won| won),
                     taken => taken,
                 };
                 is_new = found == NONE;
@@ -211,7 +230,9 @@ impl<'a, const W: usize> Block<'a, W> {
 
     #[inline(always)]
     fn offer_to_hash_set(&mut self, row: [u32; W]) {
-        let mix = |hash: u64, &value| (hash.rotate_left(32) ^ u64::from(value)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mix = |hash: u64, &value| {
+            (hash.rotate_left(32) ^ u64::from(value)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
         let home = (mix(row.iter().fold(0, mix), &0) >> 32) as usize & self.set.mask;
         prefetch(self.set.cells.as_ptr().wrapping_add(home * W));
         self.pending[self.len % BLOCK] = (home, row);

@@ -115,7 +115,8 @@ impl Digits {
     fn pass(self, nth: u32, n: usize, from: impl Fn(usize) -> Pair + Copy + Sync, to: impl Target) {
         assert!(n <= to.len());
         let (shift, buckets) = (nth * self.bits, 1 << self.bits);
-        let digit = move |key: u32| (key.wrapping_sub(self.lowest_key) >> shift) as usize & (buckets - 1);
+        let digit =
+            move |key: u32| (key.wrapping_sub(self.lowest_key) >> shift) as usize & (buckets - 1);
         let parts = || parallel::ranges(n, parallel::part_len(n, GRAIN));
         let count = move |rows: Range<usize>| {
             let mut counts = vec![0u32; buckets];

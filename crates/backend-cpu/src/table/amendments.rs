@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use atomlane_core::table_backend::{Kind};
+use atomlane_core::table_backend::Kind;
 use hashbrown::hash_map::Entry;
 
 use super::index::{NativeIndex, for_each_pair};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use atomlane_core::table_backend::{Record};
+use atomlane_core::table_backend::Record;
 
 const BLOCK: usize = 1 << 10;
 

@@ -214,7 +214,9 @@ impl Lookup {
     /// Enters the atoms that are waiting, if any has one of some heads.
     pub fn cover(&mut self, store: &Store, mut heads: impl Iterator<Item = u32>) -> Result<()> {
         match &self.waiting {
-            Some((_, waiting)) if heads.any(|head| waiting.contains(&head)) => self.catch_up(store, 0),
+            Some((_, waiting)) if heads.any(|head| waiting.contains(&head)) => {
+                self.catch_up(store, 0)
+            }
             _ => Ok(()),
         }
     }
@@ -226,7 +228,8 @@ impl Lookup {
         if count + more > held / 8 * 5 {
             let leaps = held < CHEAP_SLOTS || self.foreseen > held / 8 * 10;
             let least = if leaps { held * 4 } else { held * 2 };
-            self.slots = Array::zeros(((count + more).div_ceil(5) * 8).next_power_of_two().max(least))?;
+            self.slots =
+                Array::zeros(((count + more).div_ceil(5) * 8).next_power_of_two().max(least))?;
             entered = 0;
         }
         self.waiting = None;

@@ -13,8 +13,11 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-use atomlane_core::columns::{Column};
-use atomlane_core::table_backend::{AtomTableBackend, Atoms, Builtins, IdRows, Extent, Kind, LinkColumns, Packed, Record, TableOptions};
+use atomlane_core::columns::Column;
+use atomlane_core::table_backend::{
+    AtomTableBackend, Atoms, Builtins, Extent, IdRows, Kind, LinkColumns, Packed, Record,
+    TableOptions,
+};
 use atomlane_core::{Buffer, Device, DeviceSets, Error, Result};
 
 use self::census::Census;
@@ -228,7 +231,9 @@ impl AtomTableBackend for NativeTable {
         let stretches = self.census.stretches(&[head], 0..self.store.records.len(), usize::MAX / 2);
         let is_used = stretches.into_iter().flatten().any(|id| self.store.records[id].head == head);
         let ([ids], ()) = produce(&device, &children, [children[0].len()], |children, [ids]| {
-            self.all_or_nothing(0, |lookup, store| distinct::intern(lookup, store, head, is_used, children, ids))
+            self.all_or_nothing(0, |lookup, store| {
+                distinct::intern(lookup, store, head, is_used, children, ids)
+            })
         })?;
         Ok(ids)
     }

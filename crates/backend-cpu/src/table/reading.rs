@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use atomlane_core::columns::{Column, NONE};
-use atomlane_core::table_backend::{Kind};
+use atomlane_core::table_backend::Kind;
 use atomlane_core::{Device, Result};
 
 use super::census::Census;

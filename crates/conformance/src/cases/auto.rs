@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use atomlane_core::backend::{ComputeBackend, Driver};
+use atomlane_core::table_backend::Builtins;
 use atomlane_core::{
     AutoPick, DeviceInfo, DeviceKind, Error, Grid, Image, Registry, Result, Source,
 };
@@ -50,7 +51,10 @@ fn two_gpus(t: &Fixture, weaken: fn(&mut DeviceInfo)) -> Registry {
     for shown in [lesser, whole] {
         registry.add_to_auto(shown.scheme, AutoPick::Gpus);
         let driver = Disguised { registry: t.registry.clone(), real: real.clone(), shown };
-        registry.register(driver, |_, _| Err(Error::Unsupported("no tables".to_owned())));
+        registry.register(driver, || Builtins {
+            columns: |_, _| Err(Error::Unsupported("no columns".to_owned())),
+            table: |_, _| Err(Error::Unsupported("no tables".to_owned())),
+        });
     }
     registry
 }

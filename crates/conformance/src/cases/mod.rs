@@ -18,11 +18,14 @@ mod interned_model;
 mod launches;
 mod offsets;
 mod opencl_c;
+mod plans;
 mod programs;
 mod queries;
 mod query_model;
 mod query_sizes;
+mod row_sets;
 mod rule_model;
+mod rules;
 mod slots;
 mod small_tour;
 mod storage;
@@ -55,6 +58,9 @@ pub const ALL: &[&[Case]] = &[
     queries::CASES,
     query_model::CASES,
     query_sizes::CASES,
+    plans::CASES,
+    row_sets::CASES,
+    rules::CASES,
     rule_model::CASES,
     expressions::CASES,
     faults::CASES,

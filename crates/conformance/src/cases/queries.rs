@@ -85,7 +85,7 @@ fn triangles_of_a_skewed_graph_are_found(t: &Fixture) -> Result<()> {
     );
     assert_eq!(ids(&reversed.limit(1000))?, ids(&matches)?[..1000]);
     let explanation = matches.explain()?;
-    assert_eq!(explanation.branches[0][2].rows, matches.count()?);
+    assert_eq!((explanation.root.name, explanation.root.rows), ("Join", matches.count()?));
     assert!(explanation.to_string().contains("candidates"));
     Ok(())
 }
@@ -148,11 +148,12 @@ fn rows_keep_their_order_as_walks_give_way_to_indexes(t: &Fixture) -> Result<()>
     let first = query.run(&table)?;
     assert!(wanted.len() > 100 && sorted_ids(&first)? == wanted);
     assert!(first.explain()?.walks > 0);
-    for _ in 0..2 {
-        assert!(ids(&query.run(&table)?)? == ids(&first)?);
+    let mut walks = Vec::new();
+    while walks.last() != Some(&(0, 0)) {
+        let again = query.run(&table)?;
+        assert!(ids(&again)? == ids(&first)? && walks.len() < 30, "{walks:?}");
+        walks.push(again.explain().map(|effort| (effort.walks, effort.indexes_built))?);
     }
-    let warm = query.run(&table)?.explain()?;
-    assert_eq!((warm.walks, warm.indexes_built), (0, 0));
     Ok(())
 }
 

@@ -39,10 +39,8 @@ fn every_table_kernel_runs_on_exactly_sized_buffers(t: &Fixture) -> Result<()> {
         .to_vecs()?;
     assert!(!rows.is_empty() && rows.iter().all(|row| row[0] != row[1]));
 
-    // SAFETY: no other thread has these columns.
-    let ops = table.transaction(|change| Ok(unsafe { change.inspect().ops() }))?;
     assert_eq!(
-        ops.draw(3, 1000.try_into().unwrap())?.to_vec()?,
+        table.columns().draw(3, 1000.try_into().unwrap())?.to_vec()?,
         [711, 741, 982],
         "plans are alike on all backends"
     );
@@ -54,7 +52,7 @@ fn every_table_kernel_runs_on_exactly_sized_buffers(t: &Fixture) -> Result<()> {
     table.scatter(&key, columns[0], &doubles)?;
     let repeats = ends(1).iter().filter(|&&end| end == ends(1)[0]).count();
     assert_eq!(table.gather::<f32>(&key, columns[0])?.numbers.get(1)?, 1.0 + repeats as f32);
-    assert!(table.transaction(|change| change.inspect().first_numbers(&key))?.has_vectors);
+    assert!(table.transaction(|change| change.numbers_under(&key, true))?.has_vectors());
 
     table.remove(&[recent])?;
     assert!(!table.incoming(nodes[0])?.contains(&recent));

@@ -184,7 +184,7 @@ fn a_round_trip_stays_on_the_device(t: &Fixture) -> Result<()> {
     table.scatter(&key, &atoms.slice(1000..)?, &ones.slice(2000..)?)?;
     table.scatter_add(&key, &atoms, &ones)?;
     table.scatter(&key, &atoms, &table.gather::<f64>(&key, &atoms)?.numbers)?;
-    table.transaction(|change| change.inspect().first_numbers(&key))?;
+    table.transaction(|change| change.numbers_under(&key, true))?;
     let profile = device.take_profile()?;
     assert!(profile.uploaded + profile.downloaded < 200, "{profile}");
     assert_eq!(table.value(ids[999], &key)?, Some(Value::Float(vec![1.0; 2])));
@@ -225,7 +225,7 @@ fn many_sets_reach_the_device_in_batches(t: &Fixture) -> Result<()> {
 
 fn first_numbers_are_a_snapshot(t: &Fixture) -> Result<()> {
     let (table, ids, key) = numbered(&t.device, 4)?;
-    let snapshot = || table.transaction(|change| change.inspect().first_numbers(&key));
+    let snapshot = || table.transaction(|change| change.numbers_under(&key, true));
     table.set_value(ids[2], &key, Value::Float(vec![1.5]))?;
     let early = snapshot()?;
     table.scatter(&key, &t.buffer(&ids[2..3])?, &t.buffer(&[9.0])?)?;
@@ -233,8 +233,19 @@ fn first_numbers_are_a_snapshot(t: &Fixture) -> Result<()> {
     table.set_value(ids[1], &key, Value::Float(vec![]))?;
     table.set_value(ids[3], &key, Value::Float(vec![3.5, 7.0, 8.0]))?;
     let late = snapshot()?;
-    assert_eq!((early.numbers.to_vec()?, early.has_vectors), (vec![1.5], false));
-    assert_eq!((late.numbers.to_vec()?, late.has_vectors), (vec![2.5, 9.0, 3.5], true));
-    assert_eq!(late.atoms.to_vec()?, [0, 2, 3]);
+    table.set_value(ids[1], &key, Value::Float(vec![4.5]))?;
+    table.set_value(ids[2], &key, Value::Float(vec![5.5]))?;
+    let latest = table.transaction(|change| change.numbers_under(&key, false))?;
+    for (readings, atoms, numbers, has_vectors) in [
+        (early, vec![2], vec![1.5], false),
+        (late, vec![0, 2, 3], vec![2.5, 9.0, 3.5], true),
+        (latest, vec![0, 1, 2, 3], vec![2.5, 4.5, 5.5, 3.5], true),
+    ] {
+        let all = readings.all(table.columns())?;
+        assert_eq!(
+            (all.0.to_vec()?, all.1.to_vec()?, readings.has_vectors()),
+            (atoms, numbers, has_vectors)
+        );
+    }
     Ok(())
 }

@@ -357,4 +357,3 @@ impl State {
         self.refuse_removed(rows.columns().ids)
     }
 }
-

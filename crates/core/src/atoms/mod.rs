@@ -17,8 +17,8 @@ mod values;
 
 pub use atom::{Atom, AtomId, Value};
 pub use batch::{AtomRef, Batch, BatchIds};
-pub use fetched::{Fetched, StoredAtom};
 pub(crate) use fetched::read_trees;
+pub use fetched::{Fetched, StoredAtom};
 pub use interned::AtomTable;
 pub use sets::{DeviceSets, Sets};
 pub use slotted::{SlotAtom, SlotTable};

@@ -1,10 +1,10 @@
 //! The calls of OpenCog's storage interface that are made of the table's others, in batch form.
 
 use super::backend::Record;
-use crate::columns::Comparison;
 use super::fetched::read_trees;
 use super::interned::State;
 use super::sets::Rows;
+use crate::columns::Comparison;
 use crate::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Result, Sets, Value};
 
 /// An atom with its values.
@@ -83,7 +83,11 @@ impl AtomTable {
         state.check_ids(ids)?;
         let all = Rows::upload(self.device(), ids, 1)?.incoming::<u32>(&mut *state.backend)?;
         let heads = state.backend.heads(&all.links)?;
-        let kept = state.columns.positions_where(&heads, Comparison::Equal, Record::head_for(link_type))?;
+        let kept = state.columns.positions_where(
+            &heads,
+            Comparison::Equal,
+            Record::head_for(link_type),
+        )?;
         let links = state.columns.gather(&all.links, &kept)?.cast()?.to_vec()?;
         let kept = kept.to_vec()?;
         let kept_before = |offset| kept.partition_point(|&position| position < offset) as u32;

@@ -134,7 +134,8 @@ impl Catalogue {
             *counts.entry(head).or_default() += 1;
             *self.removals.entry(head).or_default() += 1;
         }
-        if sorted_heads(scope_types().iter().copied()).iter().any(|head| counts.contains_key(head)) {
+        if sorted_heads(scope_types().iter().copied()).iter().any(|head| counts.contains_key(head))
+        {
             self.spellings = Spellings::default();
         }
         self.by_type.has_removals = true;

@@ -57,7 +57,19 @@ impl Entry {
     pub fn new(shape: Shape) -> Self {
         let (last_use, bytes, visits, seen, grown, sample, drift) = Default::default();
         let (indexes, walked, workings) = Default::default();
-        Self { shape, last_use, bytes, visits, seen, grown, sample, drift, indexes, walked, workings }
+        Self {
+            shape,
+            last_use,
+            bytes,
+            visits,
+            seen,
+            grown,
+            sample,
+            drift,
+            indexes,
+            walked,
+            workings,
+        }
     }
 
     pub fn end_query(&mut self) {
@@ -66,7 +78,8 @@ impl Entry {
         self.indexes.drain(..self.indexes.len().saturating_sub(MOST_ORDERS));
         self.walked.drain(..self.walked.len().saturating_sub(MOST_WALKED));
         let indexes = self.indexes.iter().map(|index| index.runs.allocated_bytes());
-        self.bytes = indexes.chain(self.walked.iter().map(|(.., trie)| trie.allocated_bytes())).sum();
+        self.bytes =
+            indexes.chain(self.walked.iter().map(|(.., trie)| trie.allocated_bytes())).sum();
     }
 
     /// What must outlast an eviction. A sample that has drifted cannot be drawn again as it is, and
@@ -182,7 +195,8 @@ impl Entry {
             };
         }
         let mut walked = self.walked.iter();
-        let found = walked.find(|(constants, own, _)| *constants == relation.constants && own == order);
+        let found =
+            walked.find(|(constants, own, _)| *constants == relation.constants && own == order);
         Ok(found.map(|(.., trie)| trie.clone()))
     }
 
@@ -225,11 +239,16 @@ impl Entry {
         let (on, path) = (table.columns, AccessPath::Kept);
         if keys.is_none() && relation.constant_ids().next().is_none() {
             self.indexes[at].runs.charge(on, usize::MAX)?;
-            return Ok(Access { trie: self.indexes[at].runs.tries()[0].clone(), path, is_complete: true });
+            return Ok(Access {
+                trie: self.indexes[at].runs.tries()[0].clone(),
+                path,
+                is_complete: true,
+            });
         }
         let keys = keys.map(|(values, part)| on.id_set(&values, part, table.end())).transpose()?;
         let runs = self.below(table, at, relation)?;
-        let tables = runs.iter().map(|run| run.rows(on, keys.as_ref())).collect::<Result<Vec<_>>>()?;
+        let tables =
+            runs.iter().map(|run| run.rows(on, keys.as_ref())).collect::<Result<Vec<_>>>()?;
         let rows = on.stack(&tables, runs[0].width())?;
         let searches = keys.as_ref().map_or(0, |keys| keys.len());
         let cost = SEARCHES_PER_RUN + searches + SEARCHES_PER_COPY * rows[0].len();

@@ -57,7 +57,8 @@ impl<'a> Reader<'a> {
         if self.by_type.scanned > SCANS_PER_SORT * end as usize {
             self.group()?;
         }
-        let TypeIndex { grouped: Some(grouped), groups, end: covered, has_removals, .. } = &*self.by_type
+        let TypeIndex { grouped: Some(grouped), groups, end: covered, has_removals, .. } =
+            &*self.by_type
         else {
             return self.backend.with_heads(heads, from);
         };

@@ -89,7 +89,8 @@ impl Readings {
     /// Flags the atoms that have a number, and gives the numbers, which are NaN for the others.
     pub fn read(&self, on: &Columns, atoms: &Column) -> Result<(Column, Buffer<f64>)> {
         let positions = on.find(&self.stable.atoms, atoms)?;
-        let (flags, numbers) = (on.is_found(&positions)?, on.gather(&self.stable.numbers, &positions)?);
+        let (flags, numbers) =
+            (on.is_found(&positions)?, on.gather(&self.stable.numbers, &positions)?);
         let Some(recent) = &self.recent else { return Ok((flags, numbers)) };
         let positions = on.find(&recent.atoms, atoms)?;
         let found = on.positions_where(&positions, Comparison::Different, NONE)?;
@@ -114,7 +115,9 @@ impl Followed {
     /// Gives an atom the first of some numbers. It goes if there is none, or if nobody reads it.
     fn set(followed: &mut Option<Self>, atom: AtomId, numbers: Option<&[f64]>) {
         match (&mut *followed, numbers) {
-            (Some(own), Some([first, rest @ ..])) if own.recent.len() < own.readings.atoms() + 4096 => {
+            (Some(own), Some([first, rest @ ..]))
+                if own.recent.len() < own.readings.atoms() + 4096 =>
+            {
                 own.recent.insert(atom, *first);
                 own.readings.stable.has_vectors |= !rest.is_empty();
                 own.is_uploaded = false;
@@ -130,8 +133,12 @@ impl Followed {
             self.is_uploaded = true;
         }
         if self.recent.len() > FEWEST_ABSORBED.max(4 * self.readings.atoms().isqrt()) {
-            let ((atoms, numbers), has_vectors) = (self.readings.all(on)?, self.readings.has_vectors());
-            *self = Self::new(Readings { stable: FirstNumbers { atoms, numbers, has_vectors }, recent: None });
+            let ((atoms, numbers), has_vectors) =
+                (self.readings.all(on)?, self.readings.has_vectors());
+            *self = Self::new(Readings {
+                stable: FirstNumbers { atoms, numbers, has_vectors },
+                recent: None,
+            });
         }
         Ok(self.readings.clone())
     }
@@ -140,7 +147,9 @@ impl Followed {
 impl Class {
     fn of(value: &Value) -> Self {
         match (value, value.numbers()) {
-            (_, Some(numbers)) => Self::Numbers(numbers.iter().map(|one| (one + 0.0).to_bits()).collect()),
+            (_, Some(numbers)) => {
+                Self::Numbers(numbers.iter().map(|one| (one + 0.0).to_bits()).collect())
+            }
             (Value::String(strings), _) => Self::Strings(strings.clone()),
             (Value::Atom(atom), _) => Self::Atom(canonical(atom).unwrap_or_else(|_| atom.clone())),
             _ => Self::Other(format!("{value:?}")),
@@ -161,11 +170,17 @@ impl Dictionary {
 impl Watches {
     /// Notes some values that are about to be set.
     pub fn setting(&mut self, sets: &[Set]) {
-        for (atom, key, value) in sets.iter().take(if self.keys.is_empty() { 0 } else { usize::MAX }) {
+        for (atom, key, value) in
+            sets.iter().take(if self.keys.is_empty() { 0 } else { usize::MAX })
+        {
             let Some(watch) = self.keys.get_mut(key) else { continue };
             watch.version += 1;
             if watch.numbers.is_some() {
-                Followed::set(&mut watch.numbers, *atom, value.as_ref().and_then(Value::numbers).as_deref());
+                Followed::set(
+                    &mut watch.numbers,
+                    *atom,
+                    value.as_ref().and_then(Value::numbers).as_deref(),
+                );
             }
             if watch.classes.is_some() {
                 let class = value.as_ref().map(|value| [self.dictionary.enter(*atom, value)]);
@@ -225,7 +240,9 @@ impl Transaction<'_> {
         let numbers = &mut state.catalogue.watches.of(key).0.numbers;
         let followed = match numbers.take().filter(|own| !is_exact || !own.readings.has_vectors()) {
             Some(followed) => followed,
-            None => Followed::new(Readings { stable: state.values.first_numbers(key)?, recent: None }),
+            None => {
+                Followed::new(Readings { stable: state.values.first_numbers(key)?, recent: None })
+            }
         };
         numbers.insert(followed).now(&state.columns)
     }
@@ -234,12 +251,15 @@ impl Transaction<'_> {
     /// long as the transaction lasts.
     pub fn classes_under(&mut self, key: &Atom) -> Result<Readings> {
         let (on, is_lasting) = (self.columns().clone(), self.pending_under(key) == 0);
-        if let (Some(followed), true) = (&mut self.state.catalogue.watches.of(key).0.classes, is_lasting) {
+        if let (Some(followed), true) =
+            (&mut self.state.catalogue.watches.of(key).0.classes, is_lasting)
+        {
             return followed.now(&on);
         }
         let values = self.values_under(key)?;
         let (watch, dictionary) = self.state.catalogue.watches.of(key);
-        let classes = values.iter().map(|(atom, value)| (*atom, vec![dictionary.enter(*atom, value)]));
+        let classes =
+            values.iter().map(|(atom, value)| (*atom, vec![dictionary.enter(*atom, value)]));
         let readings = Readings::of_vectors(&on, classes)?;
         if is_lasting {
             watch.classes = Some(Followed::new(readings.clone()));
@@ -276,17 +296,21 @@ impl Transaction<'_> {
         let mut vectors = Vec::new();
         for (id, node) in ids.iter().zip(self.fetch(&ids)?.iter()) {
             let StoredAtom::Node(_, name) = node else { continue };
-            let numbers = Vec::from_iter(name.split(' ').filter_map(|word| word.parse::<f64>().ok()));
+            let numbers =
+                Vec::from_iter(name.split(' ').filter_map(|word| word.parse::<f64>().ok()));
             if numbers.iter().any(|one| *one == 0.0 && one.is_sign_negative()) {
                 names.negative_zeros.push(Atom::node(AtomType::NUMBER, name)?);
             }
             vectors.extend((!numbers.is_empty()).then_some((*id, numbers)));
         }
         match &mut names.numbers {
-            None => names.numbers = Some(Followed::new(Readings::of_vectors(self.columns(), vectors)?)),
+            None => {
+                names.numbers = Some(Followed::new(Readings::of_vectors(self.columns(), vectors)?))
+            }
             Some(followed) => {
                 followed.is_uploaded &= vectors.is_empty();
-                followed.readings.stable.has_vectors |= vectors.iter().any(|(_, all)| all.len() > 1);
+                followed.readings.stable.has_vectors |=
+                    vectors.iter().any(|(_, all)| all.len() > 1);
                 followed.recent.extend(vectors.into_iter().map(|(id, all)| (id, all[0])));
             }
         }

@@ -53,13 +53,14 @@ impl RowSet {
         self.len == 0
     }
 
-    /// What it is now: `hash set`, `bit matrix` or `sorted runs`.
-    pub fn form(&self) -> &'static str {
-        match &self.form {
-            Form::Entered(set) if set.span > 0 => "bit matrix",
-            Form::Empty | Form::Entered(_) => "hash set",
-            Form::Sorted(..) => "sorted runs",
-        }
+    /// Whether it is now sorted runs.
+    pub fn is_sorted(&self) -> bool {
+        matches!(self.form, Form::Sorted(..))
+    }
+
+    /// Whether it is now a bit matrix.
+    pub fn is_matrix(&self) -> bool {
+        matches!(&self.form, Form::Entered(set) if set.span > 0)
     }
 
     /// Whether it holds more than a sixteenth of the device's memory.

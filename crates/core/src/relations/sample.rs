@@ -65,7 +65,11 @@ impl Statistics {
 
 impl Sample {
     /// If it lists all `candidates`, it leaves them there.
-    pub fn draw(table: &mut Reader, shape: &Shape, candidates: &mut Option<Column>) -> Result<Self> {
+    pub fn draw(
+        table: &mut Reader,
+        shape: &Shape,
+        candidates: &mut Option<Column>,
+    ) -> Result<Self> {
         let on = table.columns;
         let (drawn, share_of_atoms) = match Self::draw_if_common(table, shape)? {
             Some(drawn) => drawn,
@@ -204,7 +208,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for repeats in [1, 10, 1000] {
             let drawn = (0..1_000_000).filter(|_| random.u32(..100) == 0);
-            let spread = frequencies_of(&drawn.map(|row| row / repeats).collect::<Vec<_>>()).spread(0.01);
+            let spread =
+                frequencies_of(&drawn.map(|row| row / repeats).collect::<Vec<_>>()).spread(0.01);
             let error = spread.distinct as f64 * f64::from(repeats) / 1e6;
             assert!((0.8..1.25).contains(&error) && spread.skew < 1.25, "{repeats}: {error}");
         }

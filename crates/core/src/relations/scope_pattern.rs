@@ -32,7 +32,8 @@ impl ScopePattern {
 
     /// The position among some atoms of each match, and a column for each variable.
     pub(super) fn rows(&self, table: &mut Reader, atoms: &Column) -> Result<(Column, Vec<Column>)> {
-        let (heads, ids) = (table.backend.heads(atoms)?.to_vec()?, atoms.cast::<AtomId>()?.to_vec()?);
+        let (heads, ids) =
+            (table.backend.heads(atoms)?.to_vec()?, atoms.cast::<AtomId>()?.to_vec()?);
         let own = Record::head_for(self.scope.atom_type());
         let positions = Vec::from_iter((0..ids.len()).filter(|&at| heads[at] == own));
         let scopes = table.trees(&Vec::from_iter(positions.iter().map(|&at| ids[at])))?;

@@ -57,12 +57,18 @@ pub(super) enum Leaf {
 
 impl Domain {
     /// The positions of the atoms that have one of its types, unless all do.
-    pub(super) fn of_its_types(&self, table: &mut Reader, atoms: &Column) -> Result<Option<Column>> {
+    pub(super) fn of_its_types(
+        &self,
+        table: &mut Reader,
+        atoms: &Column,
+    ) -> Result<Option<Column>> {
         let (on, Some(heads)) = (table.columns, &self.heads) else { return Ok(None) };
         let own = table.backend.heads(atoms)?;
         match heads[..] {
             [only] => on.filter(&own, Comparison::Equal, only),
-            _ => on.filter(&on.find(&on.device().upload(heads)?, &own)?, Comparison::Different, NONE),
+            _ => {
+                on.filter(&on.find(&on.device().upload(heads)?, &own)?, Comparison::Different, NONE)
+            }
         }
     }
 
@@ -101,7 +107,9 @@ impl Shape {
     /// The atoms from `from` on that have the right type to match as a whole.
     pub(super) fn candidates(&self, table: &mut Reader, from: u32) -> Result<Column> {
         match self.outline {
-            Outline::Fixed(id) => table.columns.repeat(id, usize::from((from..table.end()).contains(&id))),
+            Outline::Fixed(id) => {
+                table.columns.repeat(id, usize::from((from..table.end()).contains(&id)))
+            }
             Outline::Column(column) => {
                 let any = || sorted_heads(AtomType::all());
                 table.with_heads(&self.domains[column].heads.clone().unwrap_or_else(any), from)
@@ -204,8 +212,9 @@ impl<'a> Partial<'a> {
             // A wide link's columns are made only for the rows that are such links.
             Task::Match(link @ Outline::Link { head, children, .. }, links)
                 if children.len() > 2
-                    && let Some(kept) =
-                        is_found(&table.backend.children(&links, *head, children.len() as u32, 1)?[0])? =>
+                    && let Some(kept) = is_found(
+                        &table.backend.children(&links, *head, children.len() as u32, 1)?[0],
+                    )? =>
             {
                 self.open.push(Task::Match(link, links));
                 Some(kept)

@@ -43,7 +43,8 @@ impl Trie {
         // For each level, the rows at which its values start, unless that is all of them.
         let starts = on.all_changes(sorted).map(|changes| on.nonzero_unless_all(&changes?));
         let starts = starts.collect::<Result<Vec<_>>>()?;
-        let values = sorted.iter().zip(&starts).map(|(all, rows)| on.gather_some(all, rows.as_ref()));
+        let values =
+            sorted.iter().zip(&starts).map(|(all, rows)| on.gather_some(all, rows.as_ref()));
         let values = values.collect::<Result<Vec<_>>>()?;
         let offsets = starts.windows(2).zip(&values[1..]).map(|(levels, children)| {
             let firsts = match levels {
@@ -153,13 +154,16 @@ impl Trie {
         on: &Columns,
         columns: impl IntoIterator<Item = &'a Column>,
     ) -> Result<Option<Column>> {
-        columns.into_iter().enumerate().try_fold(None, |parents: Option<Column>, (level, wanted)| {
-            match if level == 0 { self.directory(on, wanted.len())? } else { None } {
-                Some(directory) => on.gather(directory, wanted),
-                None => on.seek(self.lists(level, parents.as_ref()), wanted),
-            }
-            .map(Some)
-        })
+        columns.into_iter().enumerate().try_fold(
+            None,
+            |parents: Option<Column>, (level, wanted)| {
+                match if level == 0 { self.directory(on, wanted.len())? } else { None } {
+                    Some(directory) => on.gather(directory, wanted),
+                    None => on.seek(self.lists(level, parents.as_ref()), wanted),
+                }
+                .map(Some)
+            },
+        )
     }
 
     fn directory(&self, on: &Columns, searches: usize) -> Result<Option<&Column>> {
@@ -193,7 +197,8 @@ impl Trie {
         for level in 0..self.width() {
             let own = self.lists(level, parents.as_ref());
             let wanted = keys.filter(|_| level == 0);
-            let wanted = wanted.map(|values| Lists::Shared { values, start: 0, end: values.len() as u32 });
+            let wanted =
+                wanted.map(|values| Lists::Shared { values, start: 0, end: values.len() as u32 });
             let sides = Vec::from_iter([own].into_iter().chain(wanted));
             let fanout = on.measure(&sides, columns.first().map_or(1, |column| column.len()))?;
             if fanout.total == 0 {

@@ -108,7 +108,11 @@ impl Entry {
     }
 
     /// The anchor that the fewest links hold, with its atoms as a set, and the number of those links.
-    fn rarest(&mut self, table: &mut Reader, anchors: Vec<Anchor>) -> Result<Option<(Anchor, usize)>> {
+    fn rarest(
+        &mut self,
+        table: &mut Reader,
+        anchors: Vec<Anchor>,
+    ) -> Result<Option<(Anchor, usize)>> {
         let mut rarest: Option<(_, usize)> = None;
         for mut anchor in anchors {
             let (ids, part) = &mut anchor.atoms;
@@ -143,7 +147,9 @@ fn anchors(
     for (leaf, path) in relation.shape.leaves() {
         let (constant, free) = match leaf {
             Leaf::Fixed(id) => (Some(id), None),
-            Leaf::Column(at) => (relation.constants[at], relation.free_columns().position(|own| own == at)),
+            Leaf::Column(at) => {
+                (relation.constants[at], relation.free_columns().position(|own| own == at))
+            }
         };
         let atoms = match constant {
             Some(id) => Some((table.columns.repeat(id, 1)?, 0..1)),

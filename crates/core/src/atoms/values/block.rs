@@ -104,7 +104,8 @@ impl Block {
             0 => Ok(Some(self.clone())),
             all if all == self.atoms.len() => Ok(None),
             _ => {
-                let kept = on.positions_where(&on.find(gone, &self.atoms)?, Comparison::Equal, NONE)?;
+                let kept =
+                    on.positions_where(&on.find(gone, &self.atoms)?, Comparison::Equal, NONE)?;
                 self.picked(on, &kept).map(Some)
             }
         }

@@ -5,9 +5,9 @@ use bytemuck::Pod;
 use super::Values;
 use super::block::{Block, Form, VectorType, converted};
 use super::grouping::Sorted;
+use crate::atoms::sets::Rows;
 use crate::columns::backend::{KeyRuns, Precision};
 use crate::columns::{Column, Comparison, NONE};
-use crate::atoms::sets::Rows;
 use crate::{Atom, AtomId, AtomTable, Buffer, Device, Error, Result};
 
 /// `f32` or `f64`, the types of a table's numbers and of arithmetic.
@@ -149,7 +149,8 @@ impl AtomTable {
             words = self.device().allocate(words.len())?;
             words.copy_from(&numbers.cast()?)?;
         }
-        let kind = VectorType { form: Form::Floats(T::PRECISION), width: numbers.len() / atoms.len() };
+        let kind =
+            VectorType { form: Form::Floats(T::PRECISION), width: numbers.len() / atoms.len() };
         let mut state = self.lock();
         state.check_given(&ids)?;
         state.catalogue.watches.changing(key);
@@ -207,8 +208,7 @@ impl Values {
         let mut present = first.is_found.clone();
         for Hit { block, places, is_found, found } in others {
             on.put(&numbers, found, &block.rows(on, &on.gather(places, found)?, precision)?)?;
-            present =
-                on.compare(&present, Comparison::Either, is_found)?;
+            present = on.compare(&present, Comparison::Either, is_found)?;
         }
         Ok(Gathered { numbers, present, width: first.block.kind.width, missing })
     }

@@ -14,8 +14,8 @@ use bytemuck::cast_slice;
 use hashbrown::HashMap;
 
 use self::block::{Block, Blocks, VectorType};
-pub use self::columns::{Float, Gathered};
 pub(crate) use self::columns::FirstNumbers;
+pub use self::columns::{Float, Gathered};
 use crate::columns::Column;
 use crate::{Atom, AtomId, Columns, Result, Value};
 
@@ -231,7 +231,9 @@ impl Values {
     }
 
     pub fn kinds(&self, key: &Atom) -> ValueKinds {
-        let Some(Held { kinds, numbers, .. }) = self.keys.get(key) else { return ValueKinds::default() };
+        let Some(Held { kinds, numbers, .. }) = self.keys.get(key) else {
+            return ValueKinds::default();
+        };
         let has_vectors = numbers.0.iter().any(|block| block.kind.width != 1);
         ValueKinds { others: kinds.others || has_vectors, ..*kinds }
     }

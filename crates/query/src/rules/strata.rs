@@ -5,31 +5,29 @@ use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
+use super::unify::{Template, Templates};
 use crate::formula::{Branch, Clause, Formula, Numbers, Tree, Vars};
-use crate::unify::Template;
 use crate::{Rule, Variable};
 
 /// Rules that depend on each other, or one that depends on none of its own kind.
-pub struct Stratum<'a> {
-    pub rules: Vec<&'a Rule>,
+#[derive(Default)]
+pub struct Stratum {
+    /// Their positions among all rules.
+    pub rules: Vec<usize>,
     /// Whether what they make can give them more matches.
     pub is_recursive: bool,
     /// Whether they read values that they set.
     pub reads_own_values: bool,
     /// Whether more atoms could make what they derive untrue.
     pub rests_on_negation: bool,
+    /// Whether what they derive can lead to what a rule negates.
+    pub feeds_negation: bool,
 }
 
 /// Atoms, or their values under a key.
 struct Subject {
     template: Template,
     key: Option<Atom>,
-}
-
-impl Subject {
-    fn overlaps(&self, other: &Self) -> bool {
-        self.key == other.key && self.template.unifies(&other.template)
-    }
 }
 
 /// What a rule's matches depend on.
@@ -46,8 +44,12 @@ struct Dependency {
 }
 
 /// The strata of some rules. Those that rest on no negation come first.
-pub fn stratify<'a>(rules: &[&'a Rule]) -> Result<Vec<Stratum<'a>>> {
-    let products: Vec<_> = rules.iter().map(|rule| products(rule)).collect();
+pub fn stratify(rules: &[&Rule]) -> Result<Vec<Stratum>> {
+    let made = |(maker, rule): (usize, &&Rule)| {
+        products(rule).into_iter().map(move |product| (maker, product))
+    };
+    let products = Vec::from_iter(rules.iter().enumerate().flat_map(made));
+    let templates = Templates::new(products.iter().map(|(_, product)| &product.template));
     let needs = rules.iter().map(|rule| Needs::of(rule, rules)).collect::<Result<Vec<_>>>()?;
     let mut graph = DiGraph::<(), Dependency>::new();
     let nodes: Vec<_> = rules.iter().map(|_| graph.add_node(())).collect();
@@ -55,9 +57,11 @@ pub fn stratify<'a>(rules: &[&'a Rule]) -> Result<Vec<Stratum<'a>>> {
         for Need { subject, is_negated } in needs {
             let dependency =
                 Dependency { is_negated: *is_negated, is_on_values: subject.key.is_some() };
-            for (&maker, products) in nodes.iter().zip(&products) {
-                if products.iter().any(|product| product.overlaps(subject)) {
-                    graph.add_edge(user, maker, dependency);
+            for (maker, product) in
+                templates.unifying(&subject.template).into_iter().map(|at| &products[at])
+            {
+                if product.key == subject.key {
+                    graph.add_edge(user, nodes[*maker], dependency);
                 }
             }
         }
@@ -70,10 +74,9 @@ pub fn stratify<'a>(rules: &[&'a Rule]) -> Result<Vec<Stratum<'a>>> {
         component.iter().for_each(|rule| stratum_of[rule.index()] = strata.len());
         let own_needs = || component.iter().flat_map(|rule| &needs[rule.index()]);
         let mut stratum = Stratum {
-            rules: component.iter().map(|rule| rules[rule.index()]).collect(),
-            is_recursive: false,
-            reads_own_values: false,
+            rules: component.iter().map(|rule| rule.index()).collect(),
             rests_on_negation: own_needs().any(|need| need.is_negated),
+            ..Stratum::default()
         };
         for edge in component.iter().flat_map(|&rule| graph.edges(rule)) {
             match strata.get(stratum_of[edge.target().index()]) {
@@ -88,6 +91,13 @@ pub fn stratify<'a>(rules: &[&'a Rule]) -> Result<Vec<Stratum<'a>>> {
             }
         }
         strata.push(stratum);
+    }
+    for user in (0..strata.len()).rev() {
+        for edge in strata[user].rules.clone().into_iter().flat_map(|rule| graph.edges(nodes[rule]))
+        {
+            strata[stratum_of[edge.target().index()]].feeds_negation |=
+                strata[user].feeds_negation || edge.weight().is_negated;
+        }
     }
     strata.sort_by_key(|stratum| stratum.rests_on_negation);
     Ok(strata)
@@ -114,7 +124,7 @@ fn cycle(
 }
 
 /// The types of a rule's variables, where one that is unbound stands for its own name.
-fn built_variables(rule: &Rule) -> Vec<Variable> {
+pub fn built_variables(rule: &Rule) -> Vec<Variable> {
     let always = rule.query.branches.iter().fold(Vars::MAX, |vars, branch| vars & branch.bound());
     let variables = rule.query.variables().iter().enumerate();
     let widened = |(var, variable): (usize, &Variable)| match always >> var & 1 {
@@ -131,7 +141,7 @@ fn products(rule: &Rule) -> Vec<Subject> {
         template: Template::of(&setting.holder, &variables),
         key: Some(setting.key.clone()),
     });
-    atoms.into_iter().map(|template| Subject { template, key: None }).chain(values).collect()
+    atoms.into_iter().map(|(template, _)| Subject { template, key: None }).chain(values).collect()
 }
 
 struct Needs<'a> {
@@ -201,9 +211,11 @@ impl<'a> Needs<'a> {
                         self.add(&input.tree, None, is_negated);
                     }
                     match &input.numbers {
-                        Numbers::Under(key) => self.add(&input.tree, Some(key), is_negated),
+                        Numbers::Under(key) | Numbers::Classes(key) => {
+                            self.add(&input.tree, Some(key), is_negated)
+                        }
                         Numbers::Listed(listing) => self.refuse_if_set(listing.key.as_ref())?,
-                        Numbers::Names => {}
+                        Numbers::Names | Numbers::ClassOf(_) => {}
                     }
                     Ok(())
                 })
@@ -224,7 +236,7 @@ impl<'a> Needs<'a> {
 }
 
 /// Whether a filter only asks that a rewrite be absent.
-fn is_guard(filter: &Formula, head: &Tree, bound: Vars) -> bool {
+pub fn is_guard(filter: &Formula, head: &Tree, bound: Vars) -> bool {
     let Formula::Not(negated) = filter else { return false };
     let mut negated = &**negated;
     while let (Formula::And(_) | Formula::Or(_), [only]) = (negated, negated.parts()) {

@@ -1,10 +1,12 @@
 //! Whether an atom that one rule makes could be one that another seeks.
 
+use std::collections::HashMap;
+
+use atomlane_core::scopes::{is_scope, parts, with_stack};
 use atomlane_core::{Atom, AtomType};
 
 use crate::Variable;
 use crate::formula::{Tree, Var};
-use crate::scopes::{is_scope, parts, with_stack};
 
 /// Unordered links are tried in each order. After so many tries they are taken to unify.
 const MOST_TRIES: usize = 10_000;
@@ -45,20 +47,24 @@ impl Template {
         }
     }
 
-    /// Adds each atom that building a tree may store.
-    pub fn products(tree: &Tree, variables: &[Variable], found: &mut Vec<Self>) {
+    /// Adds each atom that building a tree may store, with its own tree if it is a link of columns.
+    pub fn products<'t>(
+        tree: &'t Tree,
+        variables: &[Variable],
+        found: &mut Vec<(Self, Option<&'t Tree>)>,
+    ) {
         let whole = match tree {
             Tree::Constant(atom) => atom,
             Tree::Scope(pattern, _) => &pattern.scope,
             Tree::Link(_, children) => {
-                found.push(Self::of(tree, variables));
+                found.push((Self::of(tree, variables), Some(tree)));
                 return children.iter().for_each(|child| Self::products(child, variables, found));
             }
             Tree::Variable(_) | Tree::Twin(_) => return,
         };
         let has_holes = parts(whole).any(|part| is_scope(part.atom_type()));
         let product = |part: &Atom| Self::of_atom(part, has_holes && !part.children().is_empty());
-        found.extend(parts(whole).map(product));
+        found.extend(parts(whole).map(|part| (product(part), None)));
     }
 
     fn atom_type(&self) -> Option<AtomType> {
@@ -87,6 +93,76 @@ impl Template {
             }
             _ => false,
         }
+    }
+}
+
+/// Templates, indexed so that another is not tried against them all.
+#[derive(Default)]
+pub struct Templates<'a> {
+    all: Vec<&'a Template>,
+    buckets: HashMap<Bucket<'a>, Vec<usize>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Bucket<'a> {
+    Holes,
+    Node(&'a Atom),
+    Links(AtomType),
+    /// The links of a type whose child at a place is a node, or else is no node.
+    Child(AtomType, usize, Option<&'a Atom>),
+}
+
+impl Template {
+    /// Each place of an ordered link, with its node if it has one.
+    fn places(&self) -> impl Iterator<Item = (usize, Option<&Atom>)> {
+        let children = match self {
+            Self::Link(link, children) if !link.is_unordered() => &children[..],
+            _ => &[],
+        };
+        children
+            .iter()
+            .map(|child| if let Self::Node(node) = child { Some(node) } else { None })
+            .enumerate()
+    }
+}
+
+impl<'a> Templates<'a> {
+    pub fn new(templates: impl IntoIterator<Item = &'a Template>) -> Self {
+        let mut index = Self { all: Vec::from_iter(templates), buckets: HashMap::new() };
+        for (at, template) in index.all.iter().enumerate() {
+            let mut add = |bucket| index.buckets.entry(bucket).or_default().push(at);
+            match template {
+                Template::Hole(..) => add(Bucket::Holes),
+                Template::Node(node) => add(Bucket::Node(node)),
+                Template::Link(link, _) => {
+                    add(Bucket::Links(*link));
+                    template
+                        .places()
+                        .for_each(|(place, node)| add(Bucket::Child(*link, place, node)));
+                }
+            }
+        }
+        index
+    }
+
+    /// The positions of those that unify with a template, in order.
+    pub fn unifying(&self, wanted: &Template) -> Vec<usize> {
+        let of = |bucket| self.buckets.get(&bucket).map_or(&[][..], |found| &found[..]);
+        let mut found = match wanted {
+            Template::Hole(..) => Vec::from_iter(0..self.all.len()),
+            Template::Node(node) => [of(Bucket::Holes), of(Bucket::Node(node))].concat(),
+            Template::Link(link, _) => {
+                let nodes = wanted.places().filter(|(_, node)| node.is_some());
+                let ways = nodes
+                    .map(|(at, node)| [node, None].map(|node| of(Bucket::Child(*link, at, node))));
+                let ways = ways.chain([[of(Bucket::Links(*link)), &[]]]);
+                let [a, b] = ways.min_by_key(|[a, b]| a.len() + b.len()).unwrap_or_default();
+                [of(Bucket::Holes), a, b].concat()
+            }
+        };
+        found.retain(|&at| self.all[at].unifies(wanted));
+        found.sort_unstable();
+        found
     }
 }
 

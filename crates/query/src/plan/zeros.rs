@@ -2,37 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use atomlane_core::table_backend::{Inspector, Record};
-use atomlane_core::{Atom, AtomId, AtomType, Batch, Result, StoredAtom};
+use atomlane_core::{Atom, AtomId, Batch, Result};
 
+use super::{Planner, Source};
 use crate::formula::{Tree, Var};
-use crate::planner::{Planner, Source};
-
-/// The `NumberNode`s of a table that hold a negative zero. Most tables have none.
-#[derive(Default)]
-pub struct NegativeZeros {
-    nodes: Vec<Atom>,
-    /// The table's end when they were read.
-    end: u32,
-}
-
-impl NegativeZeros {
-    fn catch_up(&mut self, table: &mut Inspector) -> Result<()> {
-        if self.end == table.end() {
-            return Ok(());
-        }
-        let ids = table.with_heads(&[Record::head_for(AtomType::NUMBER)], self.end)?;
-        for node in table.fetch(&ids.cast::<AtomId>()?.to_vec()?)?.iter() {
-            if let StoredAtom::Node(number, name) = node
-                && name.split(' ').any(|word| word == "-0")
-            {
-                self.nodes.push(Atom::node(number, name)?);
-            }
-        }
-        self.end = table.end();
-        Ok(())
-    }
-}
 
 /// The same numbers, with no sign on a zero.
 fn unsigned(node: &Atom) -> Result<Atom> {
@@ -42,11 +15,11 @@ fn unsigned(node: &Atom) -> Result<Atom> {
 impl Planner<'_, '_> {
     /// The rows in which `var` is a [`Tree::Twin`] of a variable or a constant, if there are any.
     pub fn twins(&mut self, var: Var, of: &Tree) -> Result<Option<Source>> {
-        self.indexes.negative_zeros.catch_up(&mut self.table)?;
+        let negative_zeros = self.table.negative_zeros()?;
         let constant = if let Tree::Constant(atom) = of { Some(atom) } else { None };
         // Each spelling that could be stored, after the one without signs that it equals.
         let mut spellings = BTreeSet::new();
-        for node in self.indexes.negative_zeros.nodes.iter().chain(constant) {
+        for node in negative_zeros.iter().chain(constant) {
             let plain = unsigned(node)?;
             spellings.extend([(plain.clone(), plain.clone()), (plain, node.clone())]);
         }
@@ -71,7 +44,7 @@ impl Planner<'_, '_> {
             return Ok(None);
         }
         let vars = if let Tree::Variable(other) = of { vec![var, *other] } else { vec![var] };
-        let column = |at| self.ops.device.upload(&Vec::from_iter(rows.iter().map(|row| row[at])));
+        let column = |at| self.on.device().upload(&Vec::from_iter(rows.iter().map(|row| row[at])));
         let columns = (0..vars.len()).map(column).collect::<Result<_>>()?;
         Ok(Some(self.computed(&vars, columns)?.0))
     }

@@ -1,25 +1,24 @@
 //! From the filters of a branch to [`Check`]s, which need no table.
 
-use std::collections::hash_map::Entry;
-
-use atomlane_core::table_backend::{FirstNumbers, NONE};
+use atomlane_core::columns::NONE;
+use atomlane_core::relations::Readings;
 use atomlane_core::{Error, Result};
 
-use crate::access::Resolved;
-use crate::check::{Check, Number, Subject};
+use super::Planner;
+use crate::execute::{Check, Number, Subject};
 use crate::formula::{Clause, Formula, Input, Numbers, Tree, Var, members, set_of};
-use crate::planner::Planner;
+use crate::operators::Scan;
 
 /// Stands for the atom that a term matches, while that is looked up. No query has so many variables.
 const WHOLE: Var = crate::limits::MAX_VARIABLES;
 
 impl Planner<'_, '_> {
     /// Decides `formula` for rows of `joined`, which bind `order`. It may have other variables only under a negation.
-    pub fn check(
+    pub(super) fn check(
         &mut self,
         formula: &Formula,
         order: &[Var],
-        joined: &[Resolved],
+        joined: &[Scan],
     ) -> Result<Check> {
         let bound = set_of(order.iter().copied());
         // Rows come sorted in the order of binding, so a search in that order goes on from the last.
@@ -30,26 +29,26 @@ impl Planner<'_, '_> {
             parts.iter().map(|part| self.check(part, order, joined)).collect::<Result<_>>()
         };
         Ok(match formula {
-            Formula::And(parts) => Check::All(each(parts)?),
-            Formula::Or(parts) => Check::Any(each(parts)?),
+            Formula::And(parts) => Check::combined(each(parts)?, true),
+            Formula::Or(parts) => Check::combined(each(parts)?, false),
             Formula::Not(negated)
                 if negated.outer_vars() & !bound == 0
                     || matches!(**negated, Formula::Clause(_)) =>
             {
-                Check::Not(Box::new(self.check(negated, order, joined)?))
+                self.check(negated, order, joined)?.negated()
             }
-            Formula::Not(negated) => Check::Not(Box::new(self.exists(negated, order, joined)?)),
+            Formula::Not(negated) => self.exists(negated, order, joined)?.negated(),
             Formula::Defined(inputs) => Check::Defined(self.numbers(inputs, false, joined)?),
             Formula::Test(test, inputs) => {
                 Check::Test(test.clone(), self.numbers(inputs, test.refuses_vectors, joined)?)
             }
             Formula::Clause(Clause { tree: Tree::Constant(atom), root: None }) => {
-                Check::Always(self.id_of(atom) != NONE)
+                Check::Always(self.terms.id_of(atom) != NONE)
             }
             Formula::Clause(clause @ Clause { tree: Tree::Twin(of), root: Some(root) }) => {
                 let (twins, vars) = (self.twins(*root, of)?, vars_of(clause));
                 let twins = twins.map(|twins| self.at_hand(&twins, &vars)).transpose()?.flatten();
-                twins.map_or(Check::Always(false), |twins| Check::Starts(twins, vars))
+                twins.map_or(Check::Always(false), |twins| Check::Starts(twins.runs, vars))
             }
             Formula::Clause(clause @ Clause { tree, root: Some(root) })
                 if clause.vars() & !bound == 0 =>
@@ -58,22 +57,21 @@ impl Planner<'_, '_> {
             }
             Formula::Clause(clause) => {
                 let vars = vars_of(clause);
-                Check::Starts(self.resolve(clause, &vars, joined)?.relation, vars)
+                Check::Starts(self.probed(clause, &vars, joined)?, vars)
             }
         })
     }
 
-    fn subject(&mut self, tree: &Tree, joined: &[Resolved]) -> Result<Subject> {
+    fn subject(&mut self, tree: &Tree, joined: &[Scan]) -> Result<Subject> {
         Ok(match tree {
-            Tree::Constant(atom) => Subject::Constant(self.id_of(atom)),
+            Tree::Constant(atom) => Subject::Constant(self.terms.id_of(atom)),
             Tree::Variable(var) => Subject::Variable(*var),
             Tree::Link(..) | Tree::Scope(..) | Tree::Twin(_) => {
-                let vars: Vec<_> = members(tree.vars()).collect();
-                Subject::Link(
-                    self.resolve(&Clause { tree: tree.clone(), root: Some(WHOLE) }, &vars, joined)?
-                        .relation,
-                    vars,
-                )
+                let (clause, vars) = (
+                    Clause { tree: tree.clone(), root: Some(WHOLE) },
+                    Vec::from_iter(members(tree.vars())),
+                );
+                Subject::Link(self.resolve(&clause, &vars, joined)?.0, vars)
             }
         })
     }
@@ -82,29 +80,35 @@ impl Planner<'_, '_> {
         &mut self,
         inputs: &[Input],
         refuses_vectors: bool,
-        joined: &[Resolved],
+        joined: &[Scan],
     ) -> Result<Vec<Number>> {
         let number = |Input { tree, numbers }: &Input| {
-            let among = self.first_numbers(numbers)?;
-            if refuses_vectors && among.has_vectors {
-                return Err(Error::Unsupported("this comparison works on single numbers, and some that it could read are vectors".to_owned()));
+            if let Numbers::ClassOf(value) = numbers {
+                return Ok(Number::Constant(
+                    self.table.class_of(value).map_or(-1.0, |(class, _)| class),
+                ));
+            }
+            let among = self.readings(numbers, refuses_vectors)?;
+            if refuses_vectors && among.has_vectors() {
+                return Err(Error::Unsupported(
+                    "this comparison works on single numbers, and some that it could read are vectors".to_owned(),
+                ));
             }
             let is_total = matches!(numbers, Numbers::Listed(listing) if listing.is_total);
-            Ok(Number { of: self.subject(tree, joined)?, among, is_total })
+            Ok(Number::Read { of: self.subject(tree, joined)?, among, is_total })
         };
         inputs.iter().map(number).collect()
     }
 
-    fn first_numbers(&mut self, numbers: &Numbers) -> Result<FirstNumbers> {
+    pub(super) fn readings(&mut self, numbers: &Numbers, is_exact: bool) -> Result<Readings> {
         match numbers {
-            Numbers::Under(key) => match self.numbers.entry(key.clone()) {
-                Entry::Occupied(known) => Ok(known.get().clone()),
-                Entry::Vacant(place) => Ok(place.insert(self.table.first_numbers(key)?).clone()),
-            },
-            Numbers::Names => self.indexes.numbers(&mut self.table),
+            Numbers::Under(key) => self.table.numbers_under(key, is_exact),
+            Numbers::Classes(key) => self.table.classes_under(key),
+            Numbers::Names => self.table.number_names(is_exact),
             Numbers::Listed(listing) => {
-                FirstNumbers::upload(self.table.device(), listing.vectors.iter().cloned())
+                Readings::of_vectors(&self.on, listing.vectors.iter().cloned())
             }
+            Numbers::ClassOf(_) => unreachable!("it is the same for every atom"),
         }
     }
 }

@@ -5,9 +5,9 @@
 
 use atomlane_core::Result;
 
-use crate::formula::{Var, set_of};
-use crate::join::Join;
-use crate::planner::{Origin, Planner, Source};
+use super::{Origin, Planner, Source};
+use crate::execute::Execution;
+use crate::formula::{Var, Vars, set_of};
 
 /// A set is selective for a relation if it has at most one in so many of its values.
 const SELECTIVE: usize = 4;
@@ -22,7 +22,7 @@ fn kept_by(set: &Source, relation: &Source) -> Option<(usize, Var)> {
 }
 
 impl Planner<'_, '_> {
-    pub fn reduce(&mut self, sources: &mut Vec<Source>) -> Result<()> {
+    pub(super) fn reduce(&mut self, sources: &mut Vec<Source>) -> Result<()> {
         let anchors = sources
             .iter()
             .flat_map(|set| sources.iter().filter_map(|relation| kept_by(set, relation)));
@@ -45,9 +45,8 @@ impl Planner<'_, '_> {
                 .into_iter()
                 .chain(sources[at].sizes.vars().filter(|other| *other != var))
                 .collect();
-            let plan = self.join_in_order(&[set, &sources[at]], &order, &[])?;
-            let columns = Join::new(&self.ops, plan, set_of(order.iter().copied()), u64::MAX)?
-                .collect(&order, Ok)?;
+            let pipeline = self.pipeline(&[set, &sources[at]], &[], &order, &[], Vars::MAX)?;
+            let columns = Execution::of_all(&self.on, pipeline, Vars::MAX).collect(&order)?;
             let (thinned, sets) = self.computed(&order, columns)?;
             sources[at] = thinned;
             // Only a variable's smallest set would ever be chosen.

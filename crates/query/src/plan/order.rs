@@ -1,5 +1,7 @@
 //! Choosing the order in which to bind variables, from estimates of each step's work.
 
+use atomlane_core::relations::Statistics;
+
 use crate::formula::{Var, Vars, members, set_of};
 
 /// Of the partial orders of each length, only so many of the cheapest are taken further, and
@@ -24,7 +26,26 @@ pub struct Sizes {
     pub order_is_costly: bool,
 }
 
+/// The variables of some relations that a join must bind. Any other is only asked to exist: it is in
+/// one relation and in no filter, and is not wanted.
+pub fn joined(relations: impl Iterator<Item = Vars>, filters: &[Vars], wanted: Vars) -> Vars {
+    let (all, repeated) =
+        relations.fold((0, 0), |(all, repeated), own| (all | own, repeated | all & own));
+    all & filters.iter().fold(repeated | wanted, |vars, own| vars | own)
+}
+
 impl Sizes {
+    pub fn of(vars: &[Var], statistics: &Statistics) -> Self {
+        let each = vars.iter().zip(&statistics.spreads);
+        let (distinct, skews) =
+            each.map(|(var, spread)| ((*var, spread.distinct), (*var, spread.skew))).unzip();
+        Self { rows: statistics.rows, distinct, skews, order_is_costly: false }
+    }
+
+    pub fn exactly(rows: usize, distinct: Vec<(Var, usize)>) -> Self {
+        Self { rows, distinct, skews: Vec::new(), order_is_costly: false }
+    }
+
     pub fn vars(&self) -> impl Iterator<Item = Var> + Clone {
         self.distinct.iter().map(|(var, _)| *var)
     }
@@ -53,7 +74,11 @@ impl Sizes {
 /// What is known of the relations of one join.
 pub struct Estimates<'a> {
     relations: Vec<&'a Sizes>,
+    /// Those that the join binds, and those that it gives.
     vars: Vars,
+    wanted: Vars,
+    /// The joined variables of each relation and filter.
+    ties: Vec<Vars>,
     /// By variable.
     meetings: Vec<Meeting<'a>>,
 }
@@ -92,12 +117,34 @@ impl<'a> Meeting<'a> {
 }
 
 impl<'a> Estimates<'a> {
-    pub fn of(relations: impl IntoIterator<Item = &'a Sizes>) -> Self {
+    /// Of a join with filters that read some variables.
+    pub fn of(
+        relations: impl IntoIterator<Item = &'a Sizes>,
+        filters: &[Vars],
+        wanted: Vars,
+    ) -> Self {
         let relations = Vec::from_iter(relations);
-        let vars = set_of(relations.iter().flat_map(|sizes| sizes.vars()));
-        let end = members(vars).last().map_or(0, |last| last + 1);
+        let each = relations.iter().map(|sizes| set_of(sizes.vars()));
+        let vars = joined(each.clone(), filters, wanted);
+        let end =
+            members(each.clone().fold(0, |all, own| all | own)).last().map_or(0, |last| last + 1);
         let meetings = (0..end).map(|var| Meeting::at(var, &relations)).collect();
-        Self { relations, vars, meetings }
+        let ties = each.chain(filters.iter().copied()).map(|own| own & vars).collect();
+        Self { relations, vars, wanted, ties, meetings }
+    }
+
+    /// About how many rows the join has, before any filter.
+    pub fn all_rows(&self) -> f64 {
+        self.rows(self.vars)
+    }
+
+    /// About how many rows go on once `bound` is bound, with the variables that are done with dropped.
+    fn carried(&self, bound: Vars) -> f64 {
+        let open = self.ties.iter().filter(|tie| *tie & !bound != 0);
+        match bound & open.fold(self.wanted, |live, tie| live | tie) {
+            live if live == bound => self.rows(bound),
+            live => self.rows(bound).min(self.rows(live)),
+        }
     }
 
     /// About how many rows bind `bound`, if each variable's rarer values are among its commoner
@@ -110,11 +157,11 @@ impl<'a> Estimates<'a> {
         (product - agreement + crowding).exp().max(1.0)
     }
 
-    /// The cost of binding `var` in so many `rows`, which bind `order`.
-    fn step_cost(&self, order: &[Var], rows: f64, var: Var) -> f64 {
+    /// The cost of binding `var` in so many rows, which are a share of all that bind `order`.
+    fn step_cost(&self, order: &[Var], (rows, share): (f64, f64), var: Var) -> f64 {
         let before = set_of(order.iter().copied());
         let after = before | 1 << var;
-        let (sides, kept) = (self.meetings[var].sides.iter(), self.rows(after));
+        let (sides, kept) = (self.meetings[var].sides.iter(), self.rows(after) * share);
         let fanouts = sides.clone().map(|sizes| sizes.projected(after) / sizes.projected(before));
         let candidates = rows * fanouts.fold(f64::INFINITY, f64::min);
         let resorted = sides.clone().filter(|sizes| sizes.is_resorted_by(order, var));
@@ -131,10 +178,11 @@ impl<'a> Estimates<'a> {
         let size = members(self.vars).count().max(self.relations.len());
         let beam = (BEAM * 8 / size.max(8)).max(1);
         let mut best = vec![(0.0, first.to_vec())];
-        for _ in first.len()..members(self.vars).count() {
+        for _ in members(self.vars & !set_of(first.iter().copied())) {
             let extend = |(cost, order): &(f64, Vec<Var>)| {
                 let bound = set_of(order.iter().copied());
-                let rows = self.rows(bound);
+                let carried = self.carried(bound);
+                let rows = (carried, carried / self.rows(bound));
                 let then =
                     |var| (cost + self.step_cost(order, rows, var), [order, &[var][..]].concat());
                 members(self.vars & !bound).map(then).collect::<Vec<_>>()
@@ -160,7 +208,7 @@ mod tests {
     use super::*;
 
     fn sizes(rows: usize, distinct: &[(Var, usize)]) -> Sizes {
-        Sizes { rows, distinct: distinct.to_vec(), skews: Vec::new(), order_is_costly: false }
+        Sizes::exactly(rows, distinct.to_vec())
     }
 
     #[test]
@@ -170,14 +218,22 @@ mod tests {
             ..sizes(85_000, &[(from, 43_000), (to, 20_000)])
         };
         let edges = [edge(0, 1), edge(0, 2), edge(1, 3), edge(2, 3)];
-        assert!(Estimates::of(&edges).cheapest(&[])[..3].contains(&0));
+        assert!(Estimates::of(&edges, &[], !0).cheapest(&[])[..3].contains(&0));
+    }
+
+    #[test]
+    fn a_variable_that_is_done_with_is_bound_before_a_hub_multiplies_it() {
+        let under_hub = |var| sizes(10_000, &[(var, 10_000), (2, 1)]);
+        let (first, second, marked) = (under_hub(0), under_hub(1), sizes(9_000, &[(1, 9_000)]));
+        assert_eq!(Estimates::of([&first, &second, &marked], &[], 1).cheapest(&[])[2], 0);
+        assert_eq!(Estimates::of([&first, &second], &[], 1).cheapest(&[]).len(), 2);
     }
 
     #[test]
     fn a_path_is_walked_from_its_selective_end() {
         let edge = |from, to| sizes(1_000_000, &[(from, 100_000), (to, 100_000)]);
         let (first, second, start) = (edge(0, 1), edge(1, 2), sizes(3, &[(2, 3)]));
-        assert_eq!(Estimates::of([&first, &second, &start]).cheapest(&[]), [2, 1, 0]);
-        assert_eq!(Estimates::of([&start, &second, &first]).cheapest(&[]), [2, 1, 0]);
+        assert_eq!(Estimates::of([&first, &second, &start], &[], !0).cheapest(&[]), [2, 1, 0]);
+        assert_eq!(Estimates::of([&start, &second, &first], &[], !0).cheapest(&[]), [2, 1, 0]);
     }
 }

@@ -1,0 +1,100 @@
+//! Sets of rows in each of their forms, beside the host's.
+
+use std::collections::BTreeSet;
+
+use atomlane_core::Result;
+use atomlane_core::columns::Column;
+use atomlane_core::relations::{RowSet, Trie};
+
+use crate::fixture::skewed;
+use crate::suite::ANY;
+use crate::{Case, Fixture, cases};
+
+pub const CASES: &[Case] = cases! {
+    ANY => each_form_tells_which_rows_are_new, joined_rows_are_entered_at_any_place;
+};
+
+type Table = Vec<Vec<u32>>;
+
+fn upload(t: &Fixture, rows: &Table) -> Result<Vec<Column>> {
+    (0..rows[0].len())
+        .map(|at| t.device.upload(&Vec::from_iter(rows.iter().map(|row| row[at]))))
+        .collect()
+}
+
+fn sorted(columns: &[Column]) -> Result<Table> {
+    let columns = columns.iter().map(Column::to_vec).collect::<Result<Vec<_>>>()?;
+    let mut rows = Table::from_iter(
+        (0..columns[0].len()).map(|row| columns.iter().map(|own| own[row]).collect()),
+    );
+    rows.sort();
+    Ok(rows)
+}
+
+fn random_rows(seed: u64, width: usize, bound: u32, count: usize) -> Table {
+    let mut numbers = skewed(seed, bound);
+    (0..count).map(|_| numbers.by_ref().take(width).collect()).collect()
+}
+
+fn each_form_tells_which_rows_are_new(t: &Fixture) -> Result<()> {
+    let on = t.device.columns()?;
+    for (width, bound, form) in [
+        (1, 1 << 30, "hash"),
+        (2, 400, "matrix"),
+        (3, 1 << 20, "hash"),
+        (4, 12, "matrix"),
+        (5, 9, "sorted"),
+    ] {
+        let (mut set, mut known) = (RowSet::new(&on, width), BTreeSet::new());
+        // The last rows have values that a matrix was not told to expect.
+        for (seed, count, bound) in
+            [(1, 100, bound), (2, 20_000, bound), (3, 20_000, bound), (4, 500, bound + 9)]
+        {
+            let (rows, before) = (random_rows(seed, width, bound, count), set.len());
+            let columns = upload(t, &rows)?;
+            set.expect(columns.iter().map(|column| vec![column.clone()]).collect());
+            set.insert(&columns)?;
+            let new = BTreeSet::from_iter(rows.into_iter().filter(|row| known.insert(row.clone())));
+            assert!(
+                sorted(&set.rows_from(before)?)? == Vec::from_iter(new),
+                "{width} wide, lot {seed}"
+            );
+        }
+        assert_eq!(
+            (set.is_matrix(), set.is_sorted()),
+            (form == "matrix", form == "sorted"),
+            "{width} wide"
+        );
+        assert!(sorted(&set.into_rows()?)? == Vec::from_iter(known));
+    }
+    Ok(())
+}
+
+fn joined_rows_are_entered_at_any_place(t: &Fixture) -> Result<()> {
+    let on = t.device.columns()?;
+    for (width, place, bound) in [(1, 0, 500), (2, 0, 200), (2, 1, 20_000), (3, 1, 40), (4, 2, 300)]
+    {
+        let edges = BTreeSet::from_iter(random_rows(1, 2, bound, 1500));
+        let trie = Trie::of_rows(&on, upload(t, &Vec::from_iter(edges.clone()))?)?;
+        let rows = random_rows(2, width, bound + 5, 400);
+        let columns = upload(t, &rows)?;
+        let parents = trie.descend(&on, [&columns[place]])?;
+        let mut expected = Vec::from_iter(columns.iter().map(|column| vec![column.clone()]));
+        expected[place] = vec![trie.values(1).clone()];
+
+        let (mut set, carried) =
+            (RowSet::new(&on, width), [&columns[..place], &columns[place + 1..]].concat());
+        set.expect(expected);
+        assert!(set.insert_joined(&carried, rows.len(), trie.lists(1, parents.as_ref()), place)?);
+        let mut wanted = BTreeSet::new();
+        for row in &rows {
+            let next = edges.range(vec![row[place]]..vec![row[place] + 1]);
+            wanted.extend(next.map(|edge| [&row[..place], &edge[1..], &row[place + 1..]].concat()));
+        }
+        assert!(
+            wanted.len() > 100 && sorted(&set.into_rows()?)? == Vec::from_iter(wanted),
+            "{width} wide"
+        );
+    }
+    Ok(())
+}

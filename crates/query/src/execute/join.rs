@@ -1,0 +1,130 @@
+//! One window of a join: the values that all sides offer each row.
+
+use atomlane_core::Result;
+use atomlane_core::columns::{Fanout, Lists};
+
+use super::{Bindings, Cursor, Execution, Frame, Sink};
+use crate::formula::Var;
+use crate::operators::{Operator, Pipeline, Side};
+
+/// So few rows are not worth halving, when they have too many candidates for a set to take at once.
+const FEWEST_HALVED: usize = 1 << 10;
+
+/// Each row's list on a side, for rows that have entered it.
+pub(super) fn lists<'a>(pipeline: &'a Pipeline, side: &Side, rows: &'a Bindings) -> Lists<'a> {
+    let cursor = rows.cursors[side.scan].as_ref();
+    let run = &pipeline.scans[side.scan].runs[cursor.map_or(0, |cursor| cursor.run)];
+    run.lists(side.level, cursor.and_then(|cursor| cursor.positions.as_ref()))
+}
+
+impl Execution {
+    pub(super) fn join(
+        &mut self,
+        Frame { mut rows, at, progress }: Frame,
+        var: Var,
+        sides: &[Side],
+        sink: Option<&mut Sink>,
+    ) -> Result<()> {
+        let (on, pipeline) = (&self.on.clone(), &self.pipeline.clone());
+        if !self.enter(&mut rows, at, sides)? {
+            return Ok(());
+        }
+        let offered = Vec::from_iter(sides.iter().map(|side| lists(pipeline, side, &rows)));
+        if let ([only], None, None) = (&offered[..], &progress, self.most_candidates)
+            && self.join_into_set(&rows, at, var, *only, sink)?
+        {
+            return Ok(());
+        }
+        let (fanout, next) =
+            progress.map_or_else(|| self.measure(&offered, rows.len).map(|all| (all, 0)), Ok)?;
+        if fanout.total == u32::MAX {
+            // One row's candidates can always be numbered.
+            return self.split(&rows, rows.len / 2, at);
+        }
+        if fanout.total == 0 {
+            return Ok(());
+        }
+
+        let end = fanout.total.min(next.saturating_add(self.window as u32));
+        let goes_on = Vec::from_iter(sides.iter().map(|side| side.goes_on));
+        let extension = on.extend(&offered, &fanout, next..end, &goes_on)?;
+        let mut passed = rows.clone();
+        let runs = Vec::from_iter(
+            sides.iter().map(|side| passed.cursors[side.scan].take().map_or(0, |own| own.run)),
+        );
+        passed = passed.map(extension.rows.len(), self.needed[at], |column| {
+            on.gather(column, &extension.rows)
+        })?;
+        for ((side, run), positions) in sides.iter().zip(runs).zip(extension.positions) {
+            passed.cursors[side.scan] = side.goes_on.then_some(Cursor { run, positions });
+        }
+        passed.values[var] = Some(extension.values);
+
+        self.tallies[at].candidates += u64::from(end - next);
+        self.tallies[at].rows += passed.len as u64;
+        if end < fanout.total {
+            self.stack.push(Frame { rows, at, progress: Some((fanout, end)) });
+        }
+        self.push(passed, at + 1);
+        Ok(())
+    }
+
+    /// Gives rows their places on each side. Where one has several runs it takes the rows up again
+    /// once for each, and gives `false`.
+    fn enter(&mut self, rows: &mut Bindings, at: usize, sides: &[Side]) -> Result<bool> {
+        let pipeline = self.pipeline.clone();
+        for side in sides {
+            let (scan, cursor) = (&pipeline.scans[side.scan], &rows.cursors[side.scan]);
+            if cursor.is_none() && scan.runs.len() != 1 {
+                for run in 0..scan.runs.len() {
+                    rows.cursors[side.scan] = Some(Cursor { run, positions: None });
+                    self.push(rows.clone(), at);
+                }
+                return Ok(false);
+            }
+            if side.descends && cursor.as_ref().is_none_or(|cursor| cursor.positions.is_none()) {
+                let run = cursor.as_ref().map_or(0, |cursor| cursor.run);
+                let prefix = scan.vars[..side.level].iter().map(|var| rows.column(*var));
+                let positions = scan.runs[run].descend(&self.on, prefix)?;
+                rows.cursors[side.scan] = Some(Cursor { run, positions });
+            }
+        }
+        Ok(true)
+    }
+
+    /// If a set comes next, puts the candidates straight into it, and tells whether it has dealt with them.
+    fn join_into_set(
+        &mut self,
+        rows: &Bindings,
+        at: usize,
+        var: Var,
+        lists: Lists,
+        sink: Option<&mut Sink>,
+    ) -> Result<bool> {
+        let mut is_too_many = false;
+        let mut insert = |Sink { set, vars }: Sink| {
+            let Some(place) = vars.iter().position(|own| *own == var) else { return Ok(false) };
+            let carried = rows.columns(&[&vars[..place], &vars[place + 1..]].concat());
+            let is_done = set.insert_joined(&carried, rows.len, lists, place)?;
+            is_too_many = !is_done && !set.is_sorted();
+            Ok(is_done)
+        };
+        let is_done = match (self.pipeline.clone().operators.get(at + 1), sink) {
+            (Some(Operator::Distinct(vars)), _) => self.distinct(at + 1, vars, &mut insert)?,
+            (None, Some(Sink { set, vars })) => insert(Sink { set, vars })?,
+            _ => false,
+        };
+        if is_too_many && rows.len >= FEWEST_HALVED {
+            return self.split(rows, rows.len / 2, at).map(|()| true);
+        }
+        Ok(is_done)
+    }
+
+    fn measure(&mut self, sides: &[Lists], rows: usize) -> Result<Fanout> {
+        let all = self.on.measure(sides, rows)?;
+        let Some(most) = self.most_candidates else { return Ok(all) };
+        let few = self.on.measure_up_to(most, sides, rows)?;
+        self.has_skipped |= few.total < all.total;
+        Ok(Fanout { shortest: all.shortest, ..few })
+    }
+}

@@ -1,0 +1,119 @@
+//! A query's constants and variables in the terms of one table, and the relation of each clause.
+
+use std::collections::{BTreeSet, HashMap};
+
+use atomlane_core::columns::NONE;
+use atomlane_core::relations::{Domain, Outline, Relation, Shape, sorted_heads};
+use atomlane_core::table_backend::Record;
+use atomlane_core::{Atom, Batch, Result, Transaction};
+
+use crate::Variable;
+use crate::formula::{Clause, Tree, Var};
+
+/// More constants than this stay in the shape, where each would otherwise be a column to sort by.
+const MOST_CONSTANT_COLUMNS: usize = 4;
+
+#[derive(PartialEq)]
+pub struct Terms {
+    /// By variable.
+    pub domains: Vec<Domain>,
+    /// The id of each constant, or `NONE`.
+    ids: HashMap<Atom, u32>,
+}
+
+/// What fills a column of a shape in one clause.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Filler {
+    Constant(u32),
+    Variable(Var),
+}
+
+impl Terms {
+    pub fn find(
+        table: &mut Transaction,
+        variables: &[Variable],
+        constants: &BTreeSet<Atom>,
+    ) -> Result<Self> {
+        let (mut batch, mut spelt) = (Batch::new(), Vec::from_iter(constants.iter().cloned()));
+        table.respell(&mut spelt)?;
+        let appended = spelt.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;
+        let found = table.find_batch(&batch)?;
+        let ids = appended.into_iter().map(|atom| found.get(atom).map_or(NONE, |id| id.0));
+        let ids = HashMap::from_iter(constants.iter().cloned().zip(ids));
+        let domain = |variable: &Variable| {
+            let excluded =
+                variable.excluded.iter().filter(|atom| variable.admits(atom.atom_type()));
+            let excluded = BTreeSet::from_iter(excluded.map(|atom| ids[atom]));
+            Domain {
+                heads: variable.types().map(sorted_heads),
+                excluded: excluded.range(..NONE).copied().collect(),
+            }
+        };
+        Ok(Self { domains: variables.iter().map(domain).collect(), ids })
+    }
+
+    pub fn id_of(&self, constant: &Atom) -> u32 {
+        self.ids[constant]
+    }
+
+    /// The constants that are not in the table.
+    pub fn missing(&self) -> impl Iterator<Item = &Atom> {
+        self.ids.iter().filter(|(_, id)| **id == NONE).map(|(atom, _)| atom)
+    }
+
+    /// A clause's relation, and the variable of each of its columns.
+    pub fn relation(&self, clause: &Clause) -> (Relation, Vec<Var>) {
+        let mut fillers = Vec::new();
+        let outline = self.outline(&clause.tree, true, &mut fillers);
+        let root = clause.root.map(|var| column_for(var, &mut fillers));
+        let (mut constants, mut domains, mut vars) = (Vec::new(), Vec::new(), Vec::new());
+        for filler in fillers {
+            let (constant, var) = match filler {
+                Filler::Constant(id) => (Some(id), None),
+                Filler::Variable(var) => (None, Some(var)),
+            };
+            constants.push(constant);
+            domains.push(var.and_then(|var| self.domains.get(var)).cloned().unwrap_or_default());
+            vars.extend(var);
+        }
+        (Relation { shape: Shape::new(outline, root, domains), constants }, vars)
+    }
+
+    /// A constant of an unordered link stays fixed, since as a column it would multiply the arrangements.
+    fn outline(&self, tree: &Tree, is_fixed: bool, fillers: &mut Vec<Filler>) -> Outline {
+        let constants =
+            fillers.iter().filter(|filler| matches!(filler, Filler::Constant(_))).count();
+        match tree {
+            Tree::Variable(var) => Outline::Column(column_for(*var, fillers)),
+            Tree::Constant(atom) if is_fixed || constants == MOST_CONSTANT_COLUMNS => {
+                Outline::Fixed(self.id_of(atom))
+            }
+            Tree::Constant(atom) => {
+                fillers.push(Filler::Constant(self.id_of(atom)));
+                Outline::Column(fillers.len() - 1)
+            }
+            Tree::Scope(pattern, vars) => {
+                let column = |var: &Var| Outline::Column(column_for(*var, fillers));
+                Outline::Scope(pattern.clone(), vars.iter().map(column).collect())
+            }
+            Tree::Twin(_) => unreachable!("twins are listed, and have no shape"),
+            Tree::Link(atom_type, trees) => {
+                let is_unordered = atom_type.is_unordered();
+                let mut children = Vec::from_iter(
+                    trees.iter().map(|tree| self.outline(tree, is_unordered, fillers)),
+                );
+                if is_unordered {
+                    children.sort();
+                }
+                Outline::Link { head: Record::head_for(*atom_type), is_unordered, children }
+            }
+        }
+    }
+}
+
+fn column_for(var: Var, fillers: &mut Vec<Filler>) -> usize {
+    fillers.iter().position(|known| *known == Filler::Variable(var)).unwrap_or_else(|| {
+        fillers.push(Filler::Variable(var));
+        fillers.len() - 1
+    })
+}
