@@ -5,9 +5,9 @@
 #define BOTH 2u
 #define EITHER 3u
 
-KERNEL count_up(global uint *positions, uint n) {
+KERNEL count_up(global uint *positions, uint step, uint n) {
     uint i = get_global_id(0);
-    if (i < n) positions[i] = i;
+    if (i < n) positions[i] = i * step;
 }
 
 KERNEL draw_positions(global uint *positions, uint end, uint n) {

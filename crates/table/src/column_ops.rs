@@ -73,10 +73,10 @@ impl ColumnOps for Primitives {
         Ok(gathered)
     }
 
-    fn count_up(&self, len: usize) -> Result<Column> {
+    fn count_up(&self, len: usize, step: u32) -> Result<Column> {
         let positions = self.words(len)?;
         // SAFETY: the count is the buffer's own.
-        unsafe { self.each("count_up", len, (&positions, len)) }?;
+        unsafe { self.each("count_up", len, (&positions, step, len)) }?;
         Ok(positions)
     }
 
@@ -123,7 +123,7 @@ impl ColumnOps for Primitives {
     }
 
     fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs> {
-        let values = values.cloned().map_or_else(|| self.count_up(keys.len()), Ok)?;
+        let values = values.cloned().map_or_else(|| self.count_up(keys.len(), 1), Ok)?;
         Ok(self.sort_pairs(Pairs { keys: keys.clone(), values })?.0)
     }
 

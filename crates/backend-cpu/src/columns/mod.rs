@@ -140,9 +140,11 @@ impl ColumnOps for NativeColumns {
         })
     }
 
-    fn count_up(&self, len: usize) -> Result<Column> {
+    fn count_up(&self, len: usize, step: u32) -> Result<Column> {
         let ([positions], ()) = produce(&self.0, &[], [len], |_, [positions]| {
-            parallel::for_each_part(positions, GRAIN, |first, part| write(part, first as u32..));
+            parallel::for_each_part(positions, GRAIN, |first, part| {
+                write(part, (first..first + part.len()).map(|nth| (nth as u32).wrapping_mul(step)))
+            });
             Ok(())
         })?;
         Ok(positions)

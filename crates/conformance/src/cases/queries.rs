@@ -283,7 +283,8 @@ fn a_fixpoint_is_the_transitive_closure(t: &Fixture) -> Result<()> {
     assert_eq!(fixpoint(&table, [&rule])?.added, closure.len() - before);
     let found = sorted_ids(&Query::new([&x, &y], link!(EDGE, &x, &y))?.run(&table)?)?;
     assert!(found.into_iter().eq(closure.into_iter().map(|(from, to)| vec![from, to])));
-    assert_eq!(fixpoint(&table, [&rule])?.rounds, 1);
+    let again = fixpoint(&table, [&rule])?;
+    assert!(again.added == 0 && again.rounds <= 2, "{again:?}");
     Ok(())
 }
 

@@ -73,7 +73,7 @@ fn event() -> impl Strategy<Value = Event> {
 
 fn random_histories_match_a_naive_model(t: &Fixture) -> Result<()> {
     let (rows, later_atoms) = (Cell::new(0), Cell::new(0));
-    for_all(12, (facts(10..25), vec(event(), 40..60)), |(facts, events)| {
+    for_all(20, (facts(10..25), vec(event(), 40..60)), |(facts, events)| {
         let (table, mut model) = (t.device.atom_table()?, Model::default());
         let (mut set, mut program, mut runs) = (RuleSet::new(&table), Vec::new(), 0);
         for event in [Event::Add(facts)].into_iter().chain(events) {

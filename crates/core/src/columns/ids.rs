@@ -18,8 +18,8 @@ pub trait ColumnOps: Send + Sync {
     /// The rows of `values`, each of `width` words, at `positions`. One not there is all [`NONE`].
     fn gather(&self, values: &Column, width: usize, positions: &Column) -> Result<Column>;
 
-    /// The numbers from 0 up to `len`.
-    fn count_up(&self, len: usize) -> Result<Column>;
+    /// The first `len` multiples of `step`, from 0. They wrap.
+    fn count_up(&self, len: usize, step: u32) -> Result<Column>;
 
     /// The largest value, or 0 if there is none.
     fn largest(&self, values: &Column) -> Result<u32>;

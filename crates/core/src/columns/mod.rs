@@ -73,8 +73,12 @@ impl Columns {
 
     /// The positions from 0 up to `len`.
     pub fn positions(&self, len: usize) -> Result<Column> {
+        self.multiples(len, 1)
+    }
+
+    pub(crate) fn multiples(&self, len: usize, step: u32) -> Result<Column> {
         limits::check_words(len)?;
-        self.backend.ids.count_up(len)
+        self.backend.ids.count_up(len, step)
     }
 
     /// A copy in memory of its own.

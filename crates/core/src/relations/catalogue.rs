@@ -9,7 +9,7 @@ use super::spellings::Spellings;
 use super::{Shape, sorted_heads};
 use crate::atoms::backend::AtomTableBackend;
 use crate::scopes::scope_types;
-use crate::{AtomId, Columns, Result};
+use crate::{Atom, AtomId, Columns, Result};
 
 /// The least recently used shapes go when there are more than this, or when together they hold
 /// more bytes than this for each atom, beyond a floor.
@@ -26,6 +26,8 @@ pub(crate) struct Catalogue {
     pub(super) spellings: Spellings,
     pub(super) number_names: NumberNames,
     pub watches: Watches,
+    /// The ids of the constants that queries have had since the atoms last changed.
+    pub(super) constants: (Moment, HashMap<Atom, u32>),
     /// By head.
     removals: HashMap<u32, u64>,
 }
@@ -117,7 +119,8 @@ impl Catalogue {
 
     /// Forgets all but its counts of changes.
     pub fn clear(&mut self) {
-        (self.entries, self.by_type, self.spellings, self.number_names) = Default::default();
+        (self.entries, self.by_type, self.spellings) = Default::default();
+        (self.number_names, self.constants) = Default::default();
         self.watches.drop_readings();
     }
 

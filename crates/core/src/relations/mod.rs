@@ -33,7 +33,9 @@ pub use self::shape::{Domain, MAX_ARRANGEMENTS, Outline, Shape};
 pub use self::trie::Trie;
 use crate::atoms::backend::Record;
 use crate::columns::Column;
-use crate::{Atom, AtomId, AtomType, Buffer, Result, Transaction};
+use crate::{Atom, AtomId, AtomType, Batch, Buffer, Result, Transaction};
+
+const MOST_CONSTANTS: usize = 1 << 10;
 
 /// The matches of a shape that have some constants. Its columns are the shape's others.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -125,6 +127,29 @@ impl Transaction<'_> {
         let state = &mut *self.state;
         let Catalogue { spellings, by_type, .. } = &mut state.catalogue;
         spellings.respell(&mut Reader::new(&mut *state.backend, &state.columns, by_type), atoms)
+    }
+
+    /// The id of each of some atoms, however its scopes are spelt, or `NONE`. On a GPU a lookup
+    /// costs as much as a small query, so they are remembered.
+    pub fn ids_of<'a>(
+        &mut self,
+        atoms: impl Iterator<Item = &'a Atom> + Clone,
+    ) -> Result<Vec<u32>> {
+        let now = self.state.moment();
+        let (moment, known) = &mut self.state.catalogue.constants;
+        if *moment != now || known.len() > MOST_CONSTANTS {
+            *moment = now;
+            known.clear();
+        }
+        let unknown = Vec::from_iter(atoms.clone().filter(|atom| !known.contains_key(*atom)));
+        let (mut batch, mut spelt) =
+            (Batch::new(), Vec::from_iter(unknown.iter().copied().cloned()));
+        self.respell(&mut spelt)?;
+        let appended = spelt.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;
+        let (found, known) = (self.find_batch(&batch)?, &mut self.state.catalogue.constants.1);
+        let ids = appended.into_iter().map(|atom| found.get(atom).unwrap_or(AtomId::NONE).0);
+        known.extend(unknown.into_iter().cloned().zip(ids));
+        Ok(atoms.map(|atom| known[atom]).collect())
     }
 
     /// What a sample says of a relation. It rests on no index, and so neither does a plan.

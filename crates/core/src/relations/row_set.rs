@@ -297,9 +297,8 @@ impl RowSet {
         }
         let Some(cells) = self.cells(places + words, 0)? else { return Ok(None) };
         for (at, (domain, stride)) in domains.iter().zip(strides).enumerate() {
-            let offsets = Vec::from_iter((0..domain.len()).map(|rank| (rank * stride) as u32));
             let own = on.repeat(NONE, span)?;
-            on.put(&own, domain, &on.device().upload(&offsets)?)?;
+            on.put(&own, domain, &on.multiples(domain.len(), stride as u32)?)?;
             let start = SetStatus::WORDS + at * span;
             cells.slice(start..start + span)?.copy_from(&own)?;
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use atomlane_core::columns::NONE;
 use atomlane_core::relations::{Domain, Outline, Relation, Shape, sorted_heads};
 use atomlane_core::table_backend::Record;
-use atomlane_core::{Atom, Batch, Result, Transaction};
+use atomlane_core::{Atom, Result, Transaction};
 
 use crate::Variable;
 use crate::formula::{Clause, Tree, Var};
@@ -34,12 +34,8 @@ impl Terms {
         variables: &[Variable],
         constants: &BTreeSet<Atom>,
     ) -> Result<Self> {
-        let (mut batch, mut spelt) = (Batch::new(), Vec::from_iter(constants.iter().cloned()));
-        table.respell(&mut spelt)?;
-        let appended = spelt.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;
-        let found = table.find_batch(&batch)?;
-        let ids = appended.into_iter().map(|atom| found.get(atom).map_or(NONE, |id| id.0));
-        let ids = HashMap::from_iter(constants.iter().cloned().zip(ids));
+        let ids =
+            HashMap::from_iter(constants.iter().cloned().zip(table.ids_of(constants.iter())?));
         let domain = |variable: &Variable| {
             let excluded =
                 variable.excluded.iter().filter(|atom| variable.admits(atom.atom_type()));
