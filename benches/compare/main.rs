@@ -3,6 +3,7 @@
 //! `ATOMLANE_BENCH` picks subjects and `ATOMLANE_BENCH_DEVICE` picks devices, each by a list of
 //! substrings with commas between. Under `cargo test` everything runs once, on small data.
 
+mod ascent_programs;
 mod builds;
 mod chart;
 mod cpu_kernels;
@@ -21,6 +22,8 @@ mod raw_opencl;
 #[cfg(feature = "wgpu")]
 mod raw_wgpu;
 mod report;
+mod rule_inputs;
+mod rules;
 mod scale;
 mod store;
 mod transfers;
@@ -46,6 +49,7 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("changes", store::size_and_small_changes),
     ("queries", genes::queries),
     ("joins", joins::paths_and_triangles),
+    ("rules", rules::rules),
     ("scale", scale::scale),
 ];
 
