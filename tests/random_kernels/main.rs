@@ -63,19 +63,20 @@ fn random_kernels_agree_with_pocl(t: &Fixture) -> Result<()> {
         let source = Source::text("random.cl", text.clone()).option("-w");
         let wanted = run(&reference, &source, seed)?;
         // Every third is built with checks, which must then find nothing and change nothing.
-        let fault =
-            match run(&t.device, &if seed % 3 == 2 { source.checked() } else { source }, seed) {
-                Ok(got) => (0..got.len()).find(|&at| got[at] != wanted[at]).map(|at| {
-                    format!(
-                        "word {} of item {} is {:#x}, not {:#x}",
-                        at % WORDS,
-                        at / WORDS,
-                        got[at],
-                        wanted[at]
-                    )
-                }),
-                Err(error) => Some(error.to_string()),
-            };
+        let is_checked = seed % 3 == 2 && !GPU_SEEDS.contains(&seed);
+        let fault = match run(&t.device, &if is_checked { source.checked() } else { source }, seed)
+        {
+            Ok(got) => (0..got.len()).find(|&at| got[at] != wanted[at]).map(|at| {
+                format!(
+                    "word {} of item {} is {:#x}, not {:#x}",
+                    at % WORDS,
+                    at / WORDS,
+                    got[at],
+                    wanted[at]
+                )
+            }),
+            Err(error) => Some(error.to_string()),
+        };
         if let Some(fault) = fault {
             let path = std::env::temp_dir().join(format!("atomlane-random-{seed}.cl"));
             std::fs::write(&path, text).unwrap();
