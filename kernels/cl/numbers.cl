@@ -54,3 +54,12 @@ KERNEL order_keys(global uint *highs, global uint *lows, global const uint *doub
     highs[i] = is_nan ? NONE : is_negative ? 0x7fffffffu - size : 0x80000000u + size;
     lows[i] = is_nan ? NONE : is_negative ? ~low : low;
 }
+
+// The differences between neighbouring offsets, as doubles.
+KERNEL lengths(global uint *doubles, global const uint *offsets, uint n) {
+    uint i = get_global_id(0);
+    if (i >= n) return;
+    uint length = offsets[i + 1] - offsets[i], zeros = clz(length | 1u), fraction = length << zeros << 1;
+    doubles[2 * i] = fraction << 20;
+    doubles[2 * i + 1] = length == 0 ? 0u : (1054 - zeros) << 20 | fraction >> 12;
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Result, Value};
-use atomlane_query::{Explanation, Matches, Query, Rule};
+use atomlane_query::{Explanation, Matches, Query, Rule, Variable};
 
 /// The most rows that are kept as a `LinkValue`, or that a `Filter` evaluates one by one.
 pub const MAX_HOST_ROWS: usize = 1 << 24;
@@ -19,7 +19,7 @@ pub struct Answer {
 #[derive(Clone)]
 enum Source {
     Matches(Matches),
-    Rewrites { query: Arc<Query>, rows: Chunk },
+    Listed { query: Arc<Query>, rows: Chunk },
 }
 
 /// Some rows of an [`Answer`].
@@ -29,11 +29,13 @@ pub struct Chunk {
     pub len: usize,
     /// A column for each name. An unbound variable is [`AtomId::NONE`].
     pub columns: Vec<Buffer<AtomId>>,
+    /// The count of each row, if they are [groups](Answer::of_counts). Its name is the last.
+    pub counts: Option<Buffer<f64>>,
 }
 
 impl From<atomlane_query::Rows> for Chunk {
     fn from(rows: atomlane_query::Rows) -> Self {
-        Self { len: rows.len(), columns: rows.columns().to_vec() }
+        Self { len: rows.len(), columns: rows.columns().to_vec(), counts: None }
     }
 }
 
@@ -46,6 +48,30 @@ impl Answer {
     /// Applies a rule to a table.
     pub fn of_rule(table: &AtomTable, rule: Rule) -> Result<Self> {
         Ok(Self::of_rewrites(table, rule.query().clone(), rule.apply(table)?.into()))
+    }
+
+    /// Each distinct binding of a query's variables of some names, and then its number of rows, which
+    /// is called `count`. They come largest first, and there are at most `top`.
+    pub fn of_counts(
+        table: &AtomTable,
+        query: Query,
+        names: &[impl AsRef<str>],
+        top: usize,
+    ) -> Result<Self> {
+        let variables = Vec::from_iter(names.iter().map(|name| Variable::new(name.as_ref())));
+        let groups = query.group_by(&variables).count().run(table)?;
+        let groups = groups.top(top, &groups.values()[0])?;
+        let rows = Chunk {
+            len: groups.len(),
+            columns: groups.keys().to_vec(),
+            counts: Some(groups.values()[0].clone()),
+        };
+        let names = names.iter().map(AsRef::as_ref).chain(["count"]).map(str::to_owned).collect();
+        Ok(Self {
+            table: table.clone(),
+            names,
+            source: Source::Listed { query: query.into(), rows },
+        })
     }
 
     /// Rewrites that were made on the host, row after row.
@@ -68,7 +94,11 @@ impl Answer {
             table.device().upload(&Vec::from_iter(cells.filter_map(|&cell| ids.get(cell))))
         };
         let columns = (0..width).map(column).collect::<Result<_>>()?;
-        Ok(Self::of_rewrites(&table, query, Chunk { len: atoms.len() / width, columns }))
+        Ok(Self::of_rewrites(
+            &table,
+            query,
+            Chunk { len: atoms.len() / width, columns, counts: None },
+        ))
     }
 
     pub(crate) fn of_rewrites(table: &AtomTable, query: Query, rows: Chunk) -> Self {
@@ -76,7 +106,7 @@ impl Answer {
             1 => ["rewrite".to_owned()].into(),
             width => (1..=width).map(|position| format!("rewrite {position}")).collect(),
         };
-        Self { table: table.clone(), names, source: Source::Rewrites { query: query.into(), rows } }
+        Self { table: table.clone(), names, source: Source::Listed { query: query.into(), rows } }
     }
 
     /// The names of its columns: the variables', or `rewrite`, numbered if there are several.
@@ -88,12 +118,13 @@ impl Answer {
     pub fn limit(self, most: u64) -> Result<Self> {
         let source = match self.source {
             Source::Matches(matches) => Source::Matches(matches.limit(most)),
-            Source::Rewrites { query, rows } => {
+            Source::Listed { query, rows } => {
                 let len = most.min(rows.len as u64) as usize;
+                let counts = rows.counts.map(|counts| counts.slice(..len)).transpose()?;
                 let columns = rows.columns.iter().map(|column| column.slice(..len));
-                Source::Rewrites {
+                Source::Listed {
                     query,
-                    rows: Chunk { len, columns: columns.collect::<Result<_>>()? },
+                    rows: Chunk { len, columns: columns.collect::<Result<_>>()?, counts },
                 }
             }
         };
@@ -104,7 +135,7 @@ impl Answer {
     pub fn count(&self) -> Result<u64> {
         match &self.source {
             Source::Matches(matches) => matches.count(),
-            Source::Rewrites { rows, .. } => Ok(rows.len as u64),
+            Source::Listed { rows, .. } => Ok(rows.len as u64),
         }
     }
 
@@ -112,7 +143,7 @@ impl Answer {
     pub fn chunks(&self) -> Box<dyn Iterator<Item = Result<Chunk>> + Send> {
         match &self.source {
             Source::Matches(matches) => Box::new(matches.chunks().map(|rows| Ok(rows?.into()))),
-            Source::Rewrites { rows, .. } => Box::new(std::iter::once(Ok(rows.clone()))),
+            Source::Listed { rows, .. } => Box::new(std::iter::once(Ok(rows.clone()))),
         }
     }
 
@@ -120,7 +151,7 @@ impl Answer {
     pub fn rows(&self) -> Result<Chunk> {
         match &self.source {
             Source::Matches(matches) => matches.rows().map(Chunk::from),
-            Source::Rewrites { rows, .. } => Ok(rows.clone()),
+            Source::Listed { rows, .. } => Ok(rows.clone()),
         }
     }
 
@@ -128,15 +159,20 @@ impl Answer {
     pub fn explain(&self) -> Result<Explanation> {
         match &self.source {
             Source::Matches(matches) => matches.explain(),
-            Source::Rewrites { query, .. } => query.run(&self.table)?.explain(),
+            Source::Listed { query, .. } => query.run(&self.table)?.explain(),
         }
     }
 
     /// Copies its rows to the host: a bare atom for one column, and otherwise a `LinkValue`.
     pub(crate) fn to_values(&self) -> Result<Vec<Value>> {
-        let value = |row: Vec<Atom>| match <[Atom; 1]>::try_from(row) {
-            Ok([only]) => Value::Atom(only),
-            Err(all) => Value::Link(all.into_iter().map(Value::Atom).collect()),
+        let counts = match &self.source {
+            Source::Listed { rows: Chunk { counts: Some(counts), .. }, .. } => counts.to_vec()?,
+            _ => Vec::new(),
+        };
+        let mut counts = counts.into_iter().map(|count| Value::Float(vec![count]));
+        let value = |row: Vec<Atom>| {
+            let cells = Vec::from_iter(row.into_iter().map(Value::Atom).chain(counts.next()));
+            <[Value; 1]>::try_from(cells).map_or_else(Value::Link, |[only]| only)
         };
         Ok(self.to_atoms()?.into_iter().map(value).collect())
     }

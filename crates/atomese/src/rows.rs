@@ -138,6 +138,11 @@ impl<W: Write> RowWriter<W> {
                 .iter()
                 .map(|ids| self.cells.render(ids.slice(rows.clone())?.to_vec()?));
             let cells = cells.collect::<Result<Vec<_>>>()?;
+            let counts = chunk
+                .counts
+                .as_ref()
+                .map(|counts| counts.slice(rows.clone())?.to_vec())
+                .transpose()?;
             for row in 0..rows.len() {
                 for (column, cells) in self.columns.iter().zip(&cells) {
                     let text = match self.cells.spans.get(cells[row] as usize) {
@@ -146,6 +151,16 @@ impl<W: Write> RowWriter<W> {
                     };
                     self.pending.extend_from_slice(column.prefix.as_bytes());
                     self.pending.extend_from_slice(text);
+                }
+                if let Some((counts, Column { prefix, .. })) =
+                    counts.as_ref().zip(self.columns.last())
+                {
+                    let (count, pending) = (counts[row] as u64, &mut self.pending);
+                    // Writing to memory cannot fail.
+                    _ = match self.cells.format {
+                        Format::Atomese => write!(pending, "{prefix}(FloatValue {count})"),
+                        _ => write!(pending, "{prefix}{count}"),
+                    };
                 }
                 self.pending.extend_from_slice(self.row_end.as_bytes());
                 if self.pending.len() >= FLUSH_BYTES || row + 1 == rows.len() {

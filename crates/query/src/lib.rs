@@ -13,6 +13,7 @@
 mod execute;
 mod explain;
 mod formula;
+mod groups;
 pub mod limits;
 mod matches;
 mod operators;
@@ -22,6 +23,7 @@ mod query;
 mod rules;
 
 pub use explain::{Explanation, OperatorReport};
+pub use groups::{Grouping, Groups, Quantity};
 pub use matches::{Matches, Rows};
 pub use pattern::{Listing, Pattern, Reading, Term, Test, Variable};
 pub use query::Query;

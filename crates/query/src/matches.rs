@@ -7,9 +7,10 @@ use atomlane_core::columns::{Column, NONE};
 use atomlane_core::{AtomId, Buffer, Columns, Error, Result};
 
 use crate::execute::{Bindings, Execution, count};
-use crate::formula::{Vars, set_of};
+use crate::formula::{Var, Vars, set_of};
 use crate::operators::{Pipeline, Scan};
 use crate::plan::{Effort, Planner};
+use crate::query::position_among;
 use crate::{Explanation, OperatorReport, Variable};
 
 /// A planned query. Each way of reading it runs the join again, and gives the same rows in the
@@ -18,7 +19,10 @@ use crate::{Explanation, OperatorReport, Variable};
 pub struct Matches {
     on: Columns,
     plans: Vec<Arc<Pipeline>>,
+    /// All of the query's, and those that are its columns with their numbers.
+    declared: Arc<[Variable]>,
     variables: Arc<[Variable]>,
+    columns: Arc<[Var]>,
     limit: u64,
     planning: Duration,
     effort: Effort,
@@ -39,12 +43,21 @@ impl Matches {
         planning: Duration,
     ) -> Self {
         let (on, effort) = (planner.on.clone(), planner.effort);
-        Self { on, plans, variables, limit: u64::MAX, planning, effort }
+        let (declared, columns) = (variables.clone(), (0..variables.len()).collect());
+        Self { on, plans, declared, variables, columns, limit: u64::MAX, planning, effort }
     }
 
     /// The variables that are its columns.
     pub fn variables(&self) -> &[Variable] {
         &self.variables
+    }
+
+    /// Only some of its columns, in any order. Rows may then repeat: [`Query::distinct`](crate::Query::distinct) drops those.
+    pub fn select<'a>(self, variables: impl IntoIterator<Item = &'a Variable>) -> Result<Self> {
+        let places = variables.into_iter().map(|wanted| position_among(&self.variables, wanted));
+        let places = places.collect::<Result<Vec<_>>>()?;
+        let variables = places.iter().map(|&at| self.variables[at].clone()).collect();
+        Ok(Self { variables, columns: places.iter().map(|&at| self.columns[at]).collect(), ..self })
     }
 
     /// Only its first rows. The join stops soon after it has them.
@@ -68,13 +81,14 @@ impl Matches {
 
     /// Its rows, in chunks of bounded size. An unbound variable's column is all [`AtomId::NONE`].
     pub fn chunks(&self) -> impl Iterator<Item = Result<Rows>> + Send + use<> {
-        let (on, width) = (self.on.clone(), self.variables.len());
-        self.bindings(set_of(0..width)).map(move |rows| {
+        let (on, vars) = (self.on.clone(), self.columns.clone());
+        self.bindings(set_of(vars.iter().copied())).map(move |rows| {
             let Bindings { len, values, .. } = rows?;
             let column = |bound: Option<Column>| {
                 bound.map_or_else(|| on.repeat(NONE, len), |column| column.slice(..len))
             };
-            let columns = values.into_iter().take(width).map(column).collect::<Result<Vec<_>>>()?;
+            let columns =
+                vars.iter().map(|var| column(values[*var].clone())).collect::<Result<Vec<_>>>()?;
             Rows::new(len, &columns)
         })
     }
@@ -93,12 +107,12 @@ impl Matches {
     pub fn explain(&self) -> Result<Explanation> {
         let explain = |plan: &Arc<Pipeline>| {
             let mut execution =
-                Execution::of_all(&self.on, plan.clone(), set_of(0..self.variables.len()));
+                Execution::of_all(&self.on, plan.clone(), set_of(self.columns.iter().copied()));
             execution.is_timed = true;
             while execution.next_rows()?.is_some() {}
             let size = |scan: &Scan| scan.runs.iter().map(|run| Ok(run.len()? as u64)).sum();
             let sizes = plan.scans.iter().map(size).collect::<Result<Vec<_>>>()?;
-            Ok(OperatorReport::of(plan, &execution.tallies, &sizes, &self.variables))
+            Ok(OperatorReport::of(plan, &execution.tallies, &sizes, &self.declared))
         };
         Ok(Explanation {
             planning: self.planning,

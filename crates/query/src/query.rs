@@ -6,9 +6,9 @@ use std::sync::Arc;
 use atomlane_core::scopes::parts;
 use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Error, Result, Transaction};
 
-use crate::formula::{Branch, Clause, Formula, Lowering, Tree, Var, Vars, set_of};
+use crate::formula::{Branch, Clause, Formula, Input, Lowering, Tree, Var, Vars, set_of};
 use crate::plan::{Planner, Terms};
-use crate::{Matches, Pattern, Variable};
+use crate::{Matches, Pattern, Reading, Test, Variable};
 
 /// A pattern, and the variables whose distinct bindings are its answer.
 ///
@@ -91,12 +91,8 @@ impl Query {
         variable: &Variable,
         atoms: &Buffer<AtomId>,
     ) -> Result<Matches> {
-        let var = self.variables().iter().position(|own| own.name() == variable.name());
-        let var =
-            var.filter(|var| self.branches.iter().all(|branch| branch.bound() >> var & 1 == 1));
-        let var = var.ok_or_else(|| {
-            Error::Invalid(format!("the query does not always bind {}", variable.name()))
-        })?;
+        let var = position_among(self.variables(), variable)?;
+        self.check_bound(1 << var)?;
         // A copy is on the right device, and no other thread can change it.
         let ids = table.columns().copy(&atoms.cast()?)?;
         table.transaction(|change| {
@@ -126,23 +122,61 @@ impl Query {
     ) -> Result<Matches> {
         let (started, terms) = (std::time::Instant::now(), self.terms(table)?);
         let (mut planner, mut plans) = (Planner::new(table, &terms), Vec::new());
-        for (position, branch) in self.branches.iter().enumerate() {
-            // A row that an earlier branch gives is left to it, so no set of rows need be kept.
-            let bound = branch.bound();
-            let rivals = self.branches[..position].iter().filter(|rival| rival.bound() == bound);
-            let mut own = branch.clone();
-            own.filters.extend(
-                rivals.map(|rival| Arc::new(Formula::Not(Box::new(rival.overlap_with(branch))))),
-            );
+        for own in self.disjoint_branches() {
             let held = given.map(|(var, ids)| planner.set_source(var, ids)).transpose()?;
             plans.extend(planner.plan(&own, held.into_iter().collect(), Vars::MAX)?);
         }
         Ok(Matches::new(&planner, plans, self.variables().into(), started.elapsed()))
     }
 
+    /// A row that an earlier branch gives is left to it, so no set of rows need be kept.
+    pub(crate) fn disjoint_branches(&self) -> impl Iterator<Item = Branch> {
+        self.branches.iter().enumerate().map(|(position, branch)| {
+            let rivals =
+                self.branches[..position].iter().filter(|rival| rival.bound() == branch.bound());
+            let mut own = branch.clone();
+            own.filters.extend(
+                rivals.map(|rival| Arc::new(Formula::Not(Box::new(rival.overlap_with(branch))))),
+            );
+            own
+        })
+    }
+
+    /// Takes in some readings, as a filter of them would.
+    pub(crate) fn inputs(&mut self, readings: Vec<Reading>) -> Result<Vec<Input>> {
+        let formula = self
+            .lowering
+            .formula(&Test::new(readings, |_| unreachable!("it is never run")).into(), 0)?;
+        gather_constants(&formula, &mut self.constants);
+        let Formula::Test(_, inputs) = formula else { unreachable!("a test is lowered as one") };
+        Ok(inputs)
+    }
+
+    /// Refuses variables that some of its rows leave unbound.
+    pub(crate) fn check_bound(&self, vars: Vars) -> Result<()> {
+        let always =
+            self.branches.iter().fold(self.declared_vars(), |all, branch| all & branch.bound());
+        match self.lowering.variables.get((vars & !always).trailing_zeros() as usize) {
+            Some(variable) => {
+                Err(Error::Invalid(format!("the query does not always bind {}", variable.name())))
+            }
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn declared_vars(&self) -> u64 {
         set_of(0..self.declared)
     }
+}
+
+pub(crate) fn position_among(variables: &[Variable], wanted: &Variable) -> Result<usize> {
+    variables.iter().position(|own| own.name() == wanted.name()).ok_or_else(|| {
+        let names = Vec::from_iter(variables.iter().map(Variable::name)).join(", ");
+        Error::Invalid(format!(
+            "the query does not bind {}; its variables are: {names}",
+            wanted.name()
+        ))
+    })
 }
 
 /// Each variable that no clause seeks in the table, with the constant that it is identical to.

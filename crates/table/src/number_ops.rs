@@ -75,8 +75,16 @@ impl NumberOps for NumberKernels {
         Ok([highs, lows])
     }
 
-    fn add_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()> {
-        let KeyRuns { precision, width, keys, starts } = runs;
+    fn lengths(&self, offsets: &Column) -> Result<Column> {
+        let (on, n) = (self.moves()?, offsets.len().saturating_sub(1));
+        let lengths = on.words(2 * n)?;
+        // SAFETY: there are two words for each offset but the last.
+        unsafe { on.each("lengths", n, (&lengths, offsets, n)) }?;
+        Ok(lengths)
+    }
+
+    fn fold_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()> {
+        let KeyRuns { fold, precision, width, keys, starts } = runs;
         let (on, count) = (self.sums(precision)?, keys.len());
         let typed = |words: &Column, rows: usize| {
             let words = words.slice(..rows * width * precision as usize)?;
@@ -87,11 +95,11 @@ impl NumberOps for NumberKernels {
         };
         let (totals, rows) = (typed(totals, starts.len())?, typed(rows, count)?);
         for stride in runs.strides() {
-            let args = (&rows, keys, stride, count, width, rows.len());
+            let args = (&rows, keys, fold as u32, stride, count, width, rows.len());
             // SAFETY: each key has a row.
             unsafe { on.each("fold_runs", rows.len(), args) }?;
         }
-        let args = (&totals, &rows, starts, count, width, totals.len());
+        let args = (&totals, &rows, starts, fold as u32, count, width, totals.len());
         // SAFETY: each start has a total, and the kernel checks it against the rows.
         unsafe { on.each("add_folded", totals.len(), args) }
     }

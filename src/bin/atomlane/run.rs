@@ -25,6 +25,12 @@ pub struct Run {
     /// Print or count no more than this many rows of each query
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
+    /// Print each distinct binding of these variables of each Meet, then its number of rows, largest first
+    #[arg(long, value_name = "VARIABLES", value_delimiter = ',')]
+    group_by: Vec<String>,
+    /// Print only the K largest groups
+    #[arg(long, value_name = "K", requires = "group_by")]
+    top: Option<usize>,
     /// Print each query's plan, with the rows and time of each step, to standard error
     #[arg(long)]
     explain: bool,
@@ -48,6 +54,15 @@ impl Run {
 
     fn execute(&self, script: &mut Script, form: &Form) -> Result<()> {
         let start = Instant::now();
+        if !self.group_by.is_empty()
+            && let Some(query) = script.query(form)?
+        {
+            let names = Vec::from_iter(self.group_by.iter().map(|name| name.trim()));
+            let answer =
+                Answer::of_counts(script.table(), query, &names, self.top.unwrap_or(usize::MAX));
+            let answer = answer.map_err(|error| error.at(form.place().clone()))?;
+            return self.show(answer, script.table(), start, form.place());
+        }
         // SAFETY: by asking to run a script, the user vouches for its kernels.
         match unsafe { script.execute_trusted(form) }? {
             Output::Rows(answer) => self.show(answer, script.table(), start, form.place()),

@@ -44,13 +44,26 @@ impl Standing {
 }
 
 impl Form {
-    fn rule(&self) -> Option<&Expr> {
+    fn executed(&self, operation: Operation) -> Option<&Expr> {
         let (Kind::Execute, [link]) = (self.tree.kind(), self.tree.children()) else { return None };
-        (link.role().operation() == Some(Operation::Query)).then_some(link)
+        (link.role().operation() == Some(operation)).then_some(link)
+    }
+
+    fn rule(&self) -> Option<&Expr> {
+        self.executed(Operation::Query)
     }
 }
 
 impl Script {
+    /// The query that a form would run, if it executes a `Meet` or a `Get`. It can then be grouped.
+    pub fn query(&mut self, form: &Form) -> Result<Option<Query>> {
+        let Some(link) = form.executed(Operation::Meet) else { return Ok(None) };
+        match Lowered::new(link, &mut self.evaluator(form, Trust::MemorySafe)) {
+            Ok(Lowered::Meet(query)) => Ok(Some(query)),
+            other => other.map(|_| None).map_err(|error| error.at(form.place.clone())),
+        }
+    }
+
     /// The rule that a form would apply, if it executes a `Query` or a `Bind`. Rules can then be
     /// run together, by [`fixpoint`](atomlane_query::fixpoint).
     pub fn rule(&mut self, form: &Form) -> Result<Option<Rule>> {

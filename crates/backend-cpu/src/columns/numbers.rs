@@ -1,10 +1,10 @@
 //! The operations on values, on all cores.
 
-use std::ops::AddAssign;
+use std::ops::Add;
 
 use atomlane_core::Result;
 use atomlane_core::columns::Column;
-use atomlane_core::columns::backend::{FAN_IN, KeyRuns, NumberOps, Precision};
+use atomlane_core::columns::backend::{FAN_IN, Fold, KeyRuns, NumberOps, Precision};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use crate::buffer::{produce, update};
@@ -70,22 +70,48 @@ impl NumberOps for NativeNumbers {
         ])
     }
 
-    fn add_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()> {
-        match runs.precision {
-            Precision::Single => add_runs::<f32>(totals, rows, runs),
-            Precision::Double => add_runs::<f64>(totals, rows, runs),
+    fn lengths(&self, offsets: &Column) -> Result<Column> {
+        let words = 2 * offsets.len().saturating_sub(1);
+        let ([lengths], ()) =
+            produce(offsets.device(), &[offsets], [words], |inputs, [lengths]| {
+                parallel::for_each_part(
+                    cast_slice_mut(lengths),
+                    GRAIN,
+                    |first, part: &mut [f64]| {
+                        let each = inputs[0][first..]
+                            .iter()
+                            .zip(&inputs[0][(first + 1).min(offsets.len())..]);
+                        part.iter_mut().zip(each).for_each(|(place, (start, end))| {
+                            *place = end.wrapping_sub(*start).into()
+                        });
+                    },
+                );
+                Ok(())
+            })?;
+        Ok(lengths)
+    }
+
+    fn fold_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()> {
+        match (runs.precision, runs.fold) {
+            (Precision::Single, Fold::Sum) => fold_runs(totals, rows, runs, f32::add),
+            (Precision::Single, Fold::Least) => fold_runs(totals, rows, runs, f32::min),
+            (Precision::Single, Fold::Greatest) => fold_runs(totals, rows, runs, f32::max),
+            (Precision::Double, Fold::Sum) => fold_runs(totals, rows, runs, f64::add),
+            (Precision::Double, Fold::Least) => fold_runs(totals, rows, runs, f64::min),
+            (Precision::Double, Fold::Greatest) => fold_runs(totals, rows, runs, f64::max),
         }
     }
 }
 
-fn add_row<T: Pod + AddAssign>(sums: &mut [T], row: &[T]) {
-    sums.iter_mut().zip(row).for_each(|(sum, &number)| *sum += number);
+fn fold_row<T: Copy>(totals: &mut [T], row: &[T], how: impl Fn(T, T) -> T) {
+    totals.iter_mut().zip(row).for_each(|(total, &number)| *total = how(*total, number));
 }
 
-fn add_runs<T: Pod + AddAssign + Send + Sync>(
+fn fold_runs<T: Pod + Send + Sync>(
     totals: &Column,
     rows: &Column,
     runs: KeyRuns,
+    how: impl Fn(T, T) -> T + Copy + Sync,
 ) -> Result<()> {
     let width = runs.width;
     update(rows, &[runs.keys], |rows, inputs| {
@@ -94,19 +120,25 @@ fn add_runs<T: Pod + AddAssign + Send + Sync>(
             let part = parallel::part_len(keys.len().div_ceil(stride), GRAIN);
             let part = part.next_multiple_of(FAN_IN) * stride;
             let parts = rows.chunks_mut(part * width).zip(keys.chunks(part));
-            parallel::for_each_in(parts, |(rows, keys)| fold(rows, keys, stride, width));
+            parallel::for_each_in(parts, |(rows, keys)| fold(rows, keys, stride, width, how));
         }
     })?;
     update(totals, &[rows, runs.starts], |totals, inputs| {
         let (rows, starts) = (cast_slice::<_, T>(inputs[0]), inputs[1]);
         for (total, &start) in cast_slice_mut(totals).chunks_exact_mut(width).zip(starts) {
-            add_row(total, rows.get(start as usize * width..).unwrap_or_default());
+            fold_row(total, rows.get(start as usize * width..).unwrap_or_default(), how);
         }
     })
 }
 
 /// One round, over whole blocks.
-fn fold<T: Pod + AddAssign>(rows: &mut [T], keys: &[u32], stride: usize, width: usize) {
+fn fold<T: Copy>(
+    rows: &mut [T],
+    keys: &[u32],
+    stride: usize,
+    width: usize,
+    how: impl Fn(T, T) -> T + Copy,
+) {
     let mut leader = 0;
     for (nth, row) in (0..keys.len()).step_by(stride).enumerate() {
         if nth % FAN_IN == 0 {
@@ -119,7 +151,7 @@ fn fold<T: Pod + AddAssign>(rows: &mut [T], keys: &[u32], stride: usize, width: 
         }
         if leader < row {
             let (before, rest) = rows.split_at_mut(row * width);
-            add_row(&mut before[leader * width..][..width], rest);
+            fold_row(&mut before[leader * width..][..width], rest, how);
         }
     }
 }

@@ -12,6 +12,7 @@ mod cache;
 mod checked;
 mod expressions;
 mod faults;
+mod groups;
 mod images;
 mod interned;
 mod interned_model;
@@ -59,6 +60,7 @@ pub const ALL: &[&[Case]] = &[
     query_model::CASES,
     query_sizes::CASES,
     plans::CASES,
+    groups::CASES,
     row_sets::CASES,
     rules::CASES,
     rule_model::CASES,

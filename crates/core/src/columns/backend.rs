@@ -1,7 +1,7 @@
 //! The seam between [`Columns`](super::Columns) and its two implementations: kernels, and the CPU's.
 
 pub use super::ids::ColumnOps;
-pub use super::numbers::{FAN_IN, KeyRuns, NumberOps, Precision};
+pub use super::numbers::{FAN_IN, Fold, KeyRuns, NumberOps, Precision};
 pub use super::sets::{MOST_PROBES, MOST_SET_COLUMNS, NewRows, SetMemory, SetOps, SetStatus};
 
 /// The operations on columns of one device.

@@ -129,7 +129,8 @@ impl Columns {
 
     /// Writes a row of `rows` at each position of `target`. The positions are distinct, and the
     /// buffers do not overlap.
-    pub(crate) fn put<T: Pod>(
+    #[doc(hidden)]
+    pub fn put<T: Pod>(
         &self,
         target: &Buffer<T>,
         positions: &Column,

@@ -5,7 +5,7 @@
 use super::Column;
 use crate::Result;
 
-/// In one round of [`NumberOps::add_runs`], a row takes in at most so many, itself included.
+/// In one round of [`NumberOps::fold_runs`], a row takes in at most so many, itself included.
 pub const FAN_IN: usize = 16;
 
 /// A float type, numbered by the words that it takes.
@@ -32,17 +32,33 @@ pub trait NumberOps: Send + Sync {
     /// two words of `NONE`, which is above all numbers.
     fn order_keys(&self, numbers: &Column) -> Result<[Column; 2]>;
 
-    /// Adds the sum of each run of rows to that run's row of `totals`, and spends `rows`.
+    /// The differences between neighbouring offsets, as `f64`.
+    fn lengths(&self, offsets: &Column) -> Result<Column>;
+
+    /// Folds each run of rows into that run's row of `totals`, and spends `rows`.
     ///
     /// Sums are trees of one shape on every device. In each round the stride grows by [`FAN_IN`],
     /// from 1. The rows are cut into blocks of `FAN_IN` strides, and the row at each further stride
     /// of a block is added, in order, to the first row of its run in that block.
-    fn add_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()>;
+    fn fold_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()>;
+}
+
+/// How two numbers become one. The least and the greatest pass over a NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fold {
+    /// Their sum.
+    Sum = 0,
+    /// The lesser.
+    Least = 1,
+    /// The greater.
+    Greatest = 2,
 }
 
 /// Rows of floats, in runs of equal keys.
 #[derive(Clone, Copy, Debug)]
 pub struct KeyRuns<'a> {
+    /// How the rows of a run are combined.
+    pub fold: Fold,
     /// The type of the floats.
     pub precision: Precision,
     /// The floats in a row.

@@ -1,7 +1,8 @@
 //! Tables of ids: several columns of one length.
 
-use super::{Column, Columns, Comparison, Pairs};
-use crate::Result;
+use super::backend::{Fold, KeyRuns, Precision};
+use super::{Column, Columns, Comparison, Lists, Pairs};
+use crate::{Buffer, Result};
 
 /// Some columns in another order.
 pub fn permuted(columns: &[Column], order: &[usize]) -> Vec<Column> {
@@ -86,6 +87,35 @@ impl Columns {
     pub fn run_starts(&self, sorted: &[Column]) -> Result<Option<Column>> {
         let changes = self.all_changes(sorted).try_fold(None, |_, flags| flags.map(Some))?;
         changes.map_or(Ok(None), |flags| self.nonzero_unless_all(&flags))
+    }
+
+    /// The differences between neighbouring offsets.
+    pub fn lengths(&self, offsets: &Column) -> Result<Buffer<f64>> {
+        self.check(&[offsets])?;
+        self.numbers().lengths(offsets)?.cast()
+    }
+
+    /// For each of so many rows, the number of its run, given where each starts and then the end.
+    pub fn run_numbers(&self, offsets: &Column, rows: usize) -> Result<Column> {
+        let (values, parents) = (&self.device.allocate(rows)?, &self.positions(offsets.len() - 1)?);
+        let runs = [Lists::Children { values, offsets, parents }];
+        let fanout = self.measure(&runs, parents.len())?;
+        Ok(self.extend(&runs, &fanout, 0..fanout.total, &[false])?.rows)
+    }
+
+    /// One number for each run of equal sorted `keys`, given where each starts. It spends `numbers`.
+    /// Sums are trees that the positions fix, so they are accurate and the same at every run.
+    pub fn fold_runs(
+        &self,
+        numbers: Buffer<f64>,
+        keys: &Column,
+        starts: &Column,
+        fold: Fold,
+    ) -> Result<Buffer<f64>> {
+        self.check(&[&numbers, keys]).and(self.check(&[starts]))?;
+        let totals = self.repeat(if fold == Fold::Sum { 0.0 } else { f64::NAN }, starts.len())?;
+        let runs = KeyRuns { fold, precision: Precision::Double, width: 1, keys, starts };
+        self.numbers().fold_runs(&totals.cast()?, &numbers.cast()?, runs).map(|()| totals)
     }
 
     /// The distinct rows, in order.

@@ -100,17 +100,7 @@ impl Check {
             Self::All(checks) => fold(each(checks)?, Comparison::Both),
             Self::Any(checks) => fold(each(checks)?, Comparison::Either),
             Self::Defined(numbers) | Self::Test(_, numbers) => {
-                let (mut flags, mut columns) = (Vec::new(), Vec::new());
-                for number in numbers {
-                    columns.push(match number {
-                        Number::Constant(number) => on.repeat(*number, rows.len)?,
-                        Number::Read { of, among, is_total } => {
-                            let (is_found, numbers) = among.read(on, &of.ids(on, rows)?)?;
-                            flags.extend((!is_total).then_some(is_found));
-                            numbers
-                        }
-                    });
-                }
+                let (mut flags, columns) = Number::read_all(numbers, on, rows)?;
                 if let Self::Test(test, _) = self {
                     flags.push(decide(test, &columns, on, rows.len)?);
                 }
@@ -158,6 +148,28 @@ impl Execution {
         let mut set = RowSet::new(&self.on, vars.len());
         self.drain_into(&mut set, vars, &mut |_| Ok(()))?;
         Trie::of_rows(&self.on, set.into_rows()?)
+    }
+}
+
+impl Number {
+    /// A column of each of some numbers, and flags for the rows that have each that can be missing.
+    pub fn read_all(
+        numbers: &[Self],
+        on: &Columns,
+        rows: &Bindings,
+    ) -> Result<(Vec<Column>, Vec<Buffer<f64>>)> {
+        let (mut flags, mut columns) = (Vec::new(), Vec::new());
+        for number in numbers {
+            columns.push(match number {
+                Self::Constant(number) => on.repeat(*number, rows.len)?,
+                Self::Read { of, among, is_total } => {
+                    let (is_found, numbers) = among.read(on, &of.ids(on, rows)?)?;
+                    flags.extend((!is_total).then_some(is_found));
+                    numbers
+                }
+            });
+        }
+        Ok((flags, columns))
     }
 }
 

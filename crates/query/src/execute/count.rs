@@ -3,8 +3,9 @@
 //! Parts that share no variable are counted apart, and multiplied. Within a part, a variable that
 //! nothing depends on is never bound: each row counts as often as that variable's list is long.
 
-use atomlane_core::columns::{Column, Comparison, NONE};
-use atomlane_core::{Columns, Error, Result};
+use atomlane_core::columns::{Column, Comparison, Fanout, NONE};
+use atomlane_core::{Buffer, Columns, Error, Result};
+use atomlane_expr::{Expr, eval};
 
 use super::join::lists;
 use super::{Bindings, Check, Execution, Subject};
@@ -31,6 +32,81 @@ pub fn count(on: &Columns, pipeline: &Pipeline, limit: u64) -> Result<u64> {
     countable.try_into().map_err(|_| Error::limit("the number of rows to count", usize::MAX))
 }
 
+/// The rows of a query's pipeline with only some variables bound, each standing for a number of rows.
+pub struct Weighed {
+    execution: Execution,
+    leaves: Vec<Leaf>,
+    /// The rows of the parts that have none of those variables.
+    factor: f64,
+    /// Rows that had too many candidates to measure at once.
+    halves: Vec<Bindings>,
+}
+
+impl Weighed {
+    pub fn new(on: &Columns, pipeline: &Pipeline, wanted: Vars) -> Result<Self> {
+        let (mut own, mut factor) = (Pipeline { operators: Vec::new(), ..pipeline.clone() }, 1.0);
+        for operators in components(pipeline) {
+            match operators.iter().any(|operator| tied(pipeline, operator) & wanted != 0) {
+                true => own.operators.extend(operators),
+                false => {
+                    factor *=
+                        count_connected(on, Pipeline { operators, ..pipeline.clone() }, u64::MAX)?
+                            as f64
+                }
+            }
+        }
+        let leaves = take_unread(&mut own, wanted);
+        Ok(Self {
+            execution: Execution::of_all(on, own.into(), wanted),
+            leaves,
+            factor,
+            halves: Vec::new(),
+        })
+    }
+
+    /// The next rows, with their weights unless all are 1.
+    pub fn next_rows(&mut self) -> Result<Option<(Bindings, Option<Buffer<f64>>)>> {
+        let on = &self.execution.on.clone();
+        while self.factor > 0.0
+            && let Some(rows) = self
+                .halves
+                .pop()
+                .map_or_else(|| self.execution.next_rows(), |rows| Ok(Some(rows)))?
+        {
+            let Some(fanouts) = measure(on, &self.execution.pipeline, &self.leaves, &rows)? else {
+                self.halves
+                    .extend([rows.part(rows.len / 2..rows.len)?, rows.part(0..rows.len / 2)?]);
+                continue;
+            };
+            let mut factors = fanouts
+                .iter()
+                .map(|fanout| on.lengths(&fanout.offsets))
+                .collect::<Result<Vec<_>>>()?;
+            factors.extend(
+                (self.factor != 1.0).then(|| on.repeat(self.factor, rows.len)).transpose()?,
+            );
+            let weights = match factors.len() {
+                0 | 1 => factors.pop(),
+                _ => factors.iter().map(Expr::from).reduce(|a, b| a * b).map(eval).transpose()?,
+            };
+            return Ok(Some((rows, weights)));
+        }
+        Ok(None)
+    }
+}
+
+/// Each leaf's lists for some rows, unless one has too many candidates to number.
+fn measure(
+    on: &Columns,
+    pipeline: &Pipeline,
+    leaves: &[Leaf],
+    rows: &Bindings,
+) -> Result<Option<Vec<Fanout>>> {
+    let measure = |leaf: &Leaf| on.measure(&[lists(pipeline, &leaf.side, rows)], rows.len);
+    let fanouts = leaves.iter().map(measure).collect::<Result<Vec<_>>>()?;
+    Ok(fanouts.iter().all(|fanout| fanout.total < u32::MAX).then_some(fanouts))
+}
+
 /// The variables that an operator ties together.
 fn tied(pipeline: &Pipeline, operator: &Operator) -> Vars {
     let Operator::Join(_, sides) = operator else { return pipeline.reads(operator) };
@@ -53,19 +129,29 @@ fn components(pipeline: &Pipeline) -> Vec<Vec<Operator>> {
     sets.into_iter().map(|set| of(set).collect()).collect()
 }
 
-/// Takes out the joins that only multiply rows. If there is none, it takes one that only inequalities read.
-fn take_leaves(pipeline: &mut Pipeline) -> Vec<Leaf> {
-    let read = pipeline.operators.iter().fold(0, |vars, operator| vars | pipeline.reads(operator));
-    let side_of = |operator: &Operator| match operator {
+/// The variable and the side of a join that has only one, from which no other goes on.
+fn side_of(operator: &Operator) -> Option<(Var, Side)> {
+    match operator {
         Operator::Join(var, sides) if sides.len() == 1 && !sides[0].goes_on => {
             Some((*var, sides[0]))
         }
         _ => None,
-    };
+    }
+}
+
+/// Takes out the joins that only multiply the rows of the `wanted` variables.
+fn take_unread(pipeline: &mut Pipeline, wanted: Vars) -> Vec<Leaf> {
+    let read =
+        pipeline.operators.iter().fold(wanted, |vars, operator| vars | pipeline.reads(operator));
     let is_unread =
         |operator: &mut Operator| side_of(operator).is_some_and(|(var, _)| read >> var & 1 == 0);
     let unread = pipeline.operators.extract_if(.., is_unread).filter_map(|join| side_of(&join));
-    let leaves = Vec::from_iter(unread.map(|(_, side)| Leaf { side, unlike: Vec::new() }));
+    unread.map(|(_, side)| Leaf { side, unlike: Vec::new() }).collect()
+}
+
+/// The same for no variable. If there is none, it takes a join that only inequalities read.
+fn take_leaves(pipeline: &mut Pipeline) -> Vec<Leaf> {
+    let leaves = take_unread(pipeline, 0);
     if !leaves.is_empty() {
         return leaves;
     }
@@ -113,12 +199,10 @@ fn count_connected(on: &Columns, mut pipeline: Pipeline, limit: u64) -> Result<u
 
 /// How many rows some would be with their leaves bound.
 fn weight(on: &Columns, pipeline: &Pipeline, leaves: &[Leaf], rows: &Bindings) -> Result<u128> {
-    let measure = |leaf: &Leaf| on.measure(&[lists(pipeline, &leaf.side, rows)], rows.len);
-    let fanouts = leaves.iter().map(measure).collect::<Result<Vec<_>>>()?;
-    if fanouts.iter().any(|fanout| fanout.total == u32::MAX) {
+    let Some(fanouts) = measure(on, pipeline, leaves, rows)? else {
         let half = |half| weight(on, pipeline, leaves, &rows.part(half)?);
         return Ok(half(0..rows.len / 2)?.saturating_add(half(rows.len / 2..rows.len)?));
-    }
+    };
     match (leaves, &fanouts[..]) {
         ([], _) => Ok(rows.len as u128),
         ([leaf], [fanout]) => {

@@ -13,7 +13,7 @@ use atomlane_core::relations::RowSet;
 use atomlane_core::{Columns, Result};
 
 pub use self::check::{Check, Number, Subject};
-pub use self::count::count;
+pub use self::count::{Weighed, count};
 use crate::formula::{Var, Vars};
 use crate::operators::{Operator, Pipeline};
 

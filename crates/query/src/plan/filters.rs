@@ -76,7 +76,7 @@ impl Planner<'_, '_> {
         })
     }
 
-    fn numbers(
+    pub fn numbers(
         &mut self,
         inputs: &[Input],
         refuses_vectors: bool,
@@ -91,7 +91,7 @@ impl Planner<'_, '_> {
             let among = self.readings(numbers, refuses_vectors)?;
             if refuses_vectors && among.has_vectors() {
                 return Err(Error::Unsupported(
-                    "this comparison works on single numbers, and some that it could read are vectors".to_owned(),
+                    "this comparison or aggregate works on single numbers, and some that it could read are vectors".to_owned(),
                 ));
             }
             let is_total = matches!(numbers, Numbers::Listed(listing) if listing.is_total);

@@ -86,6 +86,17 @@ impl<'a, 't> Planner<'a, 't> {
         self.pipeline(&Vec::from_iter(&sources), &[], &order, &branch.filters, wanted).map(Some)
     }
 
+    /// The same with every variable bound, but last those that only multiply the rows of the `wanted` ones.
+    pub fn plan_counted(&mut self, branch: &Branch, wanted: Vars) -> Result<Option<Arc<Pipeline>>> {
+        let Some(sources) = self.sources(branch, Vec::new())? else { return Ok(None) };
+        let each = sources.iter().map(|source| set_of(source.sizes.vars()));
+        let filters = Vec::from_iter(branch.filters.iter().map(|filter| filter.vars()));
+        let joined = order::joined(each.clone(), &filters, wanted);
+        let mut order = estimates(&sources, &branch.filters, joined).cheapest(&[]);
+        order.extend(members(each.fold(0, |all, own| all | own) & !joined));
+        self.pipeline(&Vec::from_iter(&sources), &[], &order, &branch.filters, Vars::MAX).map(Some)
+    }
+
     /// The join of a branch with so many rows that will be given to it, unless a constant that it
     /// needs is missing. Its scans are left without runs. `derived` may say more of each clause.
     pub fn plan_from(

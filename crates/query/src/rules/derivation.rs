@@ -29,7 +29,7 @@ pub struct Derivation<'r> {
 }
 
 /// Stores atoms from the host, with their scopes spelt as the table has them.
-fn add(mut atoms: Vec<Atom>, table: &mut Transaction) -> Result<Vec<AtomId>> {
+pub fn add(mut atoms: Vec<Atom>, table: &mut Transaction) -> Result<Vec<AtomId>> {
     table.respell(&mut atoms)?;
     let mut batch = Batch::new();
     let appended = atoms.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;

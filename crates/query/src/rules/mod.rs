@@ -16,6 +16,7 @@ use atomlane_core::columns::NONE;
 use atomlane_core::scopes::parts;
 use atomlane_core::{AtomTable, AtomType, Result, Transaction};
 
+pub(crate) use self::derivation::add;
 use self::evaluation::{Evaluation, Member};
 pub use self::progress::Progress;
 use self::progress::{Observer, Watch};

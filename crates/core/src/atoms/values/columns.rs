@@ -6,7 +6,7 @@ use super::Values;
 use super::block::{Block, Form, VectorType, converted};
 use super::grouping::Sorted;
 use crate::atoms::sets::Rows;
-use crate::columns::backend::{KeyRuns, Precision};
+use crate::columns::backend::{Fold, KeyRuns, Precision};
 use crate::columns::{Column, Comparison, NONE};
 use crate::{Atom, AtomId, AtomTable, Buffer, Device, Error, Result};
 
@@ -261,8 +261,14 @@ impl Values {
             let absent = on.positions_where(&old.present, Comparison::Equal, 0)?;
             on.put(&old.numbers, &absent, &on.device().zeros(old.missing * kind.words())?)?;
         }
-        let runs = KeyRuns { precision, width, keys: &sorted.keys, starts: &sorted.starts };
-        on.numbers().add_runs(&old.numbers, &rows.rows(&on, &sorted.order, precision)?, runs)?;
+        let runs = KeyRuns {
+            fold: Fold::Sum,
+            precision,
+            width,
+            keys: &sorted.keys,
+            starts: &sorted.starts,
+        };
+        on.numbers().fold_runs(&old.numbers, &rows.rows(&on, &sorted.order, precision)?, runs)?;
         self.held(key).numbers.store(&on, Block { kind, atoms: sorted.atoms, words: old.numbers })
     }
 

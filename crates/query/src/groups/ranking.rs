@@ -1,0 +1,48 @@
+//! The positions of the least numbers, in order. NaN comes last, and ties keep their order.
+
+use std::num::NonZeroU32;
+
+use atomlane_core::columns::{Column, Comparison};
+use atomlane_core::{Buffer, Columns, Result};
+
+const SAMPLE: usize = 1 << 12;
+/// So many more of a sample's numbers than are expected lie below the bound that is taken from it.
+const MARGIN: usize = 16;
+
+/// The first `most` of them. Only the numbers below a bound from a sample are sorted, if those are enough.
+pub fn least(on: &Columns, numbers: &Buffer<f64>, most: usize) -> Result<Column> {
+    let (len, [high, low]) = (numbers.len(), on.order_keys(numbers)?);
+    let rank = (2 * SAMPLE).saturating_mul(most) / len.max(1) + MARGIN;
+    let mut rows = None;
+    if let Some(end) = NonZeroU32::new(len as u32).filter(|_| len > 4 * SAMPLE && rank < SAMPLE / 2)
+    {
+        let sample = on.sort_pairs(&on.gather(&high, &on.draw(SAMPLE, end)?)?, None)?.keys;
+        let is_above =
+            on.compare(&high, Comparison::AtLeast, sample.get(rank)?.saturating_add(1))?;
+        let below = on.positions_where(&is_above, Comparison::Equal, 0)?;
+        if below.len() >= most {
+            rows = Some(vec![on.gather(&high, &below)?, on.gather(&low, &below)?, below]);
+        }
+    }
+    let rows = rows.map_or_else(|| on.positions(len).map(|all| vec![high, low, all]), Ok)?;
+    on.sorted_by_first(2, rows)?[2].slice(..most.min(len))
+}
+
+/// The first `most` of them for each value of some `keys`, in the order of those.
+pub fn least_of_each(
+    on: &Columns,
+    keys: &Column,
+    numbers: &Buffer<f64>,
+    most: usize,
+) -> Result<Column> {
+    let (len, [high, low]) = (numbers.len(), on.order_keys(numbers)?);
+    let mut sorted = on.sorted_by_first(3, vec![keys.clone(), high, low, on.positions(len)?])?;
+    let (order, keys) = (sorted.remove(3), sorted.remove(0));
+    if most >= len {
+        return Ok(order);
+    }
+    // A row is among the first of its key unless the one that many before it has the same.
+    let is_early =
+        on.compare(&keys.slice(most..)?, Comparison::Different, &keys.slice(..len - most)?)?;
+    on.gather(&order, &on.nonzero(&on.concat([&on.repeat(1, most)?, &is_early])?)?)
+}
