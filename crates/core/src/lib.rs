@@ -8,74 +8,47 @@
 //! Backend objects are held as type-erased [`Handle`](backend::Handle)s, so that no generic
 //! parameter but a buffer's element type reaches users' code.
 
-mod advice;
-mod any_buffer;
-mod arg;
 pub mod arithmetic;
 mod atoms;
-pub mod backend;
-mod bind;
-mod buffer;
-mod bulk;
-mod cache;
-mod check;
-mod choice;
 pub mod columns;
 mod compression;
-mod device;
+mod compute;
 mod error;
-mod grid;
-mod host;
-mod host_vector;
-mod idl;
-mod image;
-mod info;
-mod kernel;
-mod mirror;
-mod notes;
-mod pending_read;
-mod pool;
-mod profile;
-mod program;
-mod queue;
-mod realign;
-mod registry;
 pub mod relations;
-mod scalar;
-mod source;
-mod stream;
-mod url;
 
-pub use any_buffer::AnyBuffer;
-pub use arg::{Arg, Args, Immediate};
 pub use atoms::{
     Atom, AtomId, AtomRef, AtomTable, AtomType, Batch, BatchIds, DeviceSets, Fetched, Float,
     Gathered, Sets, SlotAtom, SlotTable, StoredAtom, Subtypes, Transaction, Value, ValueKinds,
     ValuedAtom, backend as table_backend, limits, scopes,
 };
-pub use buffer::Buffer;
-pub use cache::{Cache, CacheUsage};
-pub use choice::Choice;
 pub use columns::Columns;
 #[doc(hidden)]
 pub use compression::decompressed;
-pub use device::Device;
-pub use error::{Error, Place, Result};
-pub use grid::Grid;
+pub use compute::any_buffer::AnyBuffer;
+pub use compute::arg::{Arg, Args, Immediate};
+pub use compute::backend;
+pub use compute::buffer::Buffer;
+pub use compute::cache::{Cache, CacheUsage};
+pub use compute::choice::Choice;
+pub use compute::device::Device;
+pub use compute::grid::Grid;
 #[doc(hidden)]
-pub use host::prefetch;
-pub use host_vector::HostVector;
-pub use idl::{AddressSpace, Direction, Element, Field, ImageAccess, Param, ParamKind, Signature};
-pub use image::{Addressing, Image, ImageFormat, Sampler};
-pub use info::{DeviceInfo, DeviceKind, PlatformInfo};
-pub use kernel::Kernel;
-pub use mirror::Mirror;
-pub use pending_read::PendingRead;
-pub use profile::{KernelProfile, Profile};
-pub use program::{Origin, Program};
-pub use queue::Queue;
-pub use registry::{AutoPick, Registry};
-pub use scalar::{Number, Scalar};
-pub use source::{Language, Source, SourcePart};
-pub use stream::{Job, JobArg, Stream};
-pub use url::{DeviceName, Url};
+pub use compute::host::prefetch;
+pub use compute::host_vector::HostVector;
+pub use compute::idl::{
+    AddressSpace, Direction, Element, Field, ImageAccess, Param, ParamKind, Signature,
+};
+pub use compute::image::{Addressing, Image, ImageFormat, Sampler};
+pub use compute::info::{DeviceInfo, DeviceKind, PlatformInfo};
+pub use compute::kernel::Kernel;
+pub use compute::mirror::Mirror;
+pub use compute::pending_read::PendingRead;
+pub use compute::profile::{KernelProfile, Profile};
+pub use compute::program::{Origin, Program};
+pub use compute::queue::Queue;
+pub use compute::registry::{AutoPick, Registry};
+pub use compute::scalar::{Number, Scalar};
+pub use compute::source::{Language, Source, SourcePart};
+pub use compute::stream::{Job, JobArg, Stream};
+pub use compute::url::{DeviceName, Url};
+pub use error::{Error, Place, Result};

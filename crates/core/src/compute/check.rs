@@ -1,7 +1,7 @@
 //! The checks of a launch against a kernel's signature and a device's limits.
 
-use crate::kernel::KernelCode;
-use crate::queue::Access;
+use crate::compute::kernel::KernelCode;
+use crate::compute::queue::Access;
 use crate::{Device, DeviceInfo, Error, Grid, Param, ParamKind, Result, Signature};
 
 impl Signature {

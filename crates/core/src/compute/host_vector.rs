@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::any_buffer::check_sized;
+use crate::compute::any_buffer::check_sized;
 use crate::{Element, Error, Number, Result, Scalar};
 
 /// An owned array on the host that carries its element type.

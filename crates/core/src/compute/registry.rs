@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 use crate::atoms::backend::Builtins;
 use crate::backend::{ComputeBackend, Driver};
-use crate::device::WeakDevice;
-use crate::url::bad_url;
+use crate::compute::device::WeakDevice;
+use crate::compute::url::bad_url;
 use crate::{
     Cache, Choice, Device, DeviceInfo, DeviceName, Error, Kernel, Language, Program, Result,
     Source, Url,

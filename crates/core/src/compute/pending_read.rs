@@ -8,8 +8,8 @@ use std::thread::{self, JoinHandle};
 use bytemuck::Pod;
 
 use crate::backend::Handle;
-use crate::host_vector::zeroed_vec;
-use crate::queue::Lane;
+use crate::compute::host_vector::zeroed_vec;
+use crate::compute::queue::Lane;
 use crate::{AnyBuffer, Buffer, Error, Queue, Result};
 
 /// A copy to the host that [`Buffer::start_read`] has begun. Dropping it waits for it.

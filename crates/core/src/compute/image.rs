@@ -5,7 +5,7 @@ use std::fmt;
 use bytemuck::Pod;
 
 use crate::backend::{Handle, Images};
-use crate::host_vector::zeroed_vec;
+use crate::compute::host_vector::zeroed_vec;
 use crate::{AnyBuffer, Device, Element, Error, Grid, HostVector, Result, Scalar};
 
 /// What each pixel of an [`Image`] holds.

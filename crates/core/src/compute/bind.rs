@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use crate::backend::RawArg;
-use crate::check::divides;
-use crate::kernel::KernelCode;
+use crate::compute::check::divides;
+use crate::compute::kernel::KernelCode;
 use crate::{
     AddressSpace, Addressing, AnyBuffer, Device, Element, Error, Image, Immediate, Language, Param,
     ParamKind, Result, Scalar,

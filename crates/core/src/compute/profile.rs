@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::backend::{ComputeBackend, Handle};
-use crate::kernel::KernelCode;
+use crate::compute::kernel::KernelCode;
 use crate::{Error, Result};
 
 /// What a device did while profiling was on. It prints as a table.

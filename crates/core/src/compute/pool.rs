@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 
 use crate::backend::{ComputeBackend, Handle};
-use crate::queue::Users;
+use crate::compute::queue::Users;
 use crate::{DeviceInfo, Error, Result};
 
 const GRANULE: usize = 16;

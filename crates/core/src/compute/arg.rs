@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::mirror::Mirrored;
+use crate::compute::mirror::Mirrored;
 use crate::{AnyBuffer, Buffer, Element, HostVector, Image, Number, Sampler};
 
 /// One argument of a launch. These convert to it:

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::arg::ArgKind;
+use crate::compute::arg::ArgKind;
 use crate::{AnyBuffer, Arg, Buffer, Device, Result};
 
 /// An array with a copy on the host and one on a device, which copies only when the side that is

@@ -1,7 +1,7 @@
 //! The scheme `auto`: the first device that can do the work.
 
 use super::{AUTO, AutoPick, Registry, position};
-use crate::device::WeakDevice;
+use crate::compute::device::WeakDevice;
 use crate::{Choice, Device, DeviceInfo, DeviceName, Error, Language, Result};
 
 impl Registry {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bytemuck::Pod;
 
-use crate::bind::Resident;
+use crate::compute::bind::Resident;
 use crate::{
     AnyBuffer, Buffer, Direction, Error, Grid, HostVector, Image, Immediate, Program, Queue, Result,
 };

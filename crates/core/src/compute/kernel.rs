@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::arg::ArgKind;
 use crate::backend::{Handle, RawArg, RawKernel};
-use crate::bind::Resident;
-use crate::realign;
+use crate::compute::arg::ArgKind;
+use crate::compute::bind::Resident;
+use crate::compute::realign;
 use crate::{
     AnyBuffer, Arg, Args, Device, Direction, Element, Grid, Immediate, Language, Queue, Result,
     Signature,

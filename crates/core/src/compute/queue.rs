@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::backend::{ComputeBackend, Handle};
-use crate::pool::Block;
+use crate::compute::pool::Block;
 use crate::{AnyBuffer, Device, Result};
 
 /// A sequence of work on a device.

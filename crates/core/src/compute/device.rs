@@ -11,12 +11,12 @@ use parking_lot::Mutex;
 
 use crate::atoms::backend::{Builtins, TableOptions};
 use crate::backend::{ComputeBackend, Driver};
-use crate::kernel::KernelCode;
-use crate::pool::Pool;
-use crate::profile::Profiler;
-use crate::program::ProgramMemory;
-use crate::queue::Lane;
-use crate::stream::PipelineSlot;
+use crate::compute::kernel::KernelCode;
+use crate::compute::pool::Pool;
+use crate::compute::profile::Profiler;
+use crate::compute::program::ProgramMemory;
+use crate::compute::queue::Lane;
+use crate::compute::stream::PipelineSlot;
 use crate::{
     AnyBuffer, AtomTable, Buffer, Cache, Columns, DeviceInfo, Element, Error, Kernel, Profile,
     Program, Queue, Result, SlotTable, Source,

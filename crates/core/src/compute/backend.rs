@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-pub use crate::bulk::{Bulk, CHUNK_BYTES, PinnedChunk};
-pub use crate::notes::Notes;
+pub use crate::compute::bulk::{Bulk, CHUNK_BYTES, PinnedChunk};
+pub use crate::compute::notes::Notes;
 use crate::{DeviceInfo, Grid, ImageFormat, Result, Sampler, Signature, Source};
 
 /// Finds and opens the devices of one URL scheme.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use crate::cache::Key;
+use crate::compute::cache::Key;
 use crate::{Cache, DeviceInfo};
 
 type Facts = BTreeMap<String, Option<String>>;

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use crate::backend::{Handle, Region};
-use crate::host_vector::zeroed_vec;
-use crate::pool::Block;
-use crate::queue::Access;
+use crate::compute::host_vector::zeroed_vec;
+use crate::compute::pool::Block;
+use crate::compute::queue::Access;
 use crate::{Buffer, Device, Element, Error, HostVector, Queue, Result};
 
 /// A [`Buffer`] whose element type is a run-time value, as scripts and the command line need.

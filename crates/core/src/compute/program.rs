@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use crate::backend::{Compiled, ComputeBackend, Handle, Prepared};
-use crate::cache::{Entry, Key};
-use crate::kernel::KernelCode;
+use crate::compute::cache::{Entry, Key};
+use crate::compute::kernel::KernelCode;
 use crate::{Cache, Device, Error, Kernel, Language, Result, Signature, Source};
 
 /// A program built for a device.

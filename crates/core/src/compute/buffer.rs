@@ -6,7 +6,7 @@ use std::ops::{Bound, Deref, RangeBounds};
 
 use bytemuck::Pod;
 
-use crate::host_vector::zeroed_vec;
+use crate::compute::host_vector::zeroed_vec;
 use crate::{AnyBuffer, Error, Queue, Result};
 
 /// An array of `T` in device memory.

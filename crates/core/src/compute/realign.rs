@@ -7,9 +7,9 @@
 //! copying it back whole would undo the kernel's work. There only the bytes that changed go back.
 
 use crate::backend::{ComputeBackend, Handle, RawArg, Region};
-use crate::check::divides;
-use crate::host_vector::zeroed_vec;
-use crate::queue::Access;
+use crate::compute::check::divides;
+use crate::compute::host_vector::zeroed_vec;
+use crate::compute::queue::Access;
 use crate::{AnyBuffer, Device, Direction, Param, Queue, Result, Scalar, Signature};
 
 #[inline]

@@ -1,0 +1,33 @@
+//! The lowest layer: devices, buffers, programs, kernels and streams.
+
+pub mod advice;
+pub mod any_buffer;
+pub mod arg;
+pub mod backend;
+pub mod bind;
+pub mod buffer;
+pub mod bulk;
+pub mod cache;
+pub mod check;
+pub mod choice;
+pub mod device;
+pub mod grid;
+pub mod host;
+pub mod host_vector;
+pub mod idl;
+pub mod image;
+pub mod info;
+pub mod kernel;
+pub mod mirror;
+pub mod notes;
+pub mod pending_read;
+pub mod pool;
+pub mod profile;
+pub mod program;
+pub mod queue;
+pub mod realign;
+pub mod registry;
+pub mod scalar;
+pub mod source;
+pub mod stream;
+pub mod url;
