@@ -11,6 +11,7 @@ const KERNELS: &str = "
         out[get_global_id(0)] = pairs[get_global_id(0)].id + pairs[get_global_id(0)].weight;
     }
     kernel void grow(global Body *bodies) { bodies->mass += bodies->places[1].at.z + bodies->type; }
+    kernel void one(global float *out, Pair pair) { *out = pair.id + pair.weight; }
     kernel void conjugate(global float2 *z) { z[get_global_id(0)].y *= -1; }
     kernel void ids(global uint *out, uint add) { out[get_global_id(0)] = get_global_id(0) + add; }";
 
@@ -47,6 +48,15 @@ fn on_opencl(folder: &Folder, line: &str) -> String {
 fn numbers_may_be_hex_and_a_grid_may_have_an_offset() {
     let launch = words("launch k.cl ids 0xff,0,0,-0x0 0x10 --global 0x2 --offset 1");
     assert_eq!(folder().print(&launch), "out = 255 17 18 0\n");
+}
+
+#[test]
+fn a_list_gives_a_struct_by_its_fields_or_its_bytes() {
+    let folder = folder();
+    assert_eq!(folder.print(&words("launch k.cl one 0 300,2.5")), "out = 302.5\n");
+    assert_eq!(folder.print(&words("launch k.cl one 0 7,1,0,0,0,0,0,0")), "out = 263\n");
+    folder.assert_fails(&words("launch k.cl one 0 0.5,1"), 1, "0.5 does not fit in int");
+    folder.assert_fails(&words("launch k.cl total 0 300,2.5"), 1, "a .npy file fills fields");
 }
 
 #[test]

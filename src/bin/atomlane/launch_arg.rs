@@ -130,6 +130,9 @@ fn value(element: &Element, text: &str) -> Result<Immediate> {
             padded.resize(padded.len() + usize::from(padded.len() == 3), 0.into());
             HostVector::from_numbers(*scalar, padded).map(Immediate::Value)
         }
+        Element::Struct { .. } => {
+            launch_struct::from_list(element, numbers(text)?).map(Immediate::Value)
+        }
         _ => Ok(Immediate::Value(data(element, text)?.0)),
     }
 }
@@ -142,8 +145,11 @@ fn data(element: &Element, text: &str) -> Result<(HostVector, Option<Layout>)> {
         let read = if is_struct { launch_struct::from_npy } else { numbers_in };
         return read(element, &file).map(|(vector, layout)| (vector, Some(layout)));
     }
-    let list = HostVector::from_numbers(element.scalar().unwrap_or(Scalar::U8), numbers(text)?)?;
-    Ok((if is_struct { launch_struct::from_bytes(element, list.bytes())? } else { list }, None))
+    let list = match is_struct {
+        true => launch_struct::from_listed_bytes(element, numbers(text)?),
+        false => HostVector::from_numbers(element.scalar().unwrap_or(Scalar::U8), numbers(text)?),
+    };
+    Ok((list?, None))
 }
 
 /// A file's numbers, for a parameter of numbers, of vectors or of `void`.

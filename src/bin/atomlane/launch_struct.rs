@@ -1,6 +1,6 @@
-//! Filling structs from a `.npy` file, field by field.
+//! Filling structs field by field, from a `.npy` file or a list.
 
-use atomlane::{Element, Error, Field, HostVector, Result, Scalar};
+use atomlane::{Element, Error, Field, HostVector, Number, Result, Scalar};
 use npyz::DType;
 
 use crate::npy::{self, Column, Layout, MOST_ITEM_BYTES, Npy};
@@ -58,6 +58,26 @@ pub fn from_npy(element: &Element, file: &Npy) -> Result<(HostVector, Layout)> {
         }
     }
     Ok((structs, Layout { shape, dtype: dtype_of(element) }))
+}
+
+/// One struct from a number for each of its own, or else from its bytes.
+pub fn from_list(element: &Element, numbers: Vec<Number>) -> Result<HostVector> {
+    let Some(places) = places(element, 0).filter(|places| places.len() == numbers.len()) else {
+        return from_listed_bytes(element, numbers);
+    };
+    let mut filled = HostVector::zeros(element.clone(), 1)?;
+    for ((offset, scalar), number) in places.into_iter().zip(numbers) {
+        let field = HostVector::from_numbers(scalar, [number])?;
+        filled.bytes_mut()[offset..][..scalar.size()].copy_from_slice(field.bytes());
+    }
+    Ok(filled)
+}
+
+pub fn from_listed_bytes(element: &Element, numbers: Vec<Number>) -> Result<HostVector> {
+    let bytes = HostVector::from_numbers(Scalar::U8, numbers);
+    bytes.and_then(|bytes| from_bytes(element, bytes.bytes())).map_err(|cause| {
+        Error::Invalid(format!("{cause}; such a list is bytes, and a .npy file fills fields"))
+    })
 }
 
 pub fn from_bytes(element: &Element, bytes: &[u8]) -> Result<HostVector> {
