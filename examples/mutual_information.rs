@@ -3,10 +3,9 @@
 //!
 //! Counting, the marginal sums and the formula all run on the device.
 
-use atomlane::atomese::Atomese;
 use atomlane::expr::{eval, log2, sum};
-use atomlane::query::{Query, Variable, link};
-use atomlane::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Result, Value};
+use atomlane::query::{Groups, Query, Reading, Variable, link};
+use atomlane::{Atom, AtomTable, AtomType, Batch, Buffer, Result};
 
 const TEXT: &str = "the old oak stands by the mill pond and the young pine stands by the old oak \
     the miller walks by the mill pond and the heron stands in the mill pond \
@@ -25,31 +24,34 @@ fn count_pairs(table: &AtomTable, words: &[&str]) -> Result<()> {
     let ids = device.upload(table.add_batch(&batch)?.as_slice())?;
     let pairs =
         table.add_links(AtomType::LIST, &[&ids.slice(..ids.len() - 1)?, &ids.slice(1..)?])?;
-    table.scatter_add(&key("count")?, &pairs, &device.upload(&vec![1f32; pairs.len()])?)
+    table.scatter_add(&key("count")?, &pairs, &device.upload(&vec![1f64; pairs.len()])?)
 }
 
-/// Gives each distinct pair its mutual information, and lists the pairs.
-fn score_pairs(table: &AtomTable) -> Result<Buffer<AtomId>> {
-    let [left, right] = ["left", "right"].map(Variable::new);
-    let rows =
-        Query::new([&left, &right], link!(AtomType::LIST, &left, &right))?.run(table)?.rows()?;
-    let (left, right) = (&rows.columns()[0], &rows.columns()[1]);
-    let pairs = table.find_links(AtomType::LIST, &[left, right])?;
-    let counts = &table.gather::<f32>(&key("count")?, &pairs)?.numbers;
-
-    let marginal = |name: &str, words| -> Result<Buffer<f32>> {
-        table.scatter_add(&key(name)?, words, counts)?;
-        Ok(table.gather(&key(name)?, words)?.numbers)
+/// Gives each distinct pair its mutual information, and lists the eight that have the most.
+fn score_pairs(table: &AtomTable) -> Result<Groups> {
+    let [left, right] = &["left", "right"].map(Variable::new);
+    let pair = link!(AtomType::LIST, left, right);
+    let (query, count) = (Query::new([left, right], pair.clone())?, key("count")?);
+    let totals = |words: &[&Variable]| {
+        query.group_by(words.iter().copied()).sum(Reading::value(pair.clone(), &count)).run(table)
     };
-    let expected = marginal("as left", left)? * marginal("as right", right)? / sum(counts);
-    table.scatter(&key("information")?, &pairs, &eval(log2(counts / expected))?)?;
-    Ok(pairs)
+    let pairs = totals(&[left, right])?;
+    let marginal = |side: usize| -> Result<Buffer<f64>> {
+        let (word, key) = (&pairs.variables()[side], key(["as left", "as right"][side])?);
+        let totals = totals(&[word])?;
+        totals.store(table, word, &key, &totals.values()[0])?;
+        Ok(table.gather(&key, &pairs.keys()[side])?.numbers)
+    };
+    let counts = &pairs.values()[0];
+    let bits = eval(log2(counts * sum(counts) / (marginal(0)? * marginal(1)?)))?;
+    pairs.store(table, pair.clone(), &key("information")?, &bits)?;
+    pairs.with(&bits)?.top(8, &bits)
 }
 
 /// The same formula for one pair, by counting on the host.
-fn check(words: &[&str], left: &str, right: &str) -> f32 {
+fn check(words: &[&str], left: &str, right: &str) -> f64 {
     let count = |holds: &dyn Fn(&[&str]) -> bool| {
-        words.windows(2).filter(|pair| holds(pair)).count() as f32
+        words.windows(2).filter(|pair| holds(pair)).count() as f64
     };
     let marginals = count(&|pair| pair[0] == left) * count(&|pair| pair[1] == right);
     (count(&|pair| pair == [left, right]) * count(&|_| true) / marginals).log2()
@@ -60,19 +62,11 @@ fn main() -> Result<()> {
     let table = atomlane::best()?.atom_table()?;
     count_pairs(&table, &words)?;
 
-    let mut scores = Vec::new();
-    for id in score_pairs(&table)?.to_vec()? {
-        let Some(Value::Float32(bits)) = table.value(id, &key("information")?)? else {
-            panic!("each pair has been scored")
-        };
-        let pair = table.get(id)?;
-        let [left, right] = [0, 1].map(|side| pair.children()[side].name().unwrap_or_default());
-        assert!((bits[0] - check(&words, left, right)).abs() < 1e-4);
-        scores.push((pair, bits[0]));
-    }
-    scores.sort_by(|a, b| b.1.total_cmp(&a.1));
-    for (pair, bits) in &scores[..8] {
-        println!("{bits:.2} bits  {}", Atomese(pair));
+    for (ids, numbers) in score_pairs(&table)?.to_vecs()? {
+        let (left, right, bits) = (table.get(ids[0])?, table.get(ids[1])?, numbers[1]);
+        let [left, right] = [&left, &right].map(|word| word.name().unwrap_or_default());
+        assert!((bits - check(&words, left, right)).abs() < 1e-9);
+        println!("{bits:.2} bits  {left} {right}");
     }
     Ok(())
 }

@@ -234,3 +234,19 @@ fn csv_escapes_can_be_undone_and_an_unknown_type_is_a_warning() {
     assert!(ran.status == Some(0) && ran.out.is_empty() && ran.err.lines().count() == 1, "{ran:?}");
     assert!(ran.err.contains("PollinatesLink"));
 }
+
+#[test]
+fn groups_print_with_their_counts_from_the_largest() {
+    let data = r#"(Member (Gene "a") (Concept "rare")) (Member (Gene "a") (Concept "common"))
+        (Member (Gene "b") (Concept "common"))
+        (cog-execute! (Meet (Member (Variable "$gene") (Variable "$term"))))"#;
+    let folder = Folder::with(&[("a.scm", data)]);
+    let print = |more: &[&str]| {
+        folder.print(&[&["run", "a.scm", "--format", "csv", "--group-by"], more].concat())
+    };
+    assert_eq!(print(&["$term"]), "$term,count\ncommon,2\nrare,1\n");
+    assert_eq!(print(&["$gene", "--top", "1"]), "$gene,count\na,2\n");
+    assert_eq!(print(&["$term,$gene"]).lines().count(), 4);
+    let ran = folder.run(&["run", "a.scm", "--group-by", "$paper"]);
+    assert!(ran.out.is_empty() && ran.err.contains("$paper"), "{ran:?}");
+}

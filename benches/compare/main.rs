@@ -3,6 +3,7 @@
 //! `ATOMLANE_BENCH` picks subjects and `ATOMLANE_BENCH_DEVICE` picks devices, each by a list of
 //! substrings with commas between. Under `cargo test` everything runs once, on small data.
 
+mod analyses;
 mod ascent_programs;
 mod builds;
 mod chart;
@@ -48,6 +49,8 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("load", genes::load),
     ("changes", store::size_and_small_changes),
     ("queries", genes::queries),
+    ("analyses", analyses::analyses),
+    ("cosine", analyses::cosine),
     ("joins", joins::paths_and_triangles),
     ("rules", rules::rules),
     ("scale", scale::scale),

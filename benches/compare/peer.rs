@@ -12,6 +12,7 @@ macro_rules! scripts {
 }
 const SCRIPTS: &[(&str, &str)] = scripts!(
     "serve.py",
+    "members.py",
     "with_torch.py",
     "with_scipy.py",
     "with_numpy.py",

@@ -4,6 +4,8 @@ import ctypes
 import subprocess
 
 import cupy
+from cupyx.scipy.sparse import csr_matrix
+from members import BEST, member_pairs
 from serve import Run, serve
 
 ADD = """
@@ -41,5 +43,24 @@ def sort(bits: str) -> tuple[int, Run]:
     return int(arrays[3][len(keys) // 2]), run
 
 
+def cosine(folder: str) -> tuple[str, Run]:
+    genes, terms = map(cupy.asarray, member_pairs(folder))
+    by_term = csr_matrix((cupy.ones(len(genes)), (terms, genes)))
+    by_gene = by_term.T.tocsr()
+
+    def run() -> tuple[cupy.ndarray, cupy.ndarray]:
+        scale = 1 / cupy.sqrt(cupy.diff(by_term.indptr))
+        shared = (by_term @ by_gene).tocoo()
+        scores = shared.data * scale[shared.row] * scale[shared.col] * (shared.row != shared.col)
+        order = cupy.lexsort(cupy.stack([-scores, shared.row]))
+        is_early = cupy.ones(len(order), dtype=bool)
+        is_early[BEST:] = shared.row[BEST:] != shared.row[:-BEST]
+        picked = order[is_early]
+        return shared.col[picked], scores[picked]
+
+    kept = run()[1]
+    return f"{int(cupy.count_nonzero(kept))} {float(kept.sum()):.3f}", run
+
+
 if __name__ == "__main__":
-    serve(launch, sort, wait=cupy.cuda.runtime.deviceSynchronize)
+    serve(launch, sort, cosine, wait=cupy.cuda.runtime.deviceSynchronize)

@@ -37,6 +37,19 @@ QUERIES = {
     "siblings": "SELECT m.a, n.a, m.b FROM member m JOIN member n ON m.b = n.b",
 }
 
+ANALYSES = {
+    "degree": "SELECT a, count(*) AS n FROM cited GROUP BY a",
+    "partners": f"SELECT theirs.a, count(*) AS n FROM {COCITED} GROUP BY 1",
+    "overlap": "SELECT m.b, o.b AS c, count(*) AS n FROM member m JOIN member o"
+    " ON m.a = o.a AND m.b <> o.b GROUP BY 1, 2",
+    "beneath": "WITH RECURSIVE below AS (FROM parent UNION"
+    " SELECT below.a, p.b FROM below JOIN parent p ON p.a = below.b)"
+    " SELECT below.b, count(DISTINCT m.a) AS n FROM member m JOIN below ON m.b = below.a"
+    " GROUP BY 1",
+    "literature": "SELECT m.b, count(DISTINCT c.b) AS n FROM member m JOIN cited c ON m.a = c.a"
+    " GROUP BY 1",
+}
+
 JOINS = {
     # Counting needs only each node's degrees.
     "paths": "SELECT sum(x.n * y.n) FROM (SELECT b, count(*) AS n FROM edge GROUP BY b) x"
@@ -96,10 +109,22 @@ def load(folder: str) -> tuple[int, Run]:
     return count_atoms(kept(folder)), lambda: loaded(folder)
 
 
+def with_ids(database: duckdb.DuckDBPyConnection, sql: str) -> str:
+    return sql.format(tp53=database.sql("SELECT id FROM gene WHERE name = 'TP53'").fetchall()[0][0])
+
+
+def analysis(folder: str, name: str) -> tuple[str, Run]:
+    database = kept(folder)
+    sql = with_ids(database, ANALYSES[name])
+    groups, total, largest = database.sql(
+        f"SELECT count(*), sum(n), max(n) FROM ({sql})"
+    ).fetchall()[0]
+    return f"{groups} {total} {largest}", lambda: database.sql(sql).to_arrow_table()
+
+
 def query(folder: str, name: str, manner: str) -> tuple[int, Run]:
     database = kept(folder)
-    tp53 = database.sql("SELECT id FROM gene WHERE name = 'TP53'").fetchall()[0][0]
-    sql = QUERIES[name].format(tp53=tp53)
+    sql = with_ids(database, QUERIES[name])
 
     def counted() -> int:
         return int(database.execute(f"SELECT count(*) FROM ({sql})").fetchall()[0][0])
@@ -128,4 +153,4 @@ def join(name: str) -> tuple[int, Run]:
 
 
 if __name__ == "__main__":
-    serve(load, query, join)
+    serve(load, query, analysis, join)

@@ -81,7 +81,10 @@ impl Values {
         match item {
             Some(Item::Value(value)) => self.table.set_value(id, &key, value)?,
             None => self.table.remove_value(id, &key)?,
-            Some(item) => return Ok(drop(self.held.insert((id, key), item))),
+            Some(item) => {
+                self.held.insert((id, key), item);
+                return Ok(());
+            }
         }
         self.held.remove(&(id, key));
         Ok(())

@@ -105,8 +105,8 @@ fn enter<const W: usize>(memory: &SetMemory, rows: NewRows, logs: bool) -> Resul
 fn enter_listed<const W: usize>(set: Set, columns: &[&[u32]], rows: Range<usize>) {
     let mut block = Block::<W>::new(set);
     for first in rows.clone().step_by(BLOCK).take_while(|_| set.has_room()) {
-        for at in first..rows.end.min(first + BLOCK) {
-            let row = std::array::from_fn(|column| columns[column][at]);
+        let row_at = |at: usize| std::array::from_fn(|column| columns[column][at]);
+        for row in (first..rows.end.min(first + BLOCK)).map(row_at) {
             match set.span {
                 0 => block.offer_to_hash_set(row),
                 _ => block.offer_to_matrix(set.bit_of(&row, W), row),

@@ -96,7 +96,8 @@ fn random_histories_match_a_naive_model(t: &Fixture) -> Result<()> {
                     rows.set(rows.get() + found.len());
                 }
                 Event::Keep(clause)
-                    if Model::default().derive(&[&program[..], &[clause.clone()]].concat()) =>
+                    if Model::default()
+                        .derive(&[&program[..], std::slice::from_ref(&clause)].concat()) =>
                 {
                     set.push(clause.built()?);
                     program.push(clause);

@@ -133,7 +133,10 @@ fn rules_in_force_join_only_what_is_new(t: &Fixture) -> Result<()> {
     let (mut set, (sender, progress)) = (RuleSet::new(&table), std::sync::mpsc::channel());
     reach(BINARY, true)?.into_iter().for_each(|rule| set.push(rule));
     set.run()?;
-    set.observe(move |now| ControlFlow::Continue(sender.send(now.atoms).unwrap_or_default()));
+    set.observe(move |now| {
+        sender.send(now.atoms).unwrap_or_default();
+        ControlFlow::Continue(())
+    });
     for (from, to) in [(101, 102), (100, 101), (102, 103)] {
         edges.insert((from, to));
         table.add_link(EDGE, &[AtomId(from), AtomId(to)])?;

@@ -45,7 +45,7 @@ pub enum Number {
     Constant(f64),
     Read {
         of: Subject,
-        among: Readings,
+        among: Box<Readings>,
         /// Whether an atom that is not among those reads as NaN, and does not fail its row.
         is_total: bool,
     },

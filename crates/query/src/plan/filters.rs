@@ -95,7 +95,7 @@ impl Planner<'_, '_> {
                 ));
             }
             let is_total = matches!(numbers, Numbers::Listed(listing) if listing.is_total);
-            Ok(Number::Read { of: self.subject(tree, joined)?, among, is_total })
+            Ok(Number::Read { of: self.subject(tree, joined)?, among: Box::new(among), is_total })
         };
         inputs.iter().map(number).collect()
     }
