@@ -166,6 +166,11 @@ impl Execution {
         self.given = given;
     }
 
+    /// Empties the set of each `Distinct`.
+    pub fn forget(&mut self) {
+        self.sets.fill_with(|| None);
+    }
+
     fn bindings(&self, len: usize, vars: &[Var], columns: Vec<Column>) -> Bindings {
         let mut values = vec![None; self.pipeline.variables];
         vars.iter().zip(columns).for_each(|(var, column)| values[*var] = Some(column));

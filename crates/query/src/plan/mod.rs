@@ -99,9 +99,11 @@ impl<'a, 't> Planner<'a, 't> {
 
     /// The join of a branch with so many rows that will be given to it, unless a constant that it
     /// needs is missing. Its scans are left without runs. `derived` may say more of each clause.
+    /// Any `riders` are bound last, by one more scan that has the given variables first.
     pub fn plan_from(
         &mut self,
         (given, rows): (&[Var], usize),
+        riders: &[Var],
         branch: &Branch,
         wanted: Vars,
         derived: &mut dyn FnMut(&Clause) -> Result<Option<Statistics>>,
@@ -134,7 +136,8 @@ impl<'a, 't> Planner<'a, 't> {
                 all.iter().filter_map(|sizes| sizes.distinct_of(*var)).fold(rows, usize::min)
             };
             all.push(Sizes::exactly(rows, given.iter().map(|var| (*var, distinct(var))).collect()));
-            order = Estimates::of(&all, &filters, wanted).cheapest(given).split_off(given.len());
+            let kept = if riders.is_empty() { wanted } else { wanted | bound };
+            order = Estimates::of(&all, &filters, kept).cheapest(given).split_off(given.len());
         }
         let scan = |clause: &&Clause| {
             let (_, mut vars) = self.terms.relation(clause);
@@ -143,8 +146,12 @@ impl<'a, 't> Planner<'a, 't> {
             vars.sort_by_key(|var| if given.contains(var) { 0 } else { rank(var) });
             Scan { runs: Vec::new(), vars, clause: Some((*clause).clone()) }
         };
-        let scans = clauses.iter().map(scan).collect();
+        let mut scans = Vec::from_iter(clauses.iter().map(scan));
         let checks = self.checks(&branch.filters, &[given, &order].concat(), &[])?;
+        if !riders.is_empty() {
+            scans.push(Scan { runs: Vec::new(), vars: [given, riders].concat(), clause: None });
+            order.extend(riders);
+        }
         Ok(Some(Pipeline::new(scans, given, &order, checks, wanted, self.variables)))
     }
 

@@ -2,20 +2,22 @@
 
 use std::sync::Arc;
 
-use atomlane_core::columns::Column;
+use atomlane_core::columns::{Column, permuted};
 use atomlane_core::relations::{RowSet, Trie};
-use atomlane_core::{Result, Transaction};
+use atomlane_core::{Columns, Result, Transaction};
 
 use super::derivation::Derivation;
 use super::feed::Feed;
 use crate::execute::Execution;
-use crate::formula::{Branch, Clause, Formula, Tree};
+use crate::formula::{Branch, Clause, Formula, Tree, Var, Vars};
 use crate::plan::{Planner, Terms, column_order};
 
 /// A join is planned again when one of its relations has grown so many times over.
 const MOST_GROWTH: usize = 8;
 /// Taking rows through one more run costs about what this many searches do, however few they are.
 const SEARCHES_PER_RUN: usize = 512;
+/// Fewer new rows than this are not worth a sort.
+const FEWEST_FACTORED: usize = 1 << 6;
 
 pub struct Body {
     pub derivation: usize,
@@ -33,8 +35,17 @@ pub struct Literal {
     pub is_recursive: bool,
     /// Where those come from, if they come as rows.
     pub feed: Option<usize>,
-    /// The join of its new rows with the other clauses, and the sizes of those when it was planned.
-    pub planned: Option<(Execution, Vec<usize>)>,
+    /// The join of its new rows with the other clauses, and the sizes of those when it was planned:
+    /// one for rows as they are, and one for rows that are [factored](Delta::factored).
+    pub planned: [Option<(Execution, Vec<usize>)>; 2],
+}
+
+/// The new rows of a clause.
+struct Delta {
+    vars: Vec<Var>,
+    rows: Vec<Column>,
+    /// The variables that were factored out, and all rows with those last.
+    riders: Option<(Vec<Var>, Trie)>,
 }
 
 /// What a join works on.
@@ -44,6 +55,25 @@ pub struct Context<'a, 't, 'r> {
     pub feeds: &'a mut [Feed],
     pub into: &'a mut Derivation<'r>,
     pub watch: &'a mut dyn FnMut(&RowSet) -> Result<()>,
+}
+
+impl Delta {
+    /// Takes out the variables that are wanted but meet no other clause, if that halves the rows.
+    /// The join is then done once for all rows that differ only in those.
+    fn factored(self, on: &Columns, met: Vars, wanted: Vars) -> Result<Self> {
+        let among =
+            |set: Vars| Vec::from_iter(self.vars.iter().copied().filter(|var| set >> var & 1 == 1));
+        let (keys, riders, len) = (among(met), among(wanted & !met), self.rows[0].len());
+        if keys.is_empty() || riders.is_empty() || len < FEWEST_FACTORED {
+            return Ok(self);
+        }
+        let order = column_order(&self.vars, &[&keys[..], &riders].concat());
+        let sorted = on.sorted_rows(permuted(&self.rows, &order[..keys.len() + riders.len()]))?;
+        let starts = on.run_starts(&sorted[..keys.len()])?;
+        let Some(starts) = starts.filter(|starts| 2 * starts.len() <= len) else { return Ok(self) };
+        let rows = on.gather_all(&sorted[..keys.len()], &starts)?;
+        Ok(Self { vars: keys, rows, riders: Some((riders, Trie::of_sorted(on, &sorted)?)) })
+    }
 }
 
 impl Body {
@@ -77,12 +107,27 @@ impl Body {
 
     /// Joins some new rows of one clause with all rows of the others.
     pub fn join_new(&mut self, at: usize, rows: Vec<Column>, mut context: Context) -> Result<()> {
-        let mut planned = self.literals[at].planned.take();
+        let (mut others, on) = (self.branch.clone(), context.table.columns().clone());
+        let (_, vars) = context.terms.relation(&others.clauses.remove(at));
+        let mut delta = Delta { vars, rows, riders: None };
+        // A join with one other clause has no step that rows could share.
+        if others.clauses.len() > 1 {
+            let filters = others.filters.iter().map(|filter| filter.vars());
+            let met = others
+                .clauses
+                .iter()
+                .map(Clause::vars)
+                .chain(filters)
+                .fold(0, |all, own| all | own);
+            delta = delta.factored(&on, met, context.into.wanted())?;
+        }
+        let (rows, form) = (&delta.rows, usize::from(delta.riders.is_some()));
+        let mut planned = self.literals[at].planned[form].take();
         let execution = loop {
             let is_new = planned.is_none();
             let (mut execution, mut sizes) = match planned.take() {
                 Some(planned) => planned,
-                None => match self.plan(at, rows[0].len(), &mut context)? {
+                None => match self.plan(&others, &delta, &mut context)? {
                     Some(execution) => (execution, Vec::new()),
                     None => return Ok(()),
                 },
@@ -95,13 +140,19 @@ impl Body {
             if !has_choice
                 || now.iter().zip(&sizes).all(|(now, then)| *now <= MOST_GROWTH * (then + 8))
             {
-                break &mut self.literals[at].planned.insert((execution, sizes)).0;
+                break &mut self.literals[at].planned[form].insert((execution, sizes)).0;
             }
         };
+        if let Some((_, trie)) = delta.riders {
+            let scans = &mut Arc::make_mut(&mut execution.pipeline).scans;
+            scans.last_mut().expect("riders have the last scan").runs = vec![trie];
+            // A row that has passed before now has other riders.
+            execution.forget();
+        }
         if execution.pipeline.scans.iter().any(|scan| scan.runs.is_empty()) {
             return Ok(());
         }
-        execution.start(rows);
+        execution.start(delta.rows);
         execution.drain_into(&mut context.into.rows, &context.into.vars, context.watch)
     }
 
@@ -110,17 +161,21 @@ impl Body {
             [self.branch.clauses.binary_search(clause).expect("a scan is of one of its clauses")]
     }
 
-    fn plan(&self, at: usize, rows: usize, context: &mut Context) -> Result<Option<Execution>> {
-        let (on, wanted, mut others) =
-            (context.table.columns().clone(), context.into.wanted(), self.branch.clone());
-        let (_, given) = context.terms.relation(&others.clauses.remove(at));
+    fn plan(
+        &self,
+        others: &Branch,
+        delta: &Delta,
+        context: &mut Context,
+    ) -> Result<Option<Execution>> {
+        let (on, wanted) = (context.table.columns().clone(), context.into.wanted());
         let feeds = &*context.feeds;
         let mut derived = |clause: &Clause| {
             self.literal(clause).feed.map_or(Ok(None), |feed| feeds[feed].statistics(&on))
         };
         let pipeline = Planner::new(context.table, context.terms).plan_from(
-            (&given, rows),
-            &others,
+            (&delta.vars, delta.rows[0].len()),
+            delta.riders.as_ref().map_or(&[], |(riders, _)| riders),
+            others,
             wanted,
             &mut derived,
         )?;
@@ -138,7 +193,7 @@ impl Body {
         let (on, mut searches) = (context.table.columns().clone(), rows + SEARCHES_PER_RUN);
         let scans = &mut Arc::make_mut(&mut execution.pipeline).scans;
         for scan in scans.iter_mut() {
-            let clause = scan.clause.as_ref().expect("a scan of new rows' join is of a clause");
+            let Some(clause) = &scan.clause else { continue };
             let Literal { is_recursive, feed, .. } = self.literal(clause);
             if is_new || *is_recursive || scan.runs.len() > 1 {
                 let (relation, vars) = context.terms.relation(clause);
@@ -152,6 +207,6 @@ impl Body {
             searches = searches.saturating_mul(scan.runs.len().max(1));
         }
         let size = |runs: &[Trie]| runs.iter().map(|run| run.values(run.width() - 1).len()).sum();
-        Ok(scans.iter().map(|scan| size(&scan.runs)).collect())
+        Ok(scans.iter().filter(|scan| scan.clause.is_some()).map(|scan| size(&scan.runs)).collect())
     }
 }

@@ -269,7 +269,7 @@ impl<'a, 't, 'r, 'w> Evaluation<'a, 't, 'r, 'w> {
                     self.bodies[body]
                         .literals
                         .iter_mut()
-                        .for_each(|literal| literal.planned = None);
+                        .for_each(|literal| literal.planned = Default::default());
                 }
                 match has_new_values || self.bodies[body].is_volatile {
                     true => self.join(body, None)?,
@@ -292,7 +292,9 @@ impl<'a, 't, 'r, 'w> Evaluation<'a, 't, 'r, 'w> {
             self.find_constants(|_| true)?;
             // A plan also holds the numbers that `NumberNode`s are named by.
             let filtered = self.bodies.iter_mut().filter(|body| !body.branch.filters.is_empty());
-            filtered.flat_map(|body| &mut body.literals).for_each(|literal| literal.planned = None);
+            filtered
+                .flat_map(|body| &mut body.literals)
+                .for_each(|literal| literal.planned = Default::default());
         }
         Ok(new)
     }
@@ -309,7 +311,8 @@ impl<'a, 't, 'r, 'w> Evaluation<'a, 't, 'r, 'w> {
                     .bodies
                     .iter_mut()
                     .filter(|body| self.derivations[body.derivation].member == at);
-                own.flat_map(|body| &mut body.literals).for_each(|literal| literal.planned = None);
+                own.flat_map(|body| &mut body.literals)
+                    .for_each(|literal| literal.planned = Default::default());
             }
         }
         Ok(())
