@@ -3,6 +3,7 @@
 mod join;
 mod lists;
 mod numbers;
+mod row_sort;
 mod selection;
 mod sets;
 mod sort;
@@ -205,6 +206,10 @@ impl ColumnOps for NativeColumns {
 
     fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs> {
         sort::by_key(keys, values)
+    }
+
+    fn sort_rows(&self, columns: &[Column]) -> Result<Option<Vec<Column>>> {
+        row_sort::sorted(columns)
     }
 
     fn distinct(&self, ids: &Column, part: Range<u32>, end: u32) -> Result<Column> {

@@ -59,29 +59,29 @@ pub fn by_key(keys: &Column, values: Option<&Column>) -> Result<Pairs> {
     Ok(Pairs { keys, values })
 }
 
-/// Where a pass puts its pairs.
-trait Target: Copy + Sync {
+/// Where a pass puts its items.
+pub trait Target<T>: Copy + Sync {
     fn len(self) -> usize;
 
     /// # Safety
     ///
     /// As for [`Scatter::put`].
-    unsafe fn place(self, position: usize, pair: Pair);
+    unsafe fn place(self, position: usize, item: T);
 }
 
-impl Target for Scatter<'_, Pair> {
+impl<T: Copy + Send> Target<T> for Scatter<'_, T> {
     fn len(self) -> usize {
         self.room()
     }
 
     #[inline(always)]
-    unsafe fn place(self, position: usize, pair: Pair) {
+    unsafe fn place(self, position: usize, item: T) {
         // SAFETY: the caller's promise.
-        unsafe { self.put(position, pair) }
+        unsafe { self.put(position, item) }
     }
 }
 
-impl Target for [Scatter<'_, u32>; 2] {
+impl Target<Pair> for [Scatter<'_, u32>; 2] {
     fn len(self) -> usize {
         self[0].room().min(self[1].room())
     }
@@ -102,41 +102,66 @@ impl Digits {
         if keys.is_sorted() {
             return Self { lowest_key: 0, bits: 0, count: 0 };
         }
-        let widen = |(low, high): (u32, u32), (least, most)| (low.min(least), high.max(most));
-        let span = |part: &[u32]| part.iter().map(|&key| (key, key)).fold((u32::MAX, 0), widen);
-        let spans = parallel::map(keys.chunks(parallel::part_len(keys.len(), GRAIN)), span);
-        let (lowest_key, highest) = spans.fold((u32::MAX, 0), widen);
+        let (lowest_key, highest) = span_of(keys);
         let bits = (highest - lowest_key).ilog2() + 1;
         let count = bits.div_ceil(keys.len().ilog2().min(MOST_BITS));
         Self { lowest_key, bits: bits.div_ceil(count), count }
     }
 
-    /// Deals out `n` pairs by one digit. `from` gives the same pair each time that it is asked for a row.
-    fn pass(self, nth: u32, n: usize, from: impl Fn(usize) -> Pair + Copy + Sync, to: impl Target) {
-        assert!(n <= to.len());
+    fn pass(
+        self,
+        nth: u32,
+        n: usize,
+        from: impl Fn(usize) -> Pair + Copy + Sync,
+        to: impl Target<Pair>,
+    ) {
         let (shift, buckets) = (nth * self.bits, 1 << self.bits);
-        let digit =
-            move |key: u32| (key.wrapping_sub(self.lowest_key) >> shift) as usize & (buckets - 1);
-        let parts = || parallel::ranges(n, parallel::part_len(n, GRAIN));
-        let count = move |rows: Range<usize>| {
-            let mut counts = vec![0u32; buckets];
-            rows.for_each(|row| counts[digit(from(row)[0])] += 1);
-            counts
+        let digit = move |[key, _]: Pair| {
+            (key.wrapping_sub(self.lowest_key) >> shift) as usize & (buckets - 1)
         };
-        let mut places: Vec<_> = parallel::map(parts(), count).collect();
-        let mut next = 0;
-        for bucket in 0..buckets {
-            for counts in &mut places {
-                next += std::mem::replace(&mut counts[bucket], next);
-            }
-        }
-        parallel::for_each_in(parts().zip(places), move |(rows, mut places)| {
-            for pair in rows.map(from) {
-                let place = &mut places[digit(pair[0])];
-                // SAFETY: the places were counted from these same pairs, so each below `n` is written once.
-                unsafe { to.place(*place as usize, pair) };
-                *place += 1;
-            }
-        });
+        deal(n, buckets, from, digit, to);
     }
+}
+
+/// The least and the greatest of some keys.
+pub fn span_of(keys: &[u32]) -> (u32, u32) {
+    let widen = |(low, high): (u32, u32), (least, most)| (low.min(least), high.max(most));
+    let span = |part: &[u32]| part.iter().map(|&key| (key, key)).fold((u32::MAX, 0), widen);
+    parallel::map(keys.chunks(parallel::part_len(keys.len(), GRAIN)), span)
+        .fold((u32::MAX, 0), widen)
+}
+
+/// Deals `n` items out to buckets, and gives the end of each. `from` gives the same item each time
+/// that it is asked for a row.
+pub fn deal<T: Copy>(
+    n: usize,
+    buckets: usize,
+    from: impl Fn(usize) -> T + Copy + Sync,
+    bucket_of: impl Fn(T) -> usize + Copy + Sync,
+    to: impl Target<T>,
+) -> Vec<usize> {
+    assert!(n <= to.len());
+    let parts = || parallel::ranges(n, parallel::part_len(n, GRAIN));
+    let count = move |rows: Range<usize>| {
+        let mut counts = vec![0u32; buckets];
+        rows.for_each(|row| counts[bucket_of(from(row))] += 1);
+        counts
+    };
+    let mut places: Vec<_> = parallel::map(parts(), count).collect();
+    let (mut next, mut ends) = (0, Vec::with_capacity(buckets));
+    for bucket in 0..buckets {
+        for counts in &mut places {
+            next += std::mem::replace(&mut counts[bucket], next);
+        }
+        ends.push(next as usize);
+    }
+    parallel::for_each_in(parts().zip(places), move |(rows, mut places)| {
+        for item in rows.map(from) {
+            let place = &mut places[bucket_of(item)];
+            // SAFETY: the places were counted from these same items, so each below `n` is written once.
+            unsafe { to.place(*place as usize, item) };
+            *place += 1;
+        }
+    });
+    ends
 }

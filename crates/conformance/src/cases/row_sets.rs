@@ -11,7 +11,8 @@ use crate::suite::ANY;
 use crate::{Case, Fixture, cases};
 
 pub const CASES: &[Case] = cases! {
-    ANY => each_form_tells_which_rows_are_new, joined_rows_are_entered_at_any_place;
+    ANY => each_form_tells_which_rows_are_new, joined_rows_are_entered_at_any_place,
+        rows_of_any_width_and_spread_are_sorted;
 };
 
 type Table = Vec<Vec<u32>>;
@@ -22,11 +23,13 @@ fn upload(t: &Fixture, rows: &Table) -> Result<Vec<Column>> {
         .collect()
 }
 
-fn sorted(columns: &[Column]) -> Result<Table> {
+fn download(columns: &[Column]) -> Result<Table> {
     let columns = columns.iter().map(Column::to_vec).collect::<Result<Vec<_>>>()?;
-    let mut rows = Table::from_iter(
-        (0..columns[0].len()).map(|row| columns.iter().map(|own| own[row]).collect()),
-    );
+    Ok((0..columns[0].len()).map(|row| columns.iter().map(|own| own[row]).collect()).collect())
+}
+
+fn sorted(columns: &[Column]) -> Result<Table> {
+    let mut rows = download(columns)?;
     rows.sort();
     Ok(rows)
 }
@@ -95,6 +98,26 @@ fn joined_rows_are_entered_at_any_place(t: &Fixture) -> Result<()> {
             wanted.len() > 100 && sorted(&set.into_rows()?)? == Vec::from_iter(wanted),
             "{width} wide"
         );
+    }
+    Ok(())
+}
+
+fn rows_of_any_width_and_spread_are_sorted(t: &Fixture) -> Result<()> {
+    let on = t.device.columns()?;
+    for (width, bound, count) in [
+        (2, 2, 70_000),
+        (2, u32::MAX, 70_000),
+        (2, 900, 50),
+        (3, 5000, 40_000),
+        (4, 1 << 16, 900),
+        (3, 1 << 30, 900),
+    ] {
+        let mut rows = random_rows(5, width, bound, count);
+        rows.iter_mut().for_each(|row| row[0] += u32::MAX - bound);
+        let columns = on.sorted_rows(upload(t, &rows)?)?;
+        rows.sort();
+        assert!(download(&columns)? == rows, "{width} wide, below {bound}");
+        assert!(download(&on.sorted_rows(columns)?)? == rows, "{width} wide, in order");
     }
     Ok(())
 }

@@ -14,7 +14,8 @@ use crate::{Case, Fixture, assert_error, cases};
 pub const CASES: &[Case] = cases! {
     ANY => a_closure_is_the_same_in_every_form, derived_atoms_have_ids_in_the_order_of_their_rows,
         cousins_are_found_through_a_projection, rules_in_force_join_only_what_is_new,
-        a_cancelled_or_limited_fixpoint_adds_nothing, ever_deeper_links_are_an_error;
+        a_cancelled_or_limited_fixpoint_adds_nothing, ever_deeper_links_are_an_error,
+        rows_that_share_a_join_all_pass_it;
 };
 
 type Form = fn(&Variable, &Variable) -> Term;
@@ -174,5 +175,23 @@ fn ever_deeper_links_are_an_error(t: &Fixture) -> Result<()> {
     let rule = Rule::new(Query::new([x, y], link!(EDGE, x, y))?, [doubling])?;
     assert_error(fixpoint(&table, [&rule]), &["ever deeper links"]);
     assert_eq!(table.len(), 3);
+    Ok(())
+}
+
+/// Each round's new rows have a few values of `y` and many of `x`, which meets no other clause.
+fn rows_that_share_a_join_all_pass_it(t: &Fixture) -> Result<()> {
+    let (edges, [x, y, between, z]) =
+        (layered(200), &["x", "y", "between", "z"].map(Variable::new));
+    let two_steps = BINARY(x, y).and(link!(EDGE, y, between)).and(link!(EDGE, between, z));
+    let further = Rule::new(Query::new([x, y, between, z], two_steps)?, [BINARY(x, z)])?;
+    let (table, mut wanted) = (graph(t, 200, &edges)?, edges.clone());
+    fixpoint(&table, [&reach(BINARY, true)?[0], &further])?;
+
+    let mut waiting = Vec::from_iter(edges.iter().copied());
+    while let Some((x, y)) = waiting.pop() {
+        let ends = successors(&edges, y).flat_map(|between| successors(&edges, between));
+        waiting.extend(ends.map(|z| (x, z)).filter(|row| wanted.insert(*row)));
+    }
+    assert!(wanted.len() > 5000 && pairs(&table, BINARY)? == wanted);
     Ok(())
 }

@@ -42,6 +42,11 @@ pub trait ColumnOps: Send + Sync {
     /// Sorts stably by `keys`. The values are `values`, or else the rows' positions.
     fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs>;
 
+    /// Sorts rows by all of their columns, if it has a faster way than one column at a time.
+    fn sort_rows(&self, _columns: &[Column]) -> Result<Option<Vec<Column>>> {
+        Ok(None)
+    }
+
     /// The ids in part of a column, sorted and without repeats. Any from `end` on are left out.
     fn distinct(&self, ids: &Column, part: Range<u32>, end: u32) -> Result<Column>;
 

@@ -56,6 +56,12 @@ impl Columns {
         if columns.first().is_none_or(|first| first.len() < 2) {
             return Ok(columns);
         }
+        self.check(&Vec::from_iter(columns.iter().map(|column| &**column)))?;
+        if keys == columns.len()
+            && let Some(sorted) = self.backend.ids.sort_rows(&columns)?
+        {
+            return Ok(sorted);
+        }
         // A sort carries one column with it. More are carried as a permutation, and gathered.
         if let [_, _] = columns[..] {
             for key in (0..keys).rev() {

@@ -15,7 +15,7 @@ const LEAST_MEASURED: usize = 1 << 14;
 /// Nor is one that expects this many times more values than it has room for rows.
 const MOST_EXPECTED: usize = 16;
 /// A matrix that has met new values so many times since it last grew gives way to a hash set.
-const MOST_MISSES: usize = 8;
+const MOST_MISSES: usize = 2;
 
 /// Distinct rows of ids, in the order of their arrival. No row may hold `NONE`.
 pub struct RowSet {

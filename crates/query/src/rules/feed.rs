@@ -13,6 +13,8 @@ use crate::plan::Terms;
 
 /// A clause that lines up with a link in more ways than this is not fed.
 const MOST_ROUTES: usize = 24;
+/// A row may come once by each of so many routes. Few do, and a set to drop them would cost more.
+const MOST_REPEATS: usize = 8;
 
 /// One way in which a derivation's rows match a clause.
 pub struct Route {
@@ -37,7 +39,7 @@ pub struct Feed {
     /// The position of the clause's rule in its stratum.
     pub member: usize,
     routes: Vec<Route>,
-    /// If a row can come twice.
+    /// If a row can come many times.
     seen: Option<RowSet>,
     /// The rows of this round, if there are any.
     pub delta: Option<Vec<Column>>,
@@ -157,8 +159,8 @@ impl Feed {
             (0..derivations[route.derivation].vars.len())
                 .all(|at| route.columns.contains(&Leaf::Column(at)))
         };
-        let can_repeat = routes.len() > 1 || !routes.iter().all(keeps_all);
-        let seen = can_repeat.then(|| RowSet::new(on, routes[0].columns.len()));
+        let repeats_often = routes.len() > MOST_REPEATS || !routes.iter().all(keeps_all);
+        let seen = repeats_often.then(|| RowSet::new(on, routes[0].columns.len()));
         Self {
             clause: clause.clone(),
             member,
