@@ -292,12 +292,19 @@ impl Builder {
         // Compilers take a float to equal itself, and so would break the usual test for NaN.
         let b = if a.kind().is_float() && b.known().is_none() { self.hidden(b) } else { b };
         let is_signed = is_signed && op != Op::Equal;
-        // NVIDIA's compiler can give garbage for the smaller or larger of two 64-bit integers, so
-        // it must not see that a comparison is of the numbers that are chosen between.
-        let is_risky = self.is_nvidia && a.kind() == Kind::U64 && op != Op::Equal;
-        let a = if is_risky { self.hidden(a) } else { a };
+        if self.needs_halves(a) && op != Op::Equal {
+            let (a, b) = (self.words_of(a), self.words_of(b));
+            let low = self.compare(test, false, self.hidden(a[0]), b[0]);
+            let high = self.compare(test, is_signed, a[1], b[1]);
+            return self.select(self.equal(a[1], b[1]), low, high);
+        }
         let (left, right) = (self.operand(a, is_signed), self.operand(b, is_signed));
         self.lane(Kind::Bool, Expression::Binary { op, left, right })
+    }
+
+    /// NVIDIA's compiler can give garbage for a choice between 64-bit integers that were compared.
+    fn needs_halves(&self, a: Lane) -> bool {
+        self.is_nvidia && a.kind() == Kind::U64
     }
 
     pub fn equal(&self, a: Lane, b: Lane) -> Lane {
@@ -340,6 +347,10 @@ impl Builder {
     pub fn select(&self, condition: Lane, yes: Lane, no: Lane) -> Lane {
         match condition {
             Lane::Known(_, 0) => no,
+            Lane::Node(..) if yes != no && self.needs_halves(yes) => {
+                let (yes, no) = (self.words_of(yes), self.words_of(no));
+                self.joined(Kind::U64, &[0, 1].map(|at| self.select(condition, yes[at], no[at])))
+            }
             Lane::Node(_, condition) if yes != no => {
                 let (accept, reject) = (self.node(yes), self.node(no));
                 self.lane(yes.kind(), Expression::Select { condition, accept, reject })

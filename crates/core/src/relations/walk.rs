@@ -79,7 +79,7 @@ impl Entry {
             }
         }
         // What its calls cost, however few atoms they are given.
-        self.visits.in_this_query += if on.device().info().is_gpu() { 1 << 20 } else { 1 << 10 };
+        self.visits.in_this_query += if on.device().info().is_gpu() { 1 << 14 } else { 1 << 10 };
         Ok(Some((atoms, is_constant)))
     }
 
