@@ -142,7 +142,9 @@ fn rows_are_counted_limited_explained_and_timed() {
     let ran = folder.run(&["run", "a.scm", "q.scm", "--explain", "--timing"]);
     assert_eq!(ran.out.lines().count(), 2);
     assert!(
-        ["\nexecute ", "q.scm:1:1: planned", " Join $y\n"].iter().all(|part| ran.err.contains(part)),
+        ["\nexecute ", "q.scm:1:1: planned", " Join $y\n"]
+            .iter()
+            .all(|part| ran.err.contains(part)),
         "{ran:?}"
     );
 }

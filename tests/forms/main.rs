@@ -1,5 +1,6 @@
 //! Runs Atomese's queries, arithmetic and columns with the table on each device.
 
+mod aggregates;
 mod arithmetic;
 mod columns;
 mod meanings;
@@ -96,7 +97,14 @@ impl<'a> Session<'a> {
 
 fn main() -> Result<std::process::ExitCode> {
     let registry = atomlane::new_registry()?;
-    let cases = [queries::CASES, meanings::CASES, rules::CASES, arithmetic::CASES, columns::CASES];
+    let cases = [
+        queries::CASES,
+        meanings::CASES,
+        rules::CASES,
+        aggregates::CASES,
+        arithmetic::CASES,
+        columns::CASES,
+    ];
     let schemes: Vec<_> = registry.schemes().collect();
     Ok(Suite::of(registry.clone(), &cases.concat()).run(&schemes))
 }

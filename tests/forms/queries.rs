@@ -170,7 +170,7 @@ fn what_is_unsupported_is_named(t: &Fixture) -> Result<()> {
         (r#"(Meet (Evaluation (GroundedPredicate "scm: f") $x))"#, "GroundedPredicate"),
         ("(Meet (And (List $x $y) (AlphaEqual $x $y)))", "AlphaEqual"),
         ("(Meet (TypedVariable $x (Signature (List))) (List $x))", "Signature"),
-        ("(Query (List $x) (Plus $x $x))", "Plus"),
+        ("(Query (List $x) (Put $x $x))", "Put"),
         ("(Meet (VariableList $x $y) (List $x))", "$y"),
         ("(Meet (List $x) (Set $x))", "one pattern"),
         ("(Query (List $x))", "rewrites"),

@@ -10,7 +10,7 @@ use atomlane_core::{Atom, AtomType, Error, Result, Value};
 
 use crate::Atomese;
 use crate::print::excerpt;
-use crate::roles::{Operation, Role, Stored};
+use crate::roles::{Operation, Role, Stored, Truth};
 
 /// A key, and the value to set under it or none to erase that.
 pub(crate) type Assignment = (Atom, Option<Value>);
@@ -50,6 +50,8 @@ pub(crate) enum Kind {
     List,
     /// `cog-execute!`.
     Execute,
+    /// The `define` of a `cog-execute!`.
+    Unprinted,
     /// `cog-value`.
     GetValue,
     /// `cog-set-value!`.
@@ -247,6 +249,7 @@ impl Expr {
             Kind::False => "#f",
             Kind::List => "LinkValue",
             Kind::Execute => "cog-execute!",
+            Kind::Unprinted => "define",
             Kind::GetValue => "cog-value",
             Kind::SetValue => "cog-set-value!",
         }
@@ -274,6 +277,16 @@ impl Expr {
     /// Whether it is a link that reads an atom's value.
     pub fn is_value_of(&self) -> bool {
         matches!(self.role().operation(), Some(Operation::ValueOf | Operation::LiteralValueOf))
+    }
+
+    /// The part of a truth value that it reads, if it is such a link.
+    pub fn truth(&self) -> Option<Truth> {
+        if let Some(Operation::TruthOf(part)) = self.role().operation() { Some(part) } else { None }
+    }
+
+    /// Whether it is a link that sets a value.
+    pub fn is_assignment(&self) -> bool {
+        matches!(self.role().operation(), Some(Operation::SetValue | Operation::IncrementValue))
     }
 
     /// Whether it stands for something other than itself wherever a result is wanted.

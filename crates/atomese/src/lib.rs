@@ -17,6 +17,7 @@
 mod answer;
 mod arithmetic;
 mod dump;
+mod elements;
 mod expr;
 mod input;
 mod print;

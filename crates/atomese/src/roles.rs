@@ -82,10 +82,40 @@ pub(crate) enum Operation {
     ValueOf,
     LiteralValueOf,
     SetValue,
+    IncrementValue,
+    SizeOf,
+    ElementOf,
+    Decimate,
+    IncomingOf,
+    /// A number of an older truth value.
+    TruthOf(Truth),
     Meet,
     Query,
     Filter,
     FloatColumn,
+}
+
+/// In the order that they are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Truth {
+    Strength,
+    Confidence,
+    Count,
+}
+
+impl Truth {
+    /// Its number in a truth value, or in that of an atom which has none.
+    pub fn of(self, numbers: Option<&[f64]>) -> Option<f64> {
+        /// The count that gives a confidence of a half.
+        const HALF_SURE: f64 = 800.0;
+        const SUREST: f64 = 0.999_999_8;
+        match (self, numbers.unwrap_or(&[1.0, 0.0])) {
+            (Self::Count, [_, sure]) => {
+                Some(HALF_SURE * sure.min(SUREST) / (1.0 - sure.min(SUREST)))
+            }
+            (_, numbers) => numbers.get(self as usize).copied(),
+        }
+    }
 }
 
 /// The rows are tried in order, and the last that names a type holds. A `*` names its subtypes too.
@@ -141,6 +171,14 @@ fn rows() -> Vec<(&'static str, Role)> {
         ("BoolValueOfLink", role(Data, Matched::Condition(FirstBit), Runs(Operation::ValueOf))),
         ("LiteralValueOfLink", runs(Operation::LiteralValueOf)),
         ("SetValueLink", runs(Operation::SetValue)),
+        ("IncrementValueLink", runs(Operation::IncrementValue)),
+        ("SizeOfLink", runs(Operation::SizeOf)),
+        ("ElementOfLink", runs(Operation::ElementOf)),
+        ("DecimateLink", runs(Operation::Decimate)),
+        ("IncomingOfLink", runs(Operation::IncomingOf)),
+        ("StrengthOfLink", runs(Operation::TruthOf(Truth::Strength))),
+        ("ConfidenceOfLink", runs(Operation::TruthOf(Truth::Confidence))),
+        ("CountOfLink", runs(Operation::TruthOf(Truth::Count))),
         ("MeetLink GetLink", runs(Operation::Meet)),
         ("QueryLink BindLink", runs(Operation::Query)),
         ("FilterLink", runs(Operation::Filter)),

@@ -3,7 +3,7 @@
 use atomlane_core::arithmetic::Binary;
 use atomlane_core::scopes::canonical;
 use atomlane_core::{Buffer, Error, Result, Value};
-use atomlane_expr::flags;
+use atomlane_expr::{equal, flags, max, min};
 use atomlane_query::{Pattern, Reading, Term, Test};
 
 use super::pattern::{Lowering, truth};
@@ -17,6 +17,8 @@ enum Part {
     Link,
     Constant(f64),
     Reading(usize),
+    /// With the number for the atoms that it does not list.
+    Total(usize, f64),
 }
 
 #[derive(Default)]
@@ -87,6 +89,14 @@ impl Lowering<'_> {
                 Ok(match parts.next() {
                     Some(&Part::Constant(number)) => Some(Operand::per_row(number)),
                     Some(&Part::Reading(index)) => Some(Operand::per_row(&columns[index])),
+                    Some(&Part::Total(index, otherwise)) => {
+                        // A NaN loses to the 0 in both halves.
+                        let own = &columns[index];
+                        let is_unlisted = 1.0 - equal(own, own);
+                        Some(Operand::per_row(
+                            min(own, 0.0) + max(own, 0.0) + is_unlisted * otherwise,
+                        ))
+                    }
                     _ => None,
                 })
             };
@@ -101,6 +111,11 @@ impl Lowering<'_> {
         if is_arithmetic(tree) && (varies || !is_sum) {
             parts.needs_single_numbers |= is_sum;
             return Ok(Part::Link);
+        }
+        if varies && let Some((reading, otherwise)) = self.property(tree)? {
+            parts.readings.push(reading);
+            let index = parts.readings.len() - 1;
+            return Ok(otherwise.map_or(Part::Reading(index), |number| Part::Total(index, number)));
         }
         let reading = match (self.reading(tree)?, tree.children()) {
             (Some(reading), _) => reading,

@@ -14,8 +14,10 @@ use hashbrown::HashMap;
 use super::pattern::Lowering;
 use super::unsupported;
 use crate::Atomese;
+use crate::elements::{element_of, size_of};
 use crate::expr::Expr;
 use crate::print::type_name;
+use crate::read::TRUTH_KEY;
 use crate::roles::Operation;
 
 /// A `ValueOf`: the term whose value it reads, and all the values under its key.
@@ -94,6 +96,43 @@ impl Lowering<'_> {
             return Ok(Some(Reading::Value(term, key)));
         }
         Ok(self.lookup(tree)?.map(|lookup| lookup.reading(Value::numbers)))
+    }
+
+    /// Each row's numbers, if the tree is a size, an element or a part of a truth value; with the
+    /// number that any atom has which the reading does not list.
+    pub fn property(&mut self, tree: &Expr) -> Result<Option<(Reading, Option<f64>)>> {
+        let total = |term, vectors, key, otherwise| {
+            let listing = Listing { vectors, is_total: true, key };
+            Some((Reading::Listed(term, Arc::new(listing)), otherwise))
+        };
+        Ok(match (tree.role().operation(), tree.children()) {
+            (Some(Operation::SizeOf), [whole]) => match self.scope.position(whole) {
+                Some(position) => {
+                    let variable = &self.scope.variables()[position];
+                    total(variable.into(), self.context.sizes(variable)?, None, Some(1.0))
+                }
+                None => {
+                    let size = |value: &Value| Some(vec![size_of(value) as f64]);
+                    self.lookup(whole)?.map(|lookup| (lookup.reading(size), None))
+                }
+            },
+            (Some(Operation::ElementOf), [indices, whole]) => {
+                let indices = indices.value().and_then(|indices| indices.numbers());
+                self.lookup(whole)?.zip(indices).map(|(lookup, indices)| {
+                    (lookup.reading(|value| element_of(value, &indices).ok()?.numbers()), None)
+                })
+            }
+            (Some(Operation::TruthOf(part)), [atom]) if !atom.is_executable() => {
+                let key = self.context.prepare_key(&TRUTH_KEY)?;
+                let number = |(id, value): (AtomId, Value)| {
+                    Some((id, vec![part.of(Some(&value.numbers()?))?]))
+                };
+                let vectors =
+                    self.context.values_under(&key, false)?.into_iter().filter_map(number);
+                total(self.term(atom, false)?, vectors.collect(), Some(key), part.of(None))
+            }
+            _ => None,
+        })
     }
 
     /// A `BoolValueOf` as a clause.

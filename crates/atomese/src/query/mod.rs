@@ -9,7 +9,7 @@ mod scope;
 use std::collections::BTreeMap;
 
 use atomlane_core::{Atom, AtomId, AtomType, Error, Result, Value};
-use atomlane_query::{Query, Rule, Term};
+use atomlane_query::{Query, Rule, Term, Variable};
 
 pub(crate) use self::compare::{are_equal, are_identical, check_operands};
 use self::pattern::Lowering;
@@ -35,7 +35,9 @@ pub fn parse_query(text: &str) -> Result<Query> {
         return Err(Error::Invalid(format!("{} is not a query", link.head())));
     }
     Ok(match Lowered::new(link, &mut NoScript)? {
-        Lowered::Meet(query) | Lowered::OnHost(HostRule { query, .. }) => query,
+        Lowered::Meet(query)
+        | Lowered::Executed(query, _)
+        | Lowered::OnHost(HostRule { query, .. }) => query,
         Lowered::Rule(rule) => rule.query().clone(),
     })
 }
@@ -59,6 +61,9 @@ pub(crate) trait Context {
 
     /// The id of each atom that is stored.
     fn find(&mut self, atoms: Vec<Atom>) -> Result<Vec<Option<AtomId>>>;
+
+    /// The `SizeOf` each link and `Number` that a variable admits.
+    fn sizes(&mut self, variable: &Variable) -> Result<Vec<(AtomId, Vec<f64>)>>;
 
     /// Refuses, or warns of, each type that a query seeks and that nothing has.
     fn check_types(&mut self, types: &[AtomType]) -> Result<()>;
@@ -91,13 +96,17 @@ impl Context for NoScript {
 
     fn values_under(&mut self, _: &Atom, _: bool) -> Result<BTreeMap<AtomId, Value>> {
         Err(Error::Unsupported(
-            "only a script can run a BoolValueOf, or an Equal of a ValueOf and an atom with variables"
+            "only a script can run a BoolValueOf, read a part of a value, or run an Equal of a ValueOf and an atom with variables"
                 .to_owned(),
         ))
     }
 
     fn find(&mut self, atoms: Vec<Atom>) -> Result<Vec<Option<AtomId>>> {
         Ok(vec![None; atoms.len()])
+    }
+
+    fn sizes(&mut self, _: &Variable) -> Result<Vec<(AtomId, Vec<f64>)>> {
+        Err(Error::Unsupported("only a script can run a SizeOf".to_owned()))
     }
 
     fn check_types(&mut self, _: &[AtomType]) -> Result<()> {
@@ -109,6 +118,8 @@ pub(crate) enum Lowered {
     Meet(Query),
     Rule(Rule),
     OnHost(HostRule),
+    /// A `Query` that has a rewrite to execute.
+    Executed(Query, Scope),
 }
 
 /// The declaration of a query, its pattern and its rewrites.
@@ -134,7 +145,11 @@ impl Lowered {
         let mut lowering = Lowering::new(&scope, pattern, context);
         let query = Query::new(scope.variables(), lowering.condition(pattern)?)?;
         lowering.context.check_types(&[&scope.types[..], &lowering.sought].concat())?;
-        if rewrites.is_empty() { Ok(Self::Meet(query)) } else { lowering.rule(query, rewrites) }
+        match rewrites {
+            [] => Ok(Self::Meet(query)),
+            _ if rewrite::are_executed(rewrites)? => Ok(Self::Executed(query, scope)),
+            _ => lowering.rule(query, rewrites),
+        }
     }
 }
 

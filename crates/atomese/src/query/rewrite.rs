@@ -6,7 +6,7 @@ use atomlane_query::{Query, Rule};
 use super::pattern::Lowering;
 use super::{Lowered, unsupported};
 use crate::expr::Expr;
-use crate::roles::Stored;
+use crate::roles::{Operation, Stored};
 
 /// A rule whose rewrites do more than add atoms, and so are written as a file's are.
 pub(crate) struct HostRule {
@@ -20,14 +20,28 @@ pub(crate) struct HostRule {
     pub cause: &'static str,
 }
 
+/// Whether any is to be executed, which only the outermost link of a rewrite is.
+pub(super) fn are_executed(rewrites: &[Expr]) -> Result<bool> {
+    let parts = || rewrites.iter().flat_map(Expr::descendants);
+    let acts = |part: &&Expr| matches!(part.role().stored, Stored::Acts | Stored::ActsIfClosed);
+    let gives_one_result = |top: &Expr| {
+        top.role().operation().is_some_and(|own| own != Operation::Filter) && !top.role().is_query()
+    };
+    let executed = || rewrites.iter().filter(|top| top.is_executable());
+    if let Some(part) = executed().find(|top| !gives_one_result(top)).or(parts().find(acts)) {
+        return Err(unsupported(&format!("executing {} in a rewrite", part.describe())));
+    }
+    match (executed().next(), parts().any(|part| !part.values().is_empty())) {
+        (Some(top), true) => {
+            Err(unsupported(&format!("a value written in or beside a {}", top.head())))
+        }
+        (top, _) => Ok(top.is_some()),
+    }
+}
+
 impl Lowering<'_> {
     pub fn rule(&mut self, query: Query, rewrites: &[Expr]) -> Result<Lowered> {
         let parts = || rewrites.iter().flat_map(Expr::descendants);
-        let acts = |part: &&Expr| matches!(part.role().stored, Stored::Acts | Stored::ActsIfClosed);
-        // Only the outermost link of a rewrite is executed.
-        if let Some(part) = rewrites.iter().find(|top| top.is_executable()).or(parts().find(acts)) {
-            return Err(unsupported(&format!("executing {} in a rewrite", part.describe())));
-        }
         let terms = rewrites.iter().map(|rewrite| self.term(rewrite, false));
         let mut rule = Rule::new(query, terms.collect::<Result<Vec<_>>>()?)?;
 

@@ -22,6 +22,7 @@ use self::parser::Parser;
 pub(crate) use self::parser::Step;
 pub(crate) use self::pipeline::{Division, read};
 use self::position::{Fault, Position};
+pub(crate) use self::trees::TRUTH_KEY;
 use crate::expr::Expr;
 use crate::print::excerpt;
 

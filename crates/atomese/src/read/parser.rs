@@ -145,17 +145,19 @@ impl<'a> Parser<'a> {
         match (tree.kind(), plain_assignment(&tree)) {
             (_, Some((atom, assignment))) => self.store(atom, Some(assignment))?,
             (Kind::Atom(_), _) => self.store(&tree, None)?,
-            (Kind::Execute | Kind::GetValue | Kind::SetValue, _) => {
-                self.end_data();
-                let position = self.position_of_form();
-                self.steps.push(Step::Execute(tree, position));
-            }
+            (Kind::Execute | Kind::GetValue | Kind::SetValue, _) => self.execute(tree),
             _ => {
                 let message = format!("this {} is under no atom and key", tree.head());
                 return Err(Fault::syntax(start, message));
             }
         }
         Ok(())
+    }
+
+    fn execute(&mut self, tree: Expr) {
+        self.end_data();
+        let position = self.position_of_form();
+        self.steps.push(Step::Execute(tree, position));
     }
 
     fn define(&mut self) -> Parsed<()> {
@@ -185,6 +187,14 @@ impl<'a> Parser<'a> {
         self.expect_close()?;
         let mut data = None;
         if let Meaning::Atom(tree) = &meaning {
+            if let Kind::Execute = tree.kind() {
+                let unprinted = Expr::new(Kind::Unprinted, vec![tree.clone()]).at(start)?;
+                self.store_tree_values(false)?;
+                self.execute(unprinted);
+                // Files are read before their forms run, so no later form can have the result.
+                self.symbols.define(name, Meaning::Unknown);
+                return Ok(());
+            }
             if tree.atom_type().is_none() {
                 return Err(refusal(&format!("`{}`", tree.head())));
             }

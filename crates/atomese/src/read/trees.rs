@@ -13,7 +13,7 @@ use super::position::{At, Fault, Parsed};
 use crate::expr::{Assignment, Expr, Kind, with_stack};
 use crate::print::excerpt;
 
-static TRUTH_KEY: LazyLock<Atom> = LazyLock::new(|| predicate("*-TruthValueKey-*"));
+pub(crate) static TRUTH_KEY: LazyLock<Atom> = LazyLock::new(|| predicate("*-TruthValueKey-*"));
 static ATTENTION_KEY: LazyLock<Atom> = LazyLock::new(|| predicate("*-AttentionValueKey-*"));
 
 fn predicate(name: &str) -> Atom {

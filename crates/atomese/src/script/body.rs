@@ -3,8 +3,10 @@
 //! That is possible where each value is one number, and no row reads what another writes. Anything
 //! else gives `None` before it has set any value, and is then evaluated row by row.
 
-use atomlane_core::{Atom, AtomId, Buffer, Error, Gathered, Result, Value};
+use atomlane_core::columns::Comparison;
+use atomlane_core::{Atom, AtomId, AtomTable, Buffer, Error, Gathered, Result, Value};
 use atomlane_expr::eval_on;
+use hashbrown::HashMap;
 
 use super::evaluate::Evaluator;
 use super::filter::substituted;
@@ -12,7 +14,8 @@ use super::item::Item;
 use super::unpack::{Unpacked, has_any_of, has_repeats};
 use crate::arithmetic::{self, Operand, is_arithmetic};
 use crate::expr::{Expr, Kind, is_stream, with_stack};
-use crate::query::Scope;
+use crate::query::{Context, Scope};
+use crate::read::TRUTH_KEY;
 
 pub(super) struct Body<'a> {
     scope: &'a Scope,
@@ -29,7 +32,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn run(mut self, script: &mut Evaluator, body: &Expr) -> Result<Option<Buffer<f64>>> {
-        let ("SetValueLink", [target, key, value]) = (body.head(), body.children()) else {
+        let (true, [target, key, value]) = (body.is_assignment(), body.children()) else {
             return self.numbers(script, body);
         };
         let (Some(key), Some(known)) = (self.key(key), self.atoms(script, target, false)?) else {
@@ -37,9 +40,11 @@ impl<'a> Body<'a> {
         };
         script.refuse_if_listing(body.head())?;
         let readers = readers_of(key, value);
+        let adds = body.head() == "IncrementValueLink";
         // An inner rule reads other rows' values, even through a variable of the same name.
         let mut inner = value.descendants().filter(|part| self.scope.hidden_by(part) != 0);
-        if !self.scope.occurs_in(target)
+        if !self.scope.occurs_in(target) && !adds
+            || adds && !(readers.is_empty() && script.has_only_single_numbers(key)?)
             || readers.iter().any(|atom| atom.atom() != target.atom())
             || !readers.is_empty() && inner.any(|part| !readers_of(key, part).is_empty())
             || !readers.is_empty() && has_repeats(script.values.table.columns(), &known)?
@@ -47,9 +52,14 @@ impl<'a> Body<'a> {
         {
             return Ok(None);
         }
-        let Some(numbers) = self.numbers(script, value)? else { return Ok(None) };
+        self.gives_values = adds;
+        let Some(mut numbers) = self.numbers(script, value)? else { return Ok(None) };
         let stored = self.atoms(script, target, true).and_then(|targets| {
-            targets.map(|targets| script.values.table.scatter(key, &targets, &numbers)).transpose()
+            let Some(targets) = targets else { return Ok(None) };
+            if adds {
+                numbers = running_totals(&script.values.table, key, &targets, &numbers)?;
+            }
+            script.values.table.scatter(key, &targets, &numbers).map(Some)
         });
         match stored {
             // An unbound variable stands for itself, and that atom has no id yet.
@@ -61,7 +71,7 @@ impl<'a> Body<'a> {
     fn numbers(&mut self, script: &mut Evaluator, tree: &Expr) -> Result<Option<Buffer<f64>>> {
         let differs_each_time = |part: &Expr| {
             matches!(part.kind(), Kind::Random(_))
-                || part.head() == "SetValueLink"
+                || part.is_assignment()
                 || part.atom().is_some_and(is_stream)
         };
         if tree.descendants().any(differs_each_time) {
@@ -118,8 +128,19 @@ impl<'a> Body<'a> {
         if has_any_of(script.values.table.columns(), &atoms, script.values.holders_under(key))? {
             return Ok(None);
         }
+        let default = tree.children().get(2).and_then(|default| default.value()?.numbers());
         match script.values.table.gather::<f64>(key, &atoms) {
             Ok(Gathered { numbers, width: 1, missing: 0, .. }) => {
+                self.gathered.push((tree.clone(), numbers.clone()));
+                Ok(Some(numbers))
+            }
+            Ok(Gathered { numbers, present, width: 1, .. })
+                if let Some(&[default]) = default.as_deref()
+                    && script.has_only_single_numbers(key)? =>
+            {
+                let on = script.values.table.columns();
+                let lacking = on.positions_where(&present, Comparison::Equal, 0)?;
+                on.put(&numbers, &lacking, &on.repeat(default, lacking.len())?)?;
                 self.gathered.push((tree.clone(), numbers.clone()));
                 Ok(Some(numbers))
             }
@@ -162,9 +183,31 @@ impl<'a> Body<'a> {
     }
 }
 
+/// The value that each row leaves its atom with, if the rows add their `steps` in turn.
+fn running_totals(
+    table: &AtomTable,
+    key: &Atom,
+    atoms: &Buffer<AtomId>,
+    steps: &Buffer<f64>,
+) -> Result<Buffer<f64>> {
+    let Gathered { numbers, present, .. } = table.gather::<f64>(key, atoms)?;
+    let (mut totals, mut rows) = (HashMap::new(), steps.to_vec()?);
+    let earlier = numbers.to_vec()?.into_iter().zip(present.to_vec()?);
+    for ((atom, (old, is_present)), row) in atoms.to_vec()?.into_iter().zip(earlier).zip(&mut rows)
+    {
+        let total = totals.entry(atom).or_insert(if is_present == 0 { 0.0 } else { old });
+        *total += *row;
+        *row = *total;
+    }
+    table.device().upload(&rows)
+}
+
 /// The terms whose values under a key a tree reads.
 fn readers_of<'t>(key: &Atom, tree: &'t Expr) -> Vec<&'t Expr> {
-    let reads = tree.descendants().filter(|part| part.is_value_of());
-    let addresses = reads.filter_map(|read| read.children().first_chunk());
-    addresses.filter(|[_, read_key]| read_key.atom() == Some(key)).map(|[atom, _]| atom).collect()
+    let reader = |part: &'t Expr| match part.children() {
+        [atom, read, ..] if part.is_value_of() && read.atom() == Some(key) => Some(atom),
+        [atom] if part.truth().is_some() && *key == *TRUTH_KEY => Some(atom),
+        _ => None,
+    };
+    tree.descendants().filter_map(reader).collect()
 }

@@ -1,7 +1,8 @@
 //! What forms mean.
 
-use atomlane_core::{Atom, Error, Registry, Result, Value};
+use atomlane_core::{Atom, AtomType, Error, Registry, Result, Value};
 
+use super::compute::add_padded;
 use super::item::{Item, number_rows};
 use super::messages::Message;
 use super::node::Trust;
@@ -11,7 +12,8 @@ use super::values::Values;
 use super::vector::Vector;
 use super::{Form, MAX_EXECUTION_DEPTH};
 use crate::expr::{Expr, Kind};
-use crate::roles::{Executed, Operation, unsupported};
+use crate::read::TRUTH_KEY;
+use crate::roles::{Executed, Operation, Truth, unsupported};
 
 /// The execution of one top-level form.
 pub(super) struct Evaluator<'a> {
@@ -67,6 +69,7 @@ impl Evaluator<'_> {
                     item.form().map_or(Ok(item), |form| this.execute_whole(&form))
                 }
             }),
+            Kind::Unprinted => self.evaluate(&args[0]).map(|_| Item::Rows(Vec::new())),
             Kind::GetValue => self.nested(|this| this.get_value(args, Caller::Scheme)),
             Kind::SetValue => self.nested(|this| this.set_value(args, Caller::Scheme)),
         }
@@ -92,7 +95,13 @@ impl Evaluator<'_> {
             Operation::ValueOf => this.get_value(args, Caller::Link),
             Operation::LiteralValueOf => this.get_value(args, Caller::LiteralLink),
             Operation::SetValue => this.set_value(args, Caller::Link),
-            Operation::Meet | Operation::Query => this.query(tree).map(Item::Answer),
+            Operation::IncrementValue => this.increment(args),
+            Operation::SizeOf => this.size_of(args),
+            Operation::ElementOf => this.element_of(args),
+            Operation::Decimate => this.decimate(args),
+            Operation::IncomingOf => this.incoming_of(args),
+            Operation::TruthOf(part) => this.truth_of(part, tree),
+            Operation::Meet | Operation::Query => this.query(tree),
             Operation::Filter => this.filter(args),
             Operation::FloatColumn => this.float_column(args),
         })
@@ -170,6 +179,53 @@ impl Evaluator<'_> {
             None => self.values.set(&atom, key, Some(item.clone()))?,
         }
         Ok(item)
+    }
+
+    /// A missing value is zero, and the shorter vector is padded.
+    fn increment(&mut self, args: &[Expr]) -> Result<Item> {
+        let [atom, key, step] = args else {
+            return Err(Error::Invalid(
+                "IncrementValue takes an atom, a key and numbers".to_owned(),
+            ));
+        };
+        self.refuse_if_listing("IncrementValueLink")?;
+        let ((atom, key), step) = (self.address(atom, key, Caller::Link)?, self.resolve(step)?);
+        let mut total = match self.values.get(atom.clone(), key.clone())? {
+            Item::Missing(..) => Vec::new(),
+            old => self.host_numbers(old)?,
+        };
+        add_padded(&mut total, &self.host_numbers(step)?);
+        let total = Item::Value(Value::Float(total));
+        self.values.set(&atom, key, Some(total.clone())).map(|()| total)
+    }
+
+    fn truth_of(&mut self, part: Truth, link: &Expr) -> Result<Item> {
+        let misuse =
+            || Error::Invalid(format!("{} takes one atom, with a truth value", link.head()));
+        let [atom] = link.children() else { return Err(misuse()) };
+        let (atom, key) = self.address(atom, &Expr::from_atom(&TRUTH_KEY), Caller::Link)?;
+        let numbers = match self.values.get(atom, key)? {
+            Item::Missing(..) => None,
+            item => Some(self.host_numbers(item)?),
+        };
+        Ok(Item::Value(Value::Float(vec![part.of(numbers.as_deref()).ok_or_else(misuse)?])))
+    }
+
+    /// A second operand names the type of the links that are wanted.
+    fn incoming_of(&mut self, args: &[Expr]) -> Result<Item> {
+        let misuse = || Error::Invalid("IncomingOf takes an atom, and perhaps a Type".to_owned());
+        let (atom, wanted) = match args {
+            [atom] => (atom, None),
+            [atom, link] if link.head() == "TypeNode" => {
+                (atom, link.atom().and_then(Atom::name).map(AtomType::link).transpose()?)
+            }
+            _ => return Err(misuse()),
+        };
+        let atom = if atom.is_executable() { self.execute(atom) } else { self.evaluate(atom) };
+        let (id, table) = (self.values.find(vec![atom?.into_atom()?])?[0], &self.values.table);
+        let mut links = table.get_many(&id.map_or(Ok(Vec::new()), |id| table.incoming(id))?)?;
+        links.retain(|link| wanted.is_none_or(|wanted| link.atom_type() == wanted));
+        Ok(Item::Value(Value::Link(links.into_iter().map(Value::Atom).collect())))
     }
 
     fn address(&mut self, atom: &Expr, key: &Expr, caller: Caller) -> Result<(Atom, Atom)> {

@@ -52,14 +52,19 @@ impl Evaluator<'_> {
         bindings: &Unpacked,
         body: &Expr,
     ) -> Result<Vec<Item>> {
+        let atoms = self.each_row(bindings)?;
+        (0..bindings.len).map(|row| self.resolve(&substituted(body, scope, &atoms, row)?)).collect()
+    }
+
+    /// All rows of each variable that is bound, to be evaluated one by one.
+    pub fn each_row(&self, bindings: &Unpacked) -> Result<Vec<Option<Vec<Atom>>>> {
         if bindings.len > MAX_HOST_ROWS {
             return Err(Error::limit(
                 "the number of rows that are evaluated one by one",
                 MAX_HOST_ROWS,
             ));
         }
-        let atoms = self.bound_atoms(bindings, 0..bindings.len)?;
-        (0..bindings.len).map(|row| self.resolve(&substituted(body, scope, &atoms, row)?)).collect()
+        self.bound_atoms(bindings, 0..bindings.len)
     }
 
     /// Some rows of each variable that is bound.

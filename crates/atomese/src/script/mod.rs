@@ -3,6 +3,7 @@
 mod body;
 mod compute;
 mod describe;
+mod elements;
 mod evaluate;
 mod filter;
 mod item;
@@ -11,6 +12,7 @@ mod messages;
 mod node;
 mod output;
 mod queries;
+mod rewrites;
 mod slips;
 mod standing;
 mod streams;
@@ -92,7 +94,9 @@ impl Form {
 
     /// Whether it reads any atom's value, so that its result can change while no atom is added.
     pub fn reads_values(&self) -> bool {
-        let reads = |part: &Expr| part.is_value_of() || matches!(part.kind(), Kind::GetValue);
+        let reads = |part: &Expr| {
+            part.is_value_of() || part.truth().is_some() || matches!(part.kind(), Kind::GetValue)
+        };
         self.tree.descendants().any(reads)
     }
 }

@@ -4,28 +4,34 @@ use std::collections::{BTreeMap, HashMap};
 
 use atomlane_core::scopes::substitute;
 use atomlane_core::{Atom, AtomId, AtomType, Error, Result, Value};
-use atomlane_query::Rule;
+use atomlane_query::{Rule, Variable};
 use hashbrown::HashSet;
 
 use super::evaluate::Evaluator;
 use super::item::Item;
 use super::unpack::first_of;
 use crate::Answer;
+use crate::elements::size_of;
 use crate::expr::Expr;
 use crate::query::{Context, HostRule, Lowered, parts_of};
 use crate::read::Writing;
 use crate::roles::{Role, unsupported};
 
 impl Evaluator<'_> {
-    pub fn query(&mut self, link: &Expr) -> Result<Answer> {
+    pub fn query(&mut self, link: &Expr) -> Result<Item> {
         let (lowered, table) = (Lowered::new(link, self)?, self.values.table.clone());
         if !matches!(lowered, Lowered::Meet(_)) {
             self.refuse_if_listing(link.head())?;
         }
         match lowered {
-            Lowered::Meet(query) => Ok(Answer::of_matches(&table, query.run(&table)?)),
-            Lowered::Rule(rule) => self.apply(rule, parts_of(link)?.2),
-            Lowered::OnHost(rule) => self.apply_on_host(rule),
+            Lowered::Meet(query) => {
+                Ok(Item::Answer(Answer::of_matches(&table, query.run(&table)?)))
+            }
+            Lowered::Rule(rule) => self.apply(rule, parts_of(link)?.2).map(Item::Answer),
+            Lowered::OnHost(rule) => self.apply_on_host(rule).map(Item::Answer),
+            Lowered::Executed(query, scope) => {
+                self.execute_rewrites(&query, &scope, parts_of(link)?.2)
+            }
         }
     }
 
@@ -124,6 +130,18 @@ impl Context for Evaluator<'_> {
 
     fn find(&mut self, atoms: Vec<Atom>) -> Result<Vec<Option<AtomId>>> {
         self.values.find(atoms)
+    }
+
+    fn sizes(&mut self, variable: &Variable) -> Result<Vec<(AtomId, Vec<f64>)>> {
+        let (table, mut types) = (&self.values.table, AtomType::all());
+        types.retain(|&own| variable.admits(own) && (own.is_link() || own == AtomType::NUMBER));
+        let ids = table.transaction(|change| change.atoms_of_types(&types, 0))?.to_vec()?;
+        let mut sizes = Vec::with_capacity(ids.len());
+        for ids in ids.chunks(1 << 16) {
+            let own = table.get_many(ids)?.into_iter().map(|atom| size_of(&Value::Atom(atom)));
+            sizes.extend(ids.iter().copied().zip(own.map(|size| vec![size as f64])));
+        }
+        Ok(sizes)
     }
 
     fn check_types(&mut self, types: &[AtomType]) -> Result<()> {

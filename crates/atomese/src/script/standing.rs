@@ -12,6 +12,7 @@ use super::{Form, Script};
 use crate::Answer;
 use crate::expr::{Expr, Kind};
 use crate::query::Lowered;
+use crate::read::TRUTH_KEY;
 use crate::roles::Operation;
 
 pub(super) struct Standing {
@@ -43,6 +44,18 @@ impl Standing {
     }
 }
 
+/// Whether a link gives what is worked out once, from the atoms that the table has at that time.
+fn aggregates_atoms(link: &Expr) -> bool {
+    match link.role().operation() {
+        Some(Operation::IncomingOf) => true,
+        Some(Operation::SizeOf) => !link.children().iter().all(Expr::is_value_of),
+        Some(Operation::Arithmetic | Operation::ElementOf | Operation::Decimate) => {
+            link.children().iter().any(|child| child.role().is_query())
+        }
+        _ => false,
+    }
+}
+
 impl Form {
     fn executed(&self, operation: Operation) -> Option<&Expr> {
         let (Kind::Execute, [link]) = (self.tree.kind(), self.tree.children()) else { return None };
@@ -68,12 +81,22 @@ impl Script {
     /// run together, by [`fixpoint`](atomlane_query::fixpoint).
     pub fn rule(&mut self, form: &Form) -> Result<Option<Rule>> {
         let Some(link) = form.rule() else { return Ok(None) };
+        if let Some(aggregate) = link.descendants().find(|part| aggregates_atoms(part)) {
+            let head = aggregate.head();
+            let refusal =
+                format!("a {head} of atoms is not supported in a fixpoint, which adds to them");
+            return Err(Error::Unsupported(refusal).at(form.place.clone()));
+        }
         let rule = match Lowered::new(link, &mut self.evaluator(form, Trust::MemorySafe)) {
             Ok(Lowered::Rule(rule)) => Ok(Some(rule.named(format!("the rule at {}", form.place)))),
             Ok(Lowered::OnHost(rule)) => Err(Error::Unsupported(format!(
                 "a rule that makes a {} is not supported in a fixpoint, where rules only add atoms",
                 rule.cause
             ))),
+            Ok(Lowered::Executed(..)) => Err(Error::Unsupported(
+                "a rewrite to execute is not supported in a fixpoint, where rules only add atoms"
+                    .to_owned(),
+            )),
             other => other.map(|_| None),
         };
         rule.map_err(|error| error.at(form.place.clone()))
@@ -159,10 +182,13 @@ impl Script {
         let (mut version, mut queries) = (0, 0);
         for part in form.tree.descendants() {
             queries += usize::from(part.role().is_query());
-            if !part.is_value_of() && !matches!(part.kind(), Kind::GetValue) {
-                continue;
-            }
-            let Some(key) = part.children().get(1).and_then(Expr::atom) else { return Ok(None) };
+            let key = match part.kind() {
+                _ if part.truth().is_some() => Some(&*TRUTH_KEY),
+                Kind::Atom(_) if part.is_value_of() => part.children().get(1).and_then(Expr::atom),
+                Kind::GetValue => part.children().get(1).and_then(Expr::atom),
+                _ => continue,
+            };
+            let Some(key) = key else { return Ok(None) };
             let key = self.values.key(key.clone())?;
             let (own, kinds) = self
                 .table()

@@ -79,7 +79,7 @@ fn every_type_is_data_or_acts_or_is_refused_by_name() {
         let as_data = Ok("(ConceptNode \"b\")\n".to_owned());
         if acts(known) && !STATEMENTS.contains(&known.name()) {
             assert_ne!(matched, as_data, "a {known} as a clause");
-            assert!(rewritten.is_err() || !known.is_a("ExecutableLink"), "a {known} as a rewrite");
+            assert!(rewritten != itself || !known.is_a("ExecutableLink"), "a {known} as a rewrite");
         } else {
             assert!(matched == as_data || matched.is_err(), "a {known} as a clause: {matched:?}");
             // A scope with no declaration binds the variable itself.
