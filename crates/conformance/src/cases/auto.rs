@@ -73,7 +73,7 @@ fn auto_passes_over_a_gpu_without_f64(t: &Fixture) -> Result<()> {
     assert_eq!(scheme_for(&registry, PLAIN)?, "whole", "a program joins the default device");
 
     // The CPU's own arithmetic does not ask what its device claims.
-    if t.device.info().scheme != "cpu" {
+    if !t.device.is_host() {
         let x = registry.open("lesser://")?.upload(&[1.0_f64])?;
         assert_error(
             eval(atomlane_expr::sum(&x)),
