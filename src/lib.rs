@@ -22,12 +22,12 @@ pub use atomlane_atomese as atomese;
 pub use atomlane_core::{
     AddressSpace, Addressing, AnyBuffer, Arg, Args, Atom, AtomId, AtomRef, AtomTable, AtomType,
     AutoPick, Batch, BatchIds, Buffer, Cache, CacheUsage, Choice, Columns, Device, DeviceInfo,
-    DeviceKind, DeviceName, DeviceSets, Direction, Element, Error, Fetched, Field, Float, Gathered,
-    Grid, HostVector, Image, ImageAccess, ImageFormat, Immediate, Job, JobArg, Kernel,
-    KernelProfile, Language, Mirror, Number, Origin, Param, ParamKind, PendingRead, Place,
-    PlatformInfo, Profile, Program, Queue, Registry, Result, Sampler, Scalar, Sets, Signature,
-    SlotAtom, SlotTable, Source, SourcePart, StoredAtom, Stream, Subtypes, Transaction, Url, Value,
-    ValuedAtom, arithmetic, limits,
+    DeviceKind, DeviceName, DeviceSets, Direction, Element, Error, Fetched, Field, Float, Fold,
+    Gathered, Grid, HostVector, Image, ImageAccess, ImageFormat, Immediate, Job, JobArg, Kernel,
+    KernelProfile, Language, Metric, Mirror, Number, Numeric, Origin, Param, ParamKind,
+    PendingRead, Place, PlatformInfo, Profile, Program, Queue, Registry, Result, Sampler, Scalar,
+    Sets, Signature, SlotAtom, SlotTable, Source, SourcePart, StoredAtom, Stream, Subtypes,
+    Transaction, Url, Value, ValuedAtom, arithmetic, limits,
 };
 #[cfg(feature = "cpu")]
 pub use atomlane_cpu as cpu;
@@ -93,6 +93,6 @@ mod manual {
     }
     pages!(Readme "../README.md", Kernels "../docs/kernels.md", Backends "../docs/backends.md");
     pages!(Queries "../docs/queries.md", Arithmetic "../docs/arithmetic.md");
-    pages!(AtomTables "../docs/atom-table.md");
+    pages!(AtomTables "../docs/atom-table.md", Columns "../docs/columns.md");
     pages!(OpenClC "../docs/opencl-c.md", Atomese "../docs/atomese.md", Command "../docs/command.md");
 }

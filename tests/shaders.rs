@@ -57,7 +57,8 @@ fn kernel(before: &str, body: &str) -> Result<()> {
 fn the_portable_table_needs_nothing_optional() {
     let has = |source: &Source, name: &str| source.defines.contains(&(name.into(), "1".into()));
     let mut sources = atomlane_table::kernel_sources();
-    sources.retain(|source| !has(source, "HAS_PTX") && !has(source, "IS_DOUBLE"));
+    sources
+        .retain(|source| !["HAS_PTX", "IS_DOUBLE", "IS_LONG"].iter().any(|name| has(source, name)));
     assert!(sources.len() >= 3);
     sources.iter().for_each(|source| translate_all(source).unwrap());
 }

@@ -7,6 +7,7 @@ mod analyses;
 mod ascent_programs;
 mod builds;
 mod chart;
+mod columns;
 mod cpu_kernels;
 mod fused;
 mod gene_data;
@@ -46,6 +47,8 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("intern", index::intern),
     ("intersect", index::intersect),
     ("fused", fused::sum_of_products),
+    ("columns", columns::operations),
+    ("nearest", columns::nearest),
     ("load", genes::load),
     ("changes", store::size_and_small_changes),
     ("queries", genes::queries),

@@ -19,6 +19,8 @@ const SCRIPTS: &[(&str, &str)] = scripts!(
     "with_numexpr.py",
     "with_cupy.py",
     "with_duckdb.py",
+    "with_pyopencl.py",
+    "cub_columns.cu",
     "cub_sort.cu"
 );
 

@@ -1,6 +1,7 @@
 """Peers written with CuPy, and CUB called through it."""
 
 import ctypes
+import functools
 import subprocess
 
 import cupy
@@ -27,10 +28,26 @@ def launch(items: str) -> tuple[float, Run]:
     return float(out[0]), run
 
 
-def sort(bits: str) -> tuple[int, Run]:
-    build = "nvcc -O3 -arch=native -shared -Xcompiler -fPIC cub_sort.cu -o cub_sort.so"
+@functools.cache
+def built(name: str) -> ctypes.CDLL:
+    build = f"nvcc -O3 -arch=native -shared -Xcompiler -fPIC {name}.cu -o {name}.so"
     subprocess.run(build.split(), check=True)
-    sort_pairs = ctypes.CDLL("./cub_sort.so").sort_pairs
+    return ctypes.CDLL(f"./{name}.so")
+
+
+def column(what: str) -> tuple[int, Run]:
+    function = getattr(built("cub_columns"), f"column_{what}")
+    values = cupy.fromfile("values.u32", dtype=cupy.uint32)
+    arrays = [values, values % 2, cupy.empty_like(values)]
+
+    def run() -> int:
+        return int(function(*(ctypes.c_void_p(array.data.ptr) for array in arrays), len(values)))
+
+    return int(arrays[2][run() // 2]), run
+
+
+def sort(bits: str) -> tuple[int, Run]:
+    sort_pairs = built("cub_sort").sort_pairs
     keys = cupy.fromfile("ends.u32", dtype=cupy.uint32)
     values = cupy.arange(len(keys), dtype=cupy.uint32)
     arrays = [keys, cupy.empty_like(keys), values, cupy.empty_like(values)]
@@ -63,4 +80,4 @@ def cosine(folder: str) -> tuple[str, Run]:
 
 
 if __name__ == "__main__":
-    serve(launch, sort, cosine, wait=cupy.cuda.runtime.deviceSynchronize)
+    serve(launch, column, sort, cosine, wait=cupy.cuda.runtime.deviceSynchronize)

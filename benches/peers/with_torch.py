@@ -65,5 +65,15 @@ def fused(length: str) -> tuple[int, Run]:
     return int(total(x, y, z)), lambda: total(x, y, z)
 
 
+def nearest() -> tuple[int, Run]:
+    query, picked = load("query.f32").view(torch.float32), load("picked.u32")
+    vectors = load("vectors.f32").view(torch.float32).view(-1, len(query))
+
+    def run() -> torch.Tensor:
+        return picked[(vectors.index_select(0, picked) @ query).topk(10).indices].cpu()
+
+    return int(run().sum()), run
+
+
 if __name__ == "__main__":
-    serve(index, intern, intersect, fused, wait=torch.cuda.synchronize)
+    serve(index, intern, intersect, fused, nearest, wait=torch.cuda.synchronize)

@@ -44,17 +44,6 @@ KERNEL narrow(global uint *singles, global const uint *doubles, uint n) {
     singles[i] = (high & 0x80000000u) | bits;
 }
 
-// Two words for each double, which compare as the doubles do. The zeros are equal, and NaN is greatest.
-KERNEL order_keys(global uint *highs, global uint *lows, global const uint *doubles, uint n) {
-    uint i = get_global_id(0);
-    if (i >= n) return;
-    uint low = doubles[2 * i], size = doubles[2 * i + 1] & 0x7fffffffu;
-    bool is_nan = size > 0x7ff00000u || (size == 0x7ff00000u && low != 0);
-    bool is_negative = doubles[2 * i + 1] != size && (size | low) != 0;
-    highs[i] = is_nan ? NONE : is_negative ? 0x7fffffffu - size : 0x80000000u + size;
-    lows[i] = is_nan ? NONE : is_negative ? ~low : low;
-}
-
 // The differences between neighbouring offsets, as doubles.
 KERNEL lengths(global uint *doubles, global const uint *offsets, uint n) {
     uint i = get_global_id(0);

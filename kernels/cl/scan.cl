@@ -1,11 +1,22 @@
-// Prefix sums, and what is built on them. Sums saturate, so that the host can see an overflow.
+// Prefix sums of NUMBER, which the host defines. The table's saturate, so that the host can see an
+// overflow. The others are done in WRAPPING, which is unsigned for an integer, and use no sub-groups.
+
+#if IS_DOUBLE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#if SATURATES
+#define PLUS add_sat
+#else
+#define PLUS(a, b) ((NUMBER)((WRAPPING)(a) + (WRAPPING)(b)))
+#endif
 
 #define SCAN_ROW 16
 #define SCAN_SCRATCH (GROUP + GROUP / SCAN_ROW)
 
-// The sum of `value` over the work-items before this one, and over all in `total`. Sums saturate.
+// The sum of `value` over the work-items before this one, and over all in `total`.
 // The caller puts a barrier between two uses of `scratch`.
-uint group_scan(local uint *scratch, uint value, uint *total) {
+NUMBER group_scan(local NUMBER *scratch, NUMBER value, NUMBER *total) {
 #if HAS_SUB_GROUPS
     // A sub-group's sums wrap, so the halves of a value are summed apart.
     uint low = sub_group_scan_exclusive_add(LOW(value, 16)), high = sub_group_scan_exclusive_add(value >> 16);
@@ -25,102 +36,67 @@ uint group_scan(local uint *scratch, uint value, uint *total) {
     scratch[me + row] = value;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (me < GROUP / SCAN_ROW) {
-        local uint *cells = scratch + me * (SCAN_ROW + 1);
-        uint sum = 0;
+        local NUMBER *cells = scratch + me * (SCAN_ROW + 1);
+        NUMBER sum = 0;
 #pragma unroll
         for (uint k = 0; k < SCAN_ROW; k++) {
-            uint cell = cells[k];
+            NUMBER cell = cells[k];
             cells[k] = sum;
-            sum = add_sat(sum, cell);
+            sum = PLUS(sum, cell);
         }
         cells[SCAN_ROW] = sum;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    uint above = 0, all = 0;
+    NUMBER above = 0, all = 0;
 #pragma unroll
     for (uint other = 0; other < GROUP / SCAN_ROW; other++) {
         above = other == row ? all : above;
-        all = add_sat(all, scratch[other * (SCAN_ROW + 1) + SCAN_ROW]);
+        all = PLUS(all, scratch[other * (SCAN_ROW + 1) + SCAN_ROW]);
     }
     *total = all;
-    return add_sat(above, scratch[me + row]);
+    return PLUS(above, scratch[me + row]);
 #endif
 }
 
-KERNEL sum_tiles(global uint *sums, global const uint *values, uint n) {
-    local uint scratch[SCAN_SCRATCH];
-    uint first = get_group_id(0) * TILE + get_local_id(0), sum = 0, total;
+KERNEL sum_tiles(global NUMBER *sums, global const NUMBER *values, uint n) {
+    local NUMBER scratch[SCAN_SCRATCH];
+    uint first = get_group_id(0) * TILE + get_local_id(0);
+    NUMBER sum = 0, total;
 #pragma unroll
     for (uint k = 0; k < ITEMS; k++) {
         uint i = first + k * GROUP;
-        sum = add_sat(sum, i < n ? values[i] : 0u);
+        sum = PLUS(sum, i < n ? values[i] : (NUMBER)0);
     }
     group_scan(scratch, sum, &total);
     if (get_local_id(0) == 0) sums[get_group_id(0)] = total;
 }
 
-// Replaces values[0..=n] by the sum of those before each. The first tile reads no base.
-KERNEL scan_tiles(global uint *values, global const uint *bases, uint n) {
-    local uint tile[TILE];
-    local uint scratch[SCAN_SCRATCH];
+// Fills so many places of `sums`, which may be `values`, from `n` values. The first tile reads no base.
+KERNEL scan_tiles(global NUMBER *sums, global const NUMBER *values, global const NUMBER *bases, uint n, uint places,
+                  uint is_inclusive) {
+    local NUMBER tile[TILE];
+    local NUMBER scratch[SCAN_SCRATCH];
     uint me = get_local_id(0), group = get_group_id(0), first = group * TILE;
 #pragma unroll
     for (uint k = 0; k < ITEMS; k++) {
         uint at = k * GROUP + me;
-        tile[at] = first + at < n ? values[first + at] : 0u;
+        tile[at] = first + at < n ? values[first + at] : (NUMBER)0;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    uint sum = 0, total;
+    NUMBER sum = 0, total;
 #pragma unroll
-    for (uint k = 0; k < ITEMS; k++) sum = add_sat(sum, tile[me * ITEMS + k]);
-    sum = add_sat(group_scan(scratch, sum, &total), group == 0 ? 0u : bases[group]);
+    for (uint k = 0; k < ITEMS; k++) sum = PLUS(sum, tile[me * ITEMS + k]);
+    sum = PLUS(group_scan(scratch, sum, &total), group == 0 ? (NUMBER)0 : bases[group]);
 #pragma unroll
     for (uint k = 0; k < ITEMS; k++) {
-        uint value = tile[me * ITEMS + k];
-        tile[me * ITEMS + k] = sum;
-        sum = add_sat(sum, value);
+        NUMBER next = PLUS(sum, tile[me * ITEMS + k]);
+        tile[me * ITEMS + k] = is_inclusive != 0 ? next : sum;
+        sum = next;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
     for (uint k = 0; k < ITEMS; k++) {
         uint at = k * GROUP + me;
-        if (first + at <= n) values[first + at] = tile[at];
+        if (first + at < places) sums[first + at] = tile[at];
     }
-}
-
-// The segment of each group's first element, of `n` from `first` on; and last, that of the last.
-KERNEL find_first_segments(global uint *first_segments, global const uint *offsets, uint segments, uint first, uint n,
-                           uint per_group, uint groups) {
-    uint group = get_global_id(0);
-    if (group > groups) return;
-    first_segments[group] = lower_bound(offsets, 1, segments, first + min(group * per_group, n - 1) + 1) - 1;
-}
-
-// Keeps the positions at which the scanned flags in `ranks` step up.
-KERNEL compact_positions(global uint *kept, global const uint *ranks, uint first, uint n) {
-    uint i = get_global_id(0);
-    if (i < n && ranks[i + 1] != ranks[i]) kept[ranks[i]] = first + i;
-}
-
-// One item for each word of the rows that are gathered.
-KERNEL gather(global uint *gathered, global const uint *values, global const uint *positions, uint rows, uint width, uint n) {
-    uint i = get_global_id(0);
-    if (i >= n) return;
-    uint nth = width == 1 ? i : i / width, row = positions[nth];
-    gathered[i] = row < rows ? values[row * width + (i - nth * width)] : NONE;
-}
-
-KERNEL raise_to_largest(global uint *largest, global const uint *values, uint n) {
-    local uint largest_here;
-    uint me = get_local_id(0), first = get_group_id(0) * TILE + me, mine = 0;
-    if (me == 0) largest_here = 0;
-#pragma unroll
-    for (uint k = 0; k < ITEMS; k++) {
-        uint i = first + k * GROUP;
-        mine = max(mine, i < n ? values[i] : 0u);
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    atomic_max(&largest_here, mine);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (me == 0) atomic_max(largest, largest_here);
 }

@@ -89,7 +89,8 @@ void sort_by_nibble(local uint *tile, local uint *counters, local uint *scratch,
 
 // Sorts each tile in local memory first, so that neighbouring items write neighbouring words.
 KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, global const uint *keys,
-                     global const uint *values, global const uint *places, uint n, uint shift, uint tiles) {
+                     global const uint *values, global const uint *places, uint n, uint shift, uint tiles,
+                     uint has_values) {
     local uint tile[TILE];
     local uint counters[GROUP * 9];
     local uint scratch[SCAN_SCRATCH];
@@ -123,7 +124,7 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
     for (uint k = 0; k < ITEMS; k++) {
         uint at = k * GROUP + me;
         tile[at] = word[k];
-        word[k] = at < present ? values[first + at] : 0u;
+        word[k] = has_values != 0 && at < present ? values[first + at] : 0u;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
@@ -131,6 +132,7 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
         uint at = k * GROUP + me;
         if (at < present) sorted_keys[PLACE(bases[entry[k] >> POSITION_BITS] + at)] = tile[LOW(entry[k], POSITION_BITS)];
     }
+    if (has_values == 0) return;
     barrier(CLK_LOCAL_MEM_FENCE);
 
 #pragma unroll

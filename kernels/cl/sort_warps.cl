@@ -68,7 +68,8 @@ uint scan_by_warps(local uint *warp_totals, uint value) {
 }
 
 KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, global const uint *keys,
-                     global const uint *values, global const uint *places, uint n, uint shift, uint tiles) {
+                     global const uint *values, global const uint *places, uint n, uint shift, uint tiles,
+                     uint has_values) {
     local uint tile[SORT_TILE];
     local Counter counters[GROUP / LANES * 256];
     local uint warp_totals[GROUP / LANES];
@@ -117,7 +118,7 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
         tile[rank[k]] = word[k];
     }
 #pragma unroll
-    for (uint k = 0; k < SORT_ITEMS; k++) word[k] = mine + k * LANES < present ? values[k * LANES] : 0u;
+    for (uint k = 0; k < SORT_ITEMS; k++) word[k] = has_values != 0 && mine + k * LANES < present ? values[k * LANES] : 0u;
     barrier(CLK_LOCAL_MEM_FENCE);
 
     // Four to a word, since registers are what limits the groups that run at once.
@@ -128,6 +129,7 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
         digits[k / 4] |= DIGIT(key) << k % 4 * 8;
         if (at < present) sorted_keys[PLACE(bases[DIGIT(key)] + at)] = key;
     }
+    if (has_values == 0) return;
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
     for (uint k = 0; k < SORT_ITEMS; k++) tile[rank[k]] = word[k];

@@ -1,11 +1,11 @@
-// Sums, or extremes, of runs of rows, in a tree that their positions fix. NUMBER, IS_DOUBLE and FAN_IN are defined by the host.
-
-#if IS_DOUBLE
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
+// Sums, or extremes, of runs of rows, in a tree that their positions fix. NUMBER, IS_FLOAT and FAN_IN are defined by the host.
 
 NUMBER folded(uint fold, NUMBER a, NUMBER b) {
+#if IS_FLOAT
     return fold == 0 ? a + b : fold == 1 ? fmin(a, b) : fmax(a, b);
+#else
+    return fold == 0 ? PLUS(a, b) : fold == 1 ? min(a, b) : max(a, b);
+#endif
 }
 
 // One round, with an item for each number. The first row of a run in a block takes in the run's

@@ -36,6 +36,9 @@ pub const WARP_SORT_BYTES: usize = 4 * (2 * Tiling::ALL[0].tile() + 9 * 256 + 8)
 /// The most words of an atom's content that one work-item hashes or compares.
 pub const SHORT_WORDS: usize = 256;
 
+/// The work-items that share a vector when its distance is measured.
+pub const ROW_LANES: usize = 32;
+
 macro_rules! files {
     ($($name:literal),*) => {
         &[$(($name, include_str!(concat!("../cl/", $name)))),*]
@@ -55,11 +58,12 @@ pub const TABLE_CL: &[(&str, &str)] = files!(
     "join.cl"
 );
 
-/// The kernels that move and convert a table's values, a program of their own.
-pub const NUMBERS_CL: &[(&str, &str)] = files!("common.cl", "numbers.cl");
+/// The kernels that move, convert and order numbers as words, a program of their own.
+pub const NUMBERS_CL: &[(&str, &str)] = files!("common.cl", "numbers.cl", "order.cl");
 
-/// The kernels that add values, a program for each float type.
-pub const SUMS_CL: &[(&str, &str)] = files!("common.cl", "sums.cl");
+/// The kernels that do arithmetic, a program for each type of number.
+pub const SUMS_CL: &[(&str, &str)] =
+    files!("common.cl", "scan.cl", "sums.cl", "sequences.cl", "distances.cl");
 
 /// The kernels that enter rows in sets, a program of their own.
 pub const SETS_CL: &[(&str, &str)] = files!("common.cl", "sets.cl");

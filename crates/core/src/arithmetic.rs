@@ -4,12 +4,12 @@
 //! has the other functions, and evaluates them.
 
 use std::marker::PhantomData;
-use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::ops::{Add, Div, Mul, Neg, Rem, Sub};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{AnyBuffer, Buffer, Float};
+use crate::{AnyBuffer, Buffer, Fold, Number, Numeric, Scalar};
 
 /// Arithmetic on buffers and constants that is yet to be done. Clones are cheap.
 #[derive(Clone)]
@@ -22,6 +22,7 @@ pub struct Expr<T> {
 /// One operation of an [`Expr`].
 pub struct Node {
     operation: Operation,
+    scalar: Scalar,
     operands: SmallVec<[Arc<Node>; 2]>,
 }
 
@@ -31,15 +32,25 @@ pub enum Operation {
     /// Reads a buffer.
     Buffer(AnyBuffer),
     /// Gives one number at every position.
-    Constant(f64),
+    Constant(Number),
     /// Applies a function to each number of its operand.
     Unary(Unary),
     /// Applies a function to each pair from its two operands.
     Binary(Binary),
-    /// Adds up its operand.
-    Sum,
+    /// Makes one number of its operand.
+    Fold(Fold),
+    /// Makes one number of each row of so many.
+    FoldRows(Fold, usize),
+    /// Gives the length of its operand at every position.
+    Len,
+    /// Converts its operand to the node's type.
+    Cast,
+    /// Gives each number of its operand so many times running.
+    Repeat(usize),
+    /// Gives all of its operand so many times over.
+    Tile(usize),
     /// Lengthens its operand to so many numbers, with this one.
-    Pad(usize, f64),
+    Pad(usize, Number),
     /// Keeps so many of its operand's first numbers.
     Cut(usize),
 }
@@ -56,6 +67,10 @@ pub enum Unary {
     Tan,
     Floor,
     Heaviside,
+    Abs,
+    Sqrt,
+    Ln,
+    Tanh,
 }
 
 /// A function of two numbers. A comparison gives 1 or 0.
@@ -72,12 +87,22 @@ pub enum Binary {
     Greater,
     AtLeast,
     Equal,
+    Remainder,
+    /// The second where the first is not 0, and elsewhere -0, whose addition changes nothing.
+    If,
+    /// The same where the first is 0.
+    Unless,
 }
 
 impl Node {
     /// What it does.
     pub fn operation(&self) -> &Operation {
         &self.operation
+    }
+
+    /// The type of its numbers.
+    pub fn scalar(&self) -> Scalar {
+        self.scalar
     }
 
     /// What it does that to.
@@ -97,10 +122,13 @@ impl Drop for Node {
     }
 }
 
-impl<T: Float> Expr<T> {
+impl<T: Numeric> Expr<T> {
     fn new(operation: Operation, operands: impl IntoIterator<Item = Self>) -> Self {
         let operands = operands.into_iter().map(|operand| operand.root).collect();
-        Self { root: Arc::new(Node { operation, operands }), element: PhantomData }
+        Self {
+            root: Arc::new(Node { operation, scalar: T::SCALAR, operands }),
+            element: PhantomData,
+        }
     }
 
     /// Applies a function to each of its numbers.
@@ -115,12 +143,20 @@ impl<T: Float> Expr<T> {
 
     /// The sum of its numbers, as a vector of one.
     pub fn sum(self) -> Self {
-        Self::new(Operation::Sum, [self])
+        self.apply(Operation::Fold(Fold::Sum))
+    }
+
+    /// An operation of one operand, whose result is of any type.
+    #[doc(hidden)]
+    pub fn apply<O: Numeric>(self, operation: Operation) -> Expr<O> {
+        assert!(O::SCALAR == T::SCALAR || matches!(operation, Operation::Cast));
+        assert!(!matches!(operation, Operation::Buffer(_) | Operation::Binary(_)));
+        Expr::new(operation, [Expr { root: self.root, element: PhantomData }])
     }
 
     /// Its numbers, and then `padding` up to a length of `len`.
     pub fn pad(self, len: usize, padding: T) -> Self {
-        Self::new(Operation::Pad(len, padding.into()), [self])
+        Self::new(Operation::Pad(len, padding.number()), [self])
     }
 
     /// Its first `len` numbers.
@@ -140,43 +176,44 @@ impl<T> std::fmt::Debug for Expr<T> {
     }
 }
 
-impl<T: Float> From<T> for Expr<T> {
+impl<T: Numeric> From<T> for Expr<T> {
     fn from(constant: T) -> Self {
-        Self::new(Operation::Constant(constant.into()), [])
+        Self::new(Operation::Constant(constant.number()), [])
     }
 }
 
-impl<T: Float> From<&Buffer<T>> for Expr<T> {
+impl<T: Numeric> From<&Buffer<T>> for Expr<T> {
     fn from(buffer: &Buffer<T>) -> Self {
         Self::new(Operation::Buffer(AnyBuffer::clone(buffer)), [])
     }
 }
 
-impl<T: Float> From<Buffer<T>> for Expr<T> {
+impl<T: Numeric> From<Buffer<T>> for Expr<T> {
     fn from(buffer: Buffer<T>) -> Self {
         Self::from(&buffer)
     }
 }
 
-impl<T: Float> From<&Self> for Expr<T> {
+impl<T: Numeric> From<&Self> for Expr<T> {
     fn from(expr: &Self) -> Self {
         expr.clone()
     }
 }
 
-/// Calls `$each` with the four operators.
+/// Calls `$each` with each operator.
 macro_rules! for_operators {
     ($each:ident!($($arg:tt)*)) => {
         $each!(Add add Add $($arg)*);
         $each!(Sub sub Subtract $($arg)*);
         $each!(Mul mul Multiply $($arg)*);
         $each!(Div div Divide $($arg)*);
+        $each!(Rem rem Remainder $($arg)*);
     };
 }
 
 macro_rules! vector_first {
     ($trait:ident $method:ident $function:ident $vector:ty) => {
-        impl<T: Float, R: Into<Expr<T>>> $trait<R> for $vector {
+        impl<T: Numeric, R: Into<Expr<T>>> $trait<R> for $vector {
             type Output = Expr<T>;
 
             fn $method(self, other: R) -> Expr<T> {
@@ -187,11 +224,11 @@ macro_rules! vector_first {
 }
 
 macro_rules! constant_first {
-    ($trait:ident $method:ident $function:ident $float:ty: $($vector:ty),*) => {$(
-        impl $trait<$vector> for $float {
-            type Output = Expr<$float>;
+    ($trait:ident $method:ident $function:ident $number:ty: $($vector:ty),*) => {$(
+        impl $trait<$vector> for $number {
+            type Output = Expr<$number>;
 
-            fn $method(self, other: $vector) -> Expr<$float> {
+            fn $method(self, other: $vector) -> Expr<$number> {
                 Expr::from(self).zip(Binary::$function, other)
             }
         }
@@ -202,7 +239,7 @@ macro_rules! vectors {
     ($($vector:ty),*) => {$(
         for_operators!(vector_first!($vector));
 
-        impl<T: Float> Neg for $vector {
+        impl<T: Numeric> Neg for $vector {
             type Output = Expr<T>;
 
             fn neg(self) -> Expr<T> {
@@ -213,11 +250,11 @@ macro_rules! vectors {
 }
 vectors!(Expr<T>, &Expr<T>, Buffer<T>, &Buffer<T>);
 
-macro_rules! floats {
-    ($($float:ty),*) => {$(
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
         for_operators!(constant_first!(
-            $float: Expr<$float>, &Expr<$float>, Buffer<$float>, &Buffer<$float>
+            $number: Expr<$number>, &Expr<$number>, Buffer<$number>, &Buffer<$number>
         ));
     )*};
 }
-floats!(f32, f64);
+numbers!(u32, i32, u64, i64, f32, f64);

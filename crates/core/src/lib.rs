@@ -21,7 +21,7 @@ pub use atoms::{
     Gathered, Sets, SlotAtom, SlotTable, StoredAtom, Subtypes, Transaction, Value, ValueKinds,
     ValuedAtom, backend as table_backend, limits, scopes,
 };
-pub use columns::Columns;
+pub use columns::{Columns, Fold, Metric, Numeric};
 #[doc(hidden)]
 pub use compression::decompressed;
 pub use compute::any_buffer::AnyBuffer;

@@ -1,8 +1,8 @@
 //! Running a pass as a generated kernel.
 
-use atomlane_core::{AnyBuffer, Arg, Device, Float, Grid, Kernel, Result};
+use atomlane_core::{AnyBuffer, Arg, Device, Grid, Kernel, Result, Scalar};
 
-use crate::pass::{Ending, Pass, Shape, is_f64};
+use crate::pass::{Ending, Pass, Shape, allocate};
 use crate::source::{self, Tiling};
 
 /// The widest load that a work-item makes.
@@ -13,15 +13,31 @@ pub const LOAD_BYTES: usize = 16;
 const MOST_SUM_GROUPS: usize = 1 << 13;
 /// Under the 65,535 that wgpu allows.
 const MOST_MAP_GROUPS: usize = 1 << 15;
+/// A row is shared by as many work-items as leave each about so many of its numbers.
+const TERMS_OF_A_LANE: usize = 8;
 
-pub fn run<T: Float>(device: &Device, pass: &Pass, ending: Ending) -> Result<AnyBuffer> {
-    if (is_f64::<T>() || ending == Ending::F64) && !device.info().f64 {
+/// A `target` is aligned, as long as the pass, and apart from its inputs.
+pub fn run(
+    device: &Device,
+    pass: &Pass,
+    scalar: Scalar,
+    ending: Ending,
+    target: Option<&AnyBuffer>,
+) -> Result<AnyBuffer> {
+    if [scalar, ending.output(scalar)].contains(&Scalar::F64) && !device.info().f64 {
         return Err(device.lacks("f64 arithmetic", |other| other.f64));
     }
-    let most_groups = if ending == Ending::Sum { MOST_SUM_GROUPS } else { MOST_MAP_GROUPS };
-    let output = launch::<T>(device, pass, ending, most_groups)?;
-    if ending == Ending::Sum && output.len() > 1 {
-        return launch::<T>(device, &Pass::read(output), ending, 1);
+    let (shape, is_fold) = (pass.shape(scalar, ending), matches!(ending, Ending::Fold(_)));
+    let output = launch(
+        device,
+        pass,
+        shape,
+        if is_fold { MOST_SUM_GROUPS } else { MOST_MAP_GROUPS },
+        target,
+    )?;
+    if is_fold && output.len() > 1 {
+        let partial = Pass::read(output);
+        return launch(device, &partial, partial.shape(scalar, ending), 1, None);
     }
     Ok(output)
 }
@@ -50,34 +66,44 @@ fn build(device: &Device, shape: &Shape) -> Result<(Kernel, Tiling)> {
 }
 
 /// Of a sum, one group gives the total, and each of several gives its own sum and its error.
-fn launch<T: Float>(
+fn launch(
     device: &Device,
     pass: &Pass,
-    ending: Ending,
+    shape: Shape,
     most_groups: usize,
+    target: Option<&AnyBuffer>,
 ) -> Result<AnyBuffer> {
-    let (shape, len) = (pass.shape(is_f64::<T>(), ending), pass.count());
-    let (kernel, tiling) = build(device, &shape)?;
-    let groups = len.div_ceil(tiling.tile()).min(most_groups);
-    let output = match ending {
-        Ending::F32 => AnyBuffer::clone(&*device.allocate::<f32>(len)?),
-        Ending::F64 => AnyBuffer::clone(&*device.allocate::<f64>(len)?),
-        Ending::Flags => AnyBuffer::clone(&*device.allocate::<u32>(len)?),
-        Ending::Sum if len == 0 => AnyBuffer::clone(&*device.zeros::<T>(1)?),
-        Ending::Sum => {
-            AnyBuffer::clone(&*device.allocate::<T>(if groups > 1 { 2 * groups } else { 1 })?)
+    let ((kernel, tiling), len) = (build(device, &shape)?, pass.count());
+    let mut groups = len.div_ceil(tiling.tile()).min(most_groups);
+    let mut sizes = vec![len];
+    let results = match shape.ending {
+        Ending::Numbers(_) | Ending::Flags => len,
+        Ending::Fold(_) if groups > 1 => 2 * groups,
+        Ending::Fold(_) => 1,
+        Ending::FoldRows(_, width) => {
+            let lanes = width.div_ceil(TERMS_OF_A_LANE).min(tiling.group).next_power_of_two();
+            groups = (len / width * lanes).div_ceil(tiling.group);
+            sizes.extend([width, lanes]);
+            len / width
         }
     };
+    let output = match target {
+        Some(target) => target.clone(),
+        None => allocate(device, shape.ending.output(shape.scalar), results)?,
+    };
     if len == 0 {
-        return Ok(output);
+        return output.cast::<u32>()?.fill(0).map(|()| output);
     }
 
     let mut args: Vec<Arg> = [&output].into_iter().chain(&pass.inputs).map(Arg::from).collect();
     args.extend(pass.constants.iter().map(|&(_, constant)| Arg::from(constant)));
-    args.push((len as u64).into());
+    args.extend(
+        pass.strides.iter().flat_map(|(_, stride)| [stride.each, stride.len]).map(Arg::from),
+    );
+    args.extend(sizes.into_iter().map(Arg::from));
     let grid = Grid::new(groups * tiling.group).group(tiling.group);
-    // SAFETY: the kernel reads no input past `len`, or past its first number, and a pass's inputs
-    // are that long. It writes only the new output, each element from one work-item.
+    // SAFETY: the kernel reads no input past `len`, its first number or its stride, and a pass's
+    // inputs are that long. It writes only the output, each element from one work-item.
     unsafe { kernel.launch(grid, args) }?;
     Ok(output)
 }

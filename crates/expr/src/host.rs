@@ -1,12 +1,11 @@
 //! Running a pass on the host's cores, a block at a time.
 
-use std::ops::{Add, Div, Mul, Neg, Range, Sub};
+use std::ops::Range;
 
-use atomlane_core::arithmetic::{Binary, Unary};
-use atomlane_core::{AnyBuffer, Buffer, Device, Float, Result, prefetch};
-use bytemuck::Pod;
+use atomlane_core::{AnyBuffer, Buffer, Device, Fold, Numeric, Result, prefetch, with_numeric};
 
-use crate::pass::{Ending, Index, Pass, Step, is_f64};
+use crate::functions::{Functions, map_with};
+use crate::pass::{Ending, Index, Pass, Step, Stride};
 
 /// Long enough to hide the choice of a step, and short enough that all inputs stream at once.
 const BLOCK_BYTES: usize = 1024;
@@ -18,177 +17,180 @@ const PART: usize = 1 << 16;
 /// The running sums of a part, which are enough for any vector unit to keep several going.
 const LANES: usize = 64;
 
-pub trait Real:
-    Float
-    + PartialOrd
-    + From<u8>
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-    + Neg<Output = Self>
-{
-    fn from_f64(number: f64) -> Self;
-    fn map(function: Unary, a: &[Self], out: &mut [Self]);
-    fn zip(function: Binary, a: &[Self], b: &[Self], out: &mut [Self]);
-}
-
-#[inline(always)]
-fn map_with<T: Copy, O>(a: &[T], out: &mut [O], function: impl Fn(T) -> O) {
-    for (out, &a) in out.iter_mut().zip(a) {
-        *out = function(a);
-    }
-}
-
-#[inline(always)]
-fn zip_with<T: Copy>(a: &[T], b: &[T], out: &mut [T], function: impl Fn(T, T) -> T) {
-    for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
-        *out = function(a, b);
-    }
-}
-
-macro_rules! reals {
-    ($($real:ident),*) => {$(
-        impl Real for $real {
-            fn from_f64(number: f64) -> Self {
-                number as Self
-            }
-
-            #[inline(always)]
-            fn map(function: Unary, a: &[Self], out: &mut [Self]) {
-                match function {
-                    Unary::Negate => map_with(a, out, |a| -a),
-                    Unary::Log2 => map_with(a, out, Self::log2),
-                    Unary::Exp => map_with(a, out, Self::exp),
-                    Unary::Sin => map_with(a, out, Self::sin),
-                    Unary::Cos => map_with(a, out, Self::cos),
-                    Unary::Tan => map_with(a, out, Self::tan),
-                    Unary::Floor => map_with(a, out, Self::floor),
-                    Unary::Heaviside => map_with(a, out, |a| Self::from(a >= 0.0)),
-                }
-            }
-
-            #[inline(always)]
-            fn zip(function: Binary, a: &[Self], b: &[Self], out: &mut [Self]) {
-                match function {
-                    Binary::Add => zip_with(a, b, out, |a, b| a + b),
-                    Binary::Subtract => zip_with(a, b, out, |a, b| a - b),
-                    Binary::Multiply => zip_with(a, b, out, |a, b| a * b),
-                    Binary::Divide => zip_with(a, b, out, |a, b| a / b),
-                    Binary::Min => zip_with(a, b, out, Self::min),
-                    Binary::Max => zip_with(a, b, out, Self::max),
-                    Binary::Pow => zip_with(a, b, out, Self::powf),
-                    Binary::Greater => zip_with(a, b, out, |a, b| Self::from(a > b)),
-                    Binary::AtLeast => zip_with(a, b, out, |a, b| Self::from(a >= b)),
-                    Binary::Equal => zip_with(a, b, out, |a, b| Self::from(a == b)),
-                }
-            }
-        }
-    )*};
-}
-reals!(f32, f64);
-
-pub fn run<T: Real>(device: &Device, pass: &Pass, ending: Ending) -> Result<AnyBuffer> {
-    match ending {
-        Ending::F32 => store(device, pass, ending, |number: T| number.into() as f32),
-        Ending::F64 => store(device, pass, ending, |number: T| -> f64 { number.into() }),
-        Ending::Flags => store(device, pass, ending, |number: T| u32::from(number != T::from(0))),
-        Ending::Sum => sum::<T>(device, pass),
-    }
-}
-
-fn typed_inputs<T: Real>(pass: &Pass) -> Result<Vec<Buffer<T>>> {
-    pass.inputs.iter().map(AnyBuffer::cast).collect()
-}
-
-fn store<T: Real, O: Pod + Send>(
+/// A `target` is aligned, as long as the pass, and apart from its inputs.
+pub fn run<T: Functions>(
     device: &Device,
     pass: &Pass,
     ending: Ending,
-    convert: impl Fn(T) -> O + Sync,
+    target: Option<&AnyBuffer>,
 ) -> Result<AnyBuffer> {
-    let fill = |inputs: &[&[T]], part: usize, out: &mut [O]| {
-        let first = part * PART;
-        let positions = first..first + out.len();
-        sweep(
-            pass,
-            inputs,
-            positions,
-            #[inline(always)]
-            |at, block| map_with(block, &mut out[at - first..], &convert),
-        );
-    };
-    let name = pass.shape(is_f64::<T>(), ending).name();
-    let output = device.compute_on_host(name, &typed_inputs(pass)?, (pass.count(), PART), fill)?;
-    Ok(AnyBuffer::clone(&output))
-}
-
-/// One part gives the total. Each of several gives its own sum and its error, which are then summed.
-fn sum<T: Real>(device: &Device, pass: &Pass) -> Result<AnyBuffer> {
-    let (len, zero) = (pass.count(), T::from(0));
-    let fill = |inputs: &[&[T]], part: usize, out: &mut [T]| {
-        let mut lanes = Lanes { sums: [zero; LANES], errors: [zero; LANES] };
-        sweep(
-            pass,
-            inputs,
-            part * PART..len.min((part + 1) * PART),
-            #[inline(always)]
-            |_, block| lanes.add(block),
-        );
-        match (lanes.total(), out) {
-            ([sum, error], [only]) => *only = sum + error,
-            (both, out) => out.copy_from_slice(&both),
+    let inputs = pass.inputs.iter().map(AnyBuffer::cast).collect::<Result<_>>()?;
+    let job = Job::<T> { device, pass, name: pass.shape(T::SCALAR, ending).name(), inputs };
+    match ending {
+        Ending::Numbers(own) if own == T::SCALAR => job.store(target, |number| number),
+        Ending::Numbers(other) => with_numeric!(other, O => job.store(target, cast::<T, O>)),
+        Ending::Flags => job.store(target, |number| u32::from(number != T::zeroed())),
+        Ending::FoldRows(fold, width) => job.fold(fold, width, false),
+        // Each of several parts gives two numbers, which are then folded.
+        Ending::Fold(fold) if pass.count() > PART => {
+            run::<T>(device, &Pass::read(job.fold(fold, PART, true)?), ending, None)
         }
-    };
-    let name = pass.shape(is_f64::<T>(), Ending::Sum).name();
-    let results = if len > PART { 2 * len.div_ceil(PART) } else { 1 };
-    let output = AnyBuffer::clone(&*device.compute_on_host(
-        name,
-        &typed_inputs(pass)?,
-        (results, 2),
-        fill,
-    )?);
-    if results > 1 { sum::<T>(device, &Pass::read(output)) } else { Ok(output) }
+        Ending::Fold(_) if pass.count() == 0 => Ok(AnyBuffer::clone(&*device.zeros::<T>(1)?)),
+        Ending::Fold(fold) => job.fold(fold, pass.count(), false),
+    }
 }
 
-#[repr(align(64))]
+#[inline(always)]
+fn cast<T: Numeric, O: Numeric>(number: T) -> O {
+    O::cast(number.number())
+}
+
+struct Job<'a, T> {
+    device: &'a Device,
+    pass: &'a Pass,
+    name: &'static str,
+    inputs: Vec<Buffer<T>>,
+}
+
+impl<T: Functions> Job<'_, T> {
+    fn store<O: Numeric>(
+        &self,
+        target: Option<&AnyBuffer>,
+        convert: impl Fn(T) -> O + Sync,
+    ) -> Result<AnyBuffer> {
+        let output =
+            target.map_or_else(|| self.device.allocate(self.pass.count()), AnyBuffer::cast)?;
+        let fill = |inputs: &[&[T]], part: usize, out: &mut [O]| {
+            let (first, len) = (part * PART, out.len());
+            // Through `dyn`, all conversions share one sweep's code.
+            let take: &mut dyn FnMut(usize, &[T]) =
+                &mut |at, block| map_with(block, &mut out[at - first..], &convert);
+            sweep(self.pass, inputs, first..first + len, take);
+        };
+        self.device.compute_on_host_into(self.name, &self.inputs, (&output, PART), fill)?;
+        Ok(AnyBuffer::clone(&output))
+    }
+
+    /// One number for each row, or two that fold to it if it `is_partial`. The last may be short.
+    fn fold(&self, fold: Fold, width: usize, is_partial: bool) -> Result<AnyBuffer> {
+        let (len, each, part_rows) =
+            (self.pass.count(), 1 + usize::from(is_partial), (PART / width).max(1));
+        let fill = |inputs: &[&[T]], part: usize, out: &mut [T]| {
+            let positions = part * part_rows * width..len.min((part + 1) * part_rows * width);
+            let (mut lanes, mut out) = (Lanes::new(fold, width), out.chunks_mut(each));
+            let (mut row_start, end) = (positions.start, positions.end);
+            sweep(
+                self.pass,
+                inputs,
+                positions,
+                #[inline(always)]
+                |mut at, mut block| {
+                    while let [first, ..] = *block {
+                        if at == row_start {
+                            lanes.start(first);
+                        }
+                        let row_end = end.min(row_start + width);
+                        let (terms, rest) = block.split_at(block.len().min(row_end - at));
+                        lanes.add(terms);
+                        (at, block) = (at + terms.len(), rest);
+                        if at == row_end {
+                            lanes.finish(out.next().expect("each row has a place"));
+                            row_start = at;
+                        }
+                    }
+                },
+            );
+        };
+        let sizes = (len.div_ceil(width) * each, part_rows * each);
+        Ok(AnyBuffer::clone(&*self.device.compute_on_host(self.name, &self.inputs, sizes, fill)?))
+    }
+}
+
+#[repr(C, align(64))]
 struct Lanes<T> {
     sums: [T; LANES],
     errors: [T; LANES],
+    /// Those that a row reaches, a power of two.
+    used: usize,
+    fold: Fold,
 }
 
 /// Knuth's two-sum, which finds the exact error of an addition.
 #[inline(always)]
-fn add_exactly<T: Real>(sum: &mut T, error: &mut T, term: T) {
-    let next = *sum + term;
-    let taken = next - *sum;
-    *error = *error + ((*sum - (next - taken)) + (term - taken));
+fn add_exactly<T: Numeric>(sum: &mut T, error: &mut T, term: T) {
+    let next = sum.plus(term);
+    let taken = next.minus(*sum);
+    *error = error.plus(sum.minus(next.minus(taken)).plus(term.minus(taken)));
     *sum = next;
 }
 
-impl<T: Real> Lanes<T> {
+#[inline(always)]
+fn fold_row<T: Numeric>(fold: Fold, sums: &mut [T], errors: &mut [T], terms: &[T]) {
+    let lanes = sums.iter_mut().zip(errors).zip(terms);
+    match fold {
+        Fold::Sum => lanes.for_each(|((sum, error), &term)| add_exactly(sum, error, term)),
+        Fold::Least => lanes.for_each(|((least, _), &term)| *least = least.lesser(term)),
+        Fold::Greatest => lanes.for_each(|((most, _), &term)| *most = most.greater(term)),
+    }
+}
+
+impl<T: Numeric> Lanes<T> {
+    fn new(fold: Fold, width: usize) -> Self {
+        let zeros = [T::zeroed(); LANES];
+        Self { sums: zeros, errors: zeros, used: width.min(LANES).next_power_of_two(), fold }
+    }
+
+    /// An extreme may take in a number twice, so each lane starts from the row's first.
+    #[inline(always)]
+    fn start(&mut self, first: T) {
+        self.sums[..self.used].fill(if self.fold == Fold::Sum { T::zeroed() } else { first });
+        self.errors[..self.used].fill(T::zeroed());
+    }
+
     #[inline(always)]
     fn add(&mut self, terms: &[T]) {
         for row in terms.chunks(LANES) {
-            for ((sum, error), &term) in self.sums.iter_mut().zip(&mut self.errors).zip(row) {
-                add_exactly(sum, error, term);
-            }
+            fold_row(self.fold, &mut self.sums, &mut self.errors, row);
         }
     }
 
-    fn total(&self) -> [T; 2] {
-        let (mut sum, mut error) = (T::from(0), T::from(0));
-        for (&term, &lost) in self.sums.iter().zip(&self.errors) {
-            add_exactly(&mut sum, &mut error, term);
-            error = error + lost;
+    #[inline(always)]
+    fn finish(&mut self, out: &mut [T]) {
+        for half in (0..self.used.ilog2()).rev().map(|power| 1 << power) {
+            let ((sums, terms), (errors, lost)) =
+                (self.sums.split_at_mut(half), self.errors.split_at_mut(half));
+            fold_row(self.fold, sums, errors, terms);
+            errors.iter_mut().zip(lost).for_each(|(error, lost)| *error = error.plus(*lost));
         }
-        // An infinite sum has an error of NaN.
-        [sum, if error.into().is_finite() { error } else { T::from(0) }]
+        let (sum, error) = (self.sums[0], self.errors[0]);
+        // An infinite sum has an error that is not finite.
+        let error = if error.minus(error).is_unordered() { T::zeroed() } else { error };
+        match (self.fold, out) {
+            (Fold::Sum, [only]) => *only = sum.plus(error),
+            (Fold::Sum, both) => both.copy_from_slice(&[sum, error]),
+            (_, out) => out.fill(sum),
+        }
+    }
+}
+
+/// Fills a block that starts at a position.
+fn fill_strided<T: Copy>(mut block: &mut [T], input: &[T], stride: Stride, mut at: usize) {
+    let (each, input) = (stride.each as usize, &input[..stride.len as usize]);
+    while !block.is_empty() {
+        let rest = &input[at / each % input.len()..];
+        let len = block.len().min(if each == 1 { rest.len() } else { each - at % each });
+        let run = block.split_off_mut(..len).expect("it is no longer than the block");
+        if each == 1 {
+            run.copy_from_slice(&rest[..len])
+        } else {
+            run.fill(rest[0])
+        }
+        at += len;
     }
 }
 
 /// Hands `take` each block of results and its first position, in the widest vectors at hand.
-fn sweep<T: Real>(
+fn sweep<T: Functions>(
     pass: &Pass,
     inputs: &[&[T]],
     positions: Range<usize>,
@@ -197,7 +199,7 @@ fn sweep<T: Real>(
     #[cfg(target_arch = "x86_64")]
     if std::is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "avx2")]
-        fn with_avx2<T: Real>(
+        fn with_avx2<T: Functions>(
             pass: &Pass,
             inputs: &[&[T]],
             positions: Range<usize>,
@@ -212,7 +214,7 @@ fn sweep<T: Real>(
 }
 
 #[inline(always)]
-fn sweep_blocks<T: Real>(
+fn sweep_blocks<T: Functions>(
     pass: &Pass,
     inputs: &[&[T]],
     positions: Range<usize>,
@@ -222,14 +224,14 @@ fn sweep_blocks<T: Real>(
     let mut varies = Vec::with_capacity(steps.len());
     for step in steps {
         varies.push(match *step {
-            Step::Element(_) => true,
+            Step::Element(_) | Step::Strided(..) => true,
             Step::First(_) | Step::Constant(_) => false,
             Step::Unary(_, a) => varies[usize::from(a)],
             Step::Binary(_, a, b) => varies[usize::from(a)] || varies[usize::from(b)],
         });
     }
     // A block for each step. What does not vary is left there from the first block on.
-    let mut scratch = vec![T::from(0); steps.len() * block + LINE_BYTES];
+    let mut scratch = vec![T::zeroed(); steps.len() * block + LINE_BYTES];
     let unaligned = scratch.as_ptr().align_offset(LINE_BYTES).min(LINE_BYTES);
     let scratch = &mut scratch[unaligned..];
     for start in positions.clone().step_by(block) {
@@ -248,9 +250,13 @@ fn sweep_blocks<T: Real>(
                     ahead.for_each(|bytes| prefetch(block.wrapping_byte_add(bytes)));
                 }
                 Step::First(input) => own.fill(inputs[usize::from(input)][0]),
-                Step::Constant(index) => {
-                    own.fill(T::from_f64(pass.constants[usize::from(index)].1))
-                }
+                Step::Strided(input, stride) => fill_strided(
+                    own,
+                    inputs[usize::from(input)],
+                    pass.strides[usize::from(stride)].1,
+                    start,
+                ),
+                Step::Constant(index) => own.fill(T::cast(pass.constants[usize::from(index)].1)),
                 Step::Unary(function, a) => T::map(function, of(a), own),
                 Step::Binary(function, a, b) => T::zip(function, of(a), of(b), own),
             }

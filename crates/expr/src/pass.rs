@@ -1,7 +1,7 @@
 //! One sweep over memory: a straight list of steps.
 
 use atomlane_core::arithmetic::{Binary, Unary};
-use atomlane_core::{AnyBuffer, Float};
+use atomlane_core::{AnyBuffer, Device, Fold, Number, Result, Scalar, with_numeric};
 
 /// A position among a pass's steps, inputs or constants.
 pub type Index = u8;
@@ -13,6 +13,8 @@ pub enum Step {
     Element(Index),
     /// An input's first number, at every position.
     First(Index),
+    /// An input's number at the place that a [`Stride`] gives for the position.
+    Strided(Index, Index),
     Constant(Index),
     Unary(Unary, Index),
     Binary(Binary, Index, Index),
@@ -21,10 +23,18 @@ pub enum Step {
 /// What becomes of the numbers of the last step.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
-    F32,
-    F64,
+    Numbers(Scalar),
     Flags,
-    Sum,
+    Fold(Fold),
+    /// One number for each row of a width, which is no part of the shape.
+    FoldRows(Fold, usize),
+}
+
+/// A position reads the place `position / each % len`.
+#[derive(Clone, Copy)]
+pub struct Stride {
+    pub each: u32,
+    pub len: u32,
 }
 
 /// No input is shorter than the pass, unless only its first number is read.
@@ -33,7 +43,9 @@ pub struct Pass {
     pub steps: Vec<Step>,
     pub inputs: Vec<AnyBuffer>,
     /// Each with the number of its node. Merging them by value would let values change the shape.
-    pub constants: Vec<(usize, f64)>,
+    pub constants: Vec<(usize, Number)>,
+    /// Likewise.
+    pub strides: Vec<(usize, Stride)>,
     /// Constants alone have no length.
     pub len: Option<usize>,
 }
@@ -44,27 +56,42 @@ pub struct Shape<'a> {
     pub steps: &'a [Step],
     pub inputs: usize,
     pub constants: usize,
-    pub is_f64: bool,
+    pub strides: usize,
+    pub scalar: Scalar,
     pub ending: Ending,
 }
 
-pub const fn is_f64<T: Float>() -> bool {
-    size_of::<T>() == size_of::<f64>()
+pub fn allocate(device: &Device, scalar: Scalar, len: usize) -> Result<AnyBuffer> {
+    with_numeric!(scalar, T => Ok(AnyBuffer::clone(&*device.allocate::<T>(len)?)))
 }
 
 impl Ending {
-    pub fn numbers<T: Float>() -> Self {
-        if is_f64::<T>() { Self::F64 } else { Self::F32 }
+    /// The type of the results of a pass over some type.
+    pub fn output(self, own: Scalar) -> Scalar {
+        match self {
+            Self::Numbers(scalar) => scalar,
+            Self::Flags => Scalar::U32,
+            Self::Fold(_) | Self::FoldRows(..) => own,
+        }
+    }
+
+    pub fn fold(self) -> Option<Fold> {
+        if let Self::Fold(fold) | Self::FoldRows(fold, _) = self { Some(fold) } else { None }
     }
 }
 
 impl Pass {
     pub fn read(buffer: AnyBuffer) -> Self {
         let len = Some(buffer.len());
-        Self { steps: vec![Step::Element(0)], inputs: vec![buffer], constants: Vec::new(), len }
+        Self { steps: vec![Step::Element(0)], inputs: vec![buffer], len, ..Self::default() }
     }
 
-    pub fn constant(node: usize, value: f64) -> Self {
+    pub fn strided(node: usize, buffer: AnyBuffer, stride: Stride, len: usize) -> Self {
+        let (steps, strides) = (vec![Step::Strided(0, 0)], vec![(node, stride)]);
+        Self { steps, strides, len: Some(len), ..Self::read(buffer) }
+    }
+
+    pub fn constant(node: usize, value: Number) -> Self {
         Self { steps: vec![Step::Constant(0)], constants: vec![(node, value)], ..Self::default() }
     }
 
@@ -86,6 +113,13 @@ impl Pass {
         both
     }
 
+    /// The same with a length, which is its own unless it is of a single number.
+    pub fn broadcast(&self, len: usize) -> Self {
+        let mut longer = Self { len: Some(len), ..Self::default() };
+        longer.absorb(self);
+        longer
+    }
+
     /// Gives the position that the other's last step gets.
     fn absorb(&mut self, other: &Self) -> Index {
         let mut moved: Vec<Index> = Vec::with_capacity(other.steps.len());
@@ -95,7 +129,16 @@ impl Pass {
             };
             let step = match step {
                 Step::Element(index) if other.count() != 1 => Step::Element(input(index)),
-                Step::Element(index) | Step::First(index) => Step::First(input(index)),
+                Step::Strided(index, stride) if other.count() != 1 => {
+                    let stride = &other.strides[usize::from(stride)];
+                    Step::Strided(
+                        input(index),
+                        position(&mut self.strides, stride, |a, b| a.0 == b.0),
+                    )
+                }
+                Step::Element(index) | Step::First(index) | Step::Strided(index, _) => {
+                    Step::First(input(index))
+                }
                 Step::Constant(index) => {
                     let constant = &other.constants[usize::from(index)];
                     Step::Constant(position(&mut self.constants, constant, |a, b| a.0 == b.0))
@@ -110,9 +153,9 @@ impl Pass {
         moved[moved.len() - 1]
     }
 
-    pub fn shape(&self, is_f64: bool, ending: Ending) -> Shape<'_> {
+    pub fn shape(&self, scalar: Scalar, ending: Ending) -> Shape<'_> {
         let (inputs, constants) = (self.inputs.len(), self.constants.len());
-        Shape { steps: &self.steps, inputs, constants, is_f64, ending }
+        Shape { steps: &self.steps, inputs, constants, strides: self.strides.len(), scalar, ending }
     }
 }
 
@@ -120,8 +163,10 @@ impl Shape<'_> {
     /// The name of its kernel, which a profile shows.
     pub fn name(&self) -> &'static str {
         match (self.ending, self.steps) {
-            (Ending::Sum, [Step::Element(_)]) => "plain_sum",
-            (Ending::Sum, _) => "fused_sum",
+            (Ending::Fold(Fold::Sum), [Step::Element(_)]) => "plain_sum",
+            (Ending::Fold(Fold::Sum), _) => "fused_sum",
+            (Ending::Fold(_), _) => "fused_extreme",
+            (Ending::FoldRows(..), _) => "fused_rows",
             _ => "fused_map",
         }
     }
@@ -133,8 +178,15 @@ impl Shape<'_> {
             Step::Constant(constant) => [2, 0, constant, 0],
             Step::Unary(function, a) => [3, function as u8, a, 0],
             Step::Binary(function, a, b) => [4, function as u8, a, b],
+            Step::Strided(input, stride) => [5, 0, input, stride],
         });
-        ShapeKey([self.is_f64.into(), self.ending as u8].into_iter().chain(steps).collect())
+        let [ending, detail] = match self.ending {
+            Ending::Numbers(scalar) => [0, scalar as u8],
+            Ending::Flags => [1, 0],
+            Ending::Fold(fold) => [2, fold as u8],
+            Ending::FoldRows(fold, _) => [3, fold as u8],
+        };
+        ShapeKey([self.scalar as u8, ending, detail].into_iter().chain(steps).collect())
     }
 }
 

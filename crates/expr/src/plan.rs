@@ -2,11 +2,14 @@
 
 use std::cmp::Ordering;
 
-use atomlane_core::arithmetic::{Binary, Expr, Node, Operation};
-use atomlane_core::{AnyBuffer, Device, Error, Float, Language, Result};
+use atomlane_core::arithmetic::{Binary, Node, Operation, Unary};
+use atomlane_core::columns::backend::Arithmetic;
+use atomlane_core::{
+    AnyBuffer, Device, Error, Fold, Language, Number, Result, Scalar, limits, with_numeric,
+};
 use hashbrown::HashMap;
 
-use crate::pass::{Ending, Pass, is_f64};
+use crate::pass::{Ending, Pass, Step, Stride};
 use crate::{device, host};
 
 /// Two passes of this many steps can be merged without overflowing an index.
@@ -59,20 +62,29 @@ impl<'a> Order<'a> {
     }
 }
 
-pub fn evaluate<T: Float>(
+/// The result is in `target`, if one is given.
+pub fn evaluate(
     device: Option<&Device>,
-    expr: &Expr<T>,
+    root: &Node,
     ending: Ending,
+    target: Option<&AnyBuffer>,
 ) -> Result<AnyBuffer> {
-    let mut order = Order::new(expr.root());
-    let engine = Engine { device: order.device(device)?, is_f64: is_f64::<T>() };
+    let mut order = Order::new(root);
+    let device = order.device(device)?;
     // The pass that would give each node's numbers, for as long as a later node needs it.
     let mut passes: Vec<Pass> = Vec::with_capacity(order.nodes.len());
-    let mut is_new_sum = false;
+    let mut is_stored = false;
     for (position, node) in order.nodes.iter().enumerate() {
         let operand =
             |index: usize| order.positions[&std::sync::Arc::as_ptr(&node.operands()[index])];
-        is_new_sum = false;
+        let engine = Engine { device, scalar: node.scalar() };
+        is_stored = matches!(
+            node.operation(),
+            Operation::Fold(_) | Operation::FoldRows(..) | Operation::Cast
+        );
+        if engine.scalar.is_integer() {
+            refuse_if_for_floats(node)?;
+        }
         let pass = match *node.operation() {
             Operation::Buffer(ref buffer) => Pass::read(engine.aligned(buffer)?),
             Operation::Constant(value) => Pass::constant(position, value),
@@ -91,13 +103,40 @@ pub fn evaluate<T: Float>(
                 short if short.count() < len => return Err(misfit("cut", short, len)),
                 long => Pass { len: Some(len), ..long.clone() },
             },
-            Operation::Sum => match &passes[operand(0)] {
-                single if single.count() == 1 => Pass { len: Some(1), ..single.clone() },
-                terms => {
-                    is_new_sum = true;
-                    Pass::read(engine.run(terms, Ending::Sum)?)
+            Operation::Fold(fold) => match &passes[operand(0)] {
+                single if single.count() == 1 => {
+                    is_stored = false;
+                    Pass { len: Some(1), ..single.clone() }
+                }
+                none if none.count() == 0 && fold != Fold::Sum => {
+                    return Err(Error::Invalid(
+                        "an empty vector has no least or greatest number".to_owned(),
+                    ));
+                }
+                terms => Pass::read(engine.run(terms, Ending::Fold(fold), None)?),
+            },
+            Operation::FoldRows(fold, width) => match &passes[operand(0)] {
+                terms if width > 0 && terms.count().is_multiple_of(width) => {
+                    Pass::read(engine.run(terms, Ending::FoldRows(fold, width), None)?)
+                }
+                ragged => {
+                    return Err(Error::Invalid(format!(
+                        "{} numbers do not make rows of {width}",
+                        ragged.count()
+                    )));
                 }
             },
+            Operation::Len => {
+                let len = (passes[operand(0)].count() as u64).number();
+                Pass::constant(position, with_numeric!(engine.scalar, T => T::cast(len).number()))
+            }
+            Operation::Cast => {
+                let (from, pass) =
+                    (Engine { device, scalar: node.operands()[0].scalar() }, &passes[operand(0)]);
+                Pass { len: pass.len, ..Pass::read(from.run(pass, engine.own_numbers(), None)?) }
+            }
+            Operation::Repeat(each) => engine.strided(position, &passes[operand(0)], each, 1)?,
+            Operation::Tile(times) => engine.strided(position, &passes[operand(0)], 1, times)?,
         };
         for used in (0..node.operands().len()).map(operand) {
             order.uses[used] -= 1;
@@ -107,11 +146,22 @@ pub fn evaluate<T: Float>(
         }
         passes.push(pass);
     }
-    let last = &passes[passes.len() - 1];
-    if is_new_sum && ending == engine.own_numbers() {
-        return Ok(last.inputs[0].clone());
+    let (engine, last) = (Engine { device, scalar: root.scalar() }, &passes[passes.len() - 1]);
+    match target {
+        Some(target) => engine.run_into(last, target).map(|()| target.clone()),
+        None if is_stored && ending == engine.own_numbers() => Ok(last.inputs[0].clone()),
+        None => engine.run(last, ending, None),
     }
-    engine.run(last, ending)
+}
+
+fn refuse_if_for_floats(node: &Node) -> Result<()> {
+    let function = match node.operation() {
+        Operation::Unary(Unary::Negate | Unary::Abs | Unary::Heaviside) => return Ok(()),
+        Operation::Unary(function) => format!("{function:?}"),
+        Operation::Binary(Binary::Pow) => "Pow".to_owned(),
+        _ => return Ok(()),
+    };
+    Err(Error::Invalid(format!("{function} is a function of floats: `cast` the integers first")))
 }
 
 fn misfit(change: &str, pass: &Pass, len: usize) -> Error {
@@ -120,56 +170,89 @@ fn misfit(change: &str, pass: &Pass, len: usize) -> Error {
 
 struct Engine<'a> {
     device: &'a Device,
-    is_f64: bool,
+    scalar: Scalar,
 }
 
 impl Engine<'_> {
     fn own_numbers(&self) -> Ending {
-        if self.is_f64 { Ending::F64 } else { Ending::F32 }
+        Ending::Numbers(self.scalar)
     }
 
-    fn run(&self, pass: &Pass, ending: Ending) -> Result<AnyBuffer> {
-        match (self.device.is_host(), self.is_f64) {
-            (true, true) => host::run::<f64>(self.device, pass, ending),
-            (true, false) => host::run::<f32>(self.device, pass, ending),
-            (false, true) => device::run::<f64>(self.device, pass, ending),
-            (false, false) => device::run::<f32>(self.device, pass, ending),
+    fn run(&self, pass: &Pass, ending: Ending, target: Option<&AnyBuffer>) -> Result<AnyBuffer> {
+        match self.device.is_host() {
+            true => {
+                with_numeric!(self.scalar, T => host::run::<T>(self.device, pass, ending, target))
+            }
+            false => device::run(self.device, pass, self.scalar, ending, target),
         }
+    }
+
+    fn run_into(&self, pass: &Pass, target: &AnyBuffer) -> Result<()> {
+        if pass.count() != 1 && pass.count() != target.len() {
+            return Err(Error::Invalid(format!(
+                "cannot put a vector of {} numbers in {target}",
+                pass.count()
+            )));
+        }
+        let pass = &pass.broadcast(target.len());
+        let is_read = |input: &AnyBuffer| std::ptr::eq(input.raw().buffer, target.raw().buffer);
+        if self.is_aligned(target) && !pass.inputs.iter().any(is_read) {
+            return self.run(pass, self.own_numbers(), Some(target)).map(drop);
+        }
+        target.cast::<u32>()?.copy_from(&self.run(pass, self.own_numbers(), None)?.cast()?)
+    }
+
+    /// Each number of a pass so many times running, and all of that so many times over.
+    fn strided(&self, node: usize, pass: &Pass, each: usize, times: usize) -> Result<Pass> {
+        let len = pass.count().saturating_mul(each).saturating_mul(times);
+        limits::check_words(len)?;
+        let stride = Stride {
+            each: each.clamp(1, len.max(1)) as u32,
+            len: pass.count().clamp(1, len.max(1)) as u32,
+        };
+        let stored = match pass.steps[..] {
+            [Step::Element(_)] => pass.inputs[0].clone(),
+            _ => self.run(pass, self.own_numbers(), None)?,
+        };
+        Ok(Pass::strided(node, stored, stride, len))
     }
 
     /// Runs a pass, and puts in its place one that only reads the result.
     fn store(&self, pass: &mut Pass) -> Result<()> {
-        let stored = Pass::read(self.run(pass, self.own_numbers())?);
+        let stored = Pass::read(self.run(pass, self.own_numbers(), None)?);
         *pass = Pass { len: pass.len, ..stored };
         Ok(())
     }
 
-    /// A copy, if the buffer starts where it cannot be read in place.
-    fn aligned(&self, buffer: &AnyBuffer) -> Result<AnyBuffer> {
+    fn is_aligned(&self, buffer: &AnyBuffer) -> bool {
         let alignment = match self.device.is_host() {
             true => buffer.element().size(),
             false => self.device.info().buffer_alignment.max(device::LOAD_BYTES),
         };
-        if buffer.raw().offset.is_multiple_of(alignment) {
+        buffer.raw().offset.is_multiple_of(alignment)
+    }
+
+    /// A copy, if the buffer starts where it cannot be read in place.
+    fn aligned(&self, buffer: &AnyBuffer) -> Result<AnyBuffer> {
+        if self.is_aligned(buffer) {
             return Ok(buffer.clone());
         }
-        self.padded(buffer, buffer.len(), 0.0)
+        self.padded(buffer, buffer.len(), Number::Integer(0))
     }
 
-    fn padded(&self, buffer: &AnyBuffer, len: usize, padding: f64) -> Result<AnyBuffer> {
-        fn pad<T: Float>(buffer: &AnyBuffer, len: usize, padding: T) -> Result<AnyBuffer> {
-            let longer = buffer.device().allocate(len)?;
+    fn padded(&self, buffer: &AnyBuffer, len: usize, padding: Number) -> Result<AnyBuffer> {
+        with_numeric!(self.scalar, T => {
+            let longer = self.device.allocate(len)?;
             longer.slice(..buffer.len())?.copy_from(&buffer.cast()?)?;
-            longer.slice(buffer.len()..)?.fill(padding)?;
+            longer.slice(buffer.len()..)?.fill(T::cast(padding))?;
             Ok(AnyBuffer::clone(&longer))
-        }
-        if self.is_f64 { pad(buffer, len, padding) } else { pad(buffer, len, padding as f32) }
+        })
     }
 
-    fn pad(&self, pass: &Pass, len: usize, padding: f64) -> Result<Pass> {
+    fn pad(&self, pass: &Pass, len: usize, padding: Number) -> Result<Pass> {
         match pass.count().cmp(&len) {
             Ordering::Less => {
-                let short = self.run(pass, self.own_numbers())?;
+                let short = self.run(pass, self.own_numbers(), None)?;
                 self.padded(&short, len, padding).map(Pass::read)
             }
             Ordering::Equal => Ok(Pass { len: Some(len), ..pass.clone() }),

@@ -4,7 +4,7 @@
 //! loads before it uses any, so that many are in flight, and neighbours load neighbouring memory.
 
 use atomlane_core::arithmetic::{Binary, Unary};
-use atomlane_core::{DeviceInfo, Source};
+use atomlane_core::{DeviceInfo, Scalar, Source};
 
 use crate::device::LOAD_BYTES;
 use crate::pass::{Ending, Shape, Step};
@@ -25,7 +25,7 @@ impl Tiling {
     pub fn new(info: &DeviceInfo, shape: &Shape) -> Self {
         let group =
             1 << info.max_group_size.min(info.max_group_dimensions[0]).clamp(1, 256).ilog2();
-        let lanes = LOAD_BYTES / if shape.is_f64 { size_of::<f64>() } else { size_of::<f32>() };
+        let lanes = LOAD_BYTES / shape.scalar.size();
         // Many inputs are many loads already, and a long formula is slow to compile once for each.
         let loads = if shape.inputs <= 4 && shape.steps.len() <= 24 { 4 } else { 1 };
         let index = if info.max_allocation <= u32::MAX.into() { "uint" } else { "ulong" };
@@ -60,11 +60,12 @@ impl Shape<'_> {
             .filter_map(|step| if let Step::Element(input) = *step { Some(input) } else { None })
     }
 
-    /// A call of the formula, given how to spell an input's element.
-    fn call(&self, element: impl Fn(u8) -> String) -> String {
+    /// A call of the formula, given how to spell the position and an input's element there.
+    fn call(&self, at: &str, element: impl Fn(u8) -> String) -> String {
         let args = each(self.leaves(), ", ", |(_, step)| match step {
             Step::Element(input) => element(input),
             Step::First(input) => format!("x{input}[0]"),
+            Step::Strided(input, nth) => format!("x{input}[(uint)({at}) / each{nth} % len{nth}]"),
             Step::Constant(constant) => format!("c{constant}"),
             _ => unreachable!("a function is no leaf"),
         });
@@ -77,12 +78,15 @@ impl Shape<'_> {
             let value = match *step {
                 Step::Unary(function, a) => format!("{}(v{a})", unary_name(function)),
                 Step::Binary(function, a, b) => match function {
-                    Binary::Add => format!("v{a} + v{b}"),
-                    Binary::Subtract => format!("v{a} - v{b}"),
-                    Binary::Multiply => format!("v{a} * v{b}"),
-                    Binary::Divide => format!("v{a} / v{b}"),
-                    Binary::Min => format!("fmin(v{a}, v{b})"),
-                    Binary::Max => format!("fmax(v{a}, v{b})"),
+                    Binary::Add => format!("plus(v{a}, v{b})"),
+                    Binary::Subtract => format!("minus(v{a}, v{b})"),
+                    Binary::Multiply => format!("times(v{a}, v{b})"),
+                    Binary::Divide => format!("quotient(v{a}, v{b})"),
+                    Binary::Remainder => format!("leftover(v{a}, v{b})"),
+                    Binary::If => format!("v{a} != 0 ? v{b} : NOTHING"),
+                    Binary::Unless => format!("v{a} != 0 ? NOTHING : v{b}"),
+                    Binary::Min => format!("lesser(v{a}, v{b})"),
+                    Binary::Max => format!("greater(v{a}, v{b})"),
                     Binary::Pow => format!("pow(v{a}, v{b})"),
                     Binary::Greater => format!("truth(v{a} > v{b})"),
                     Binary::AtLeast => format!("truth(v{a} >= v{b})"),
@@ -102,7 +106,7 @@ impl Shape<'_> {
 
 fn unary_name(function: Unary) -> &'static str {
     match function {
-        Unary::Negate => "-",
+        Unary::Negate => "negated",
         Unary::Log2 => "log2",
         Unary::Exp => "exp",
         Unary::Sin => "sin",
@@ -110,6 +114,10 @@ fn unary_name(function: Unary) -> &'static str {
         Unary::Tan => "tan",
         Unary::Floor => "floor",
         Unary::Heaviside => "heaviside",
+        Unary::Abs => "magnitude",
+        Unary::Sqrt => "sqrt",
+        Unary::Ln => "log",
+        Unary::Tanh => "tanh",
     }
 }
 
@@ -122,15 +130,11 @@ fn filled(name: &str, template: &str, parts: &[(&str, String)]) -> Source {
 
 pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
     let Tiling { group, lanes, loads, index } = tiling;
-    let number = if shape.is_f64 { "double" } else { "float" };
-    let output = match shape.ending {
-        Ending::F32 => "float",
-        Ending::F64 => "double",
-        Ending::Flags => "uint",
-        Ending::Sum => number,
-    };
+    let (number, output) = (shape.scalar, shape.ending.output(shape.scalar));
+    let (is_signed, fold) = (matches!(number, Scalar::I32 | Scalar::I64), shape.ending.fold());
     let convert = |call: String| match shape.ending {
         Ending::Flags => format!("(uint)({call} != 0)"),
+        _ if output.is_integer() && !number.is_integer() => format!("convert_{output}_sat({call})"),
         _ => format!("({output}){call}"),
     };
     let fetch = each(0..loads, "", |load| {
@@ -141,9 +145,13 @@ pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
         })
     });
     let consume = each(0..loads, "\n", |load| {
-        let lane = |lane: usize| shape.call(|input| format!("a{input}_{load}.s{lane}"));
+        let lane = |lane: usize| {
+            let at = format!("(at + {load} * GROUP) * {lanes} + {lane}");
+            shape.call(&at, |input| format!("a{input}_{load}.s{lane}"))
+        };
         match shape.ending {
-            Ending::Sum => {
+            Ending::FoldRows(..) => String::new(),
+            Ending::Fold(_) => {
                 each(0..lanes, "\n", |index| format!("add(&sum, &error, {});", lane(index)))
             }
             _ => format!(
@@ -152,26 +160,28 @@ pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
             ),
         }
     });
-    let single = shape.call(|input| format!("x{input}[at]"));
-    let single = match shape.ending {
-        Ending::Sum => format!("add(&sum, &error, {single});"),
-        _ => format!("out[at] = {};", convert(single)),
-    };
+    let single = shape.call("at", |input| format!("x{input}[at]"));
     let params = each(0..shape.inputs, "", |input| format!("global const T* restrict x{input}, "))
-        + &each(0..shape.constants, "", |constant| format!("T c{constant}, "));
+        + &each(0..shape.constants, "", |constant| format!("T c{constant}, "))
+        + &each(0..shape.strides, "", |nth| format!("uint each{nth}, uint len{nth}, "));
     let parts = [
         ("$LEAVES", each(shape.leaves(), ", ", |(position, _)| format!("T v{position}"))),
         ("$STATEMENTS", shape.statements()),
         ("$NAME", shape.name().to_owned()),
         ("$PARAMS", format!("global {output}* restrict out, {params}")),
         ("$TILE", fetch + &consume),
-        ("$SINGLE", single),
+        ("$SINGLE", convert(single)),
     ];
     filled("expression.cl", include_str!("kernel.cl.in"), &parts)
-        .define("T", number)
+        .define("T", number.name())
         .define("INDEX", index)
-        .define("HAS_DOUBLE", u8::from(shape.is_f64 || shape.ending == Ending::F64))
-        .define("IS_SUM", u8::from(shape.ending == Ending::Sum))
+        .define("WRAPPING", format!("{}{number}", if is_signed { "u" } else { "" }))
+        .define("HAS_DOUBLE", u8::from([number, output].contains(&Scalar::F64)))
+        .define("IS_FLOAT", u8::from(!number.is_integer()))
+        .define("IS_SIGNED", u8::from(is_signed))
+        .define("IS_FOLD", u8::from(fold.is_some()))
+        .define("FOLD", fold.map_or(0, |fold| fold as u8))
+        .define("HAS_ROWS", u8::from(matches!(shape.ending, Ending::FoldRows(..))))
         .define("GROUP", group)
         .define("LOADS", loads)
         .define("TILE", tiling.tile())
@@ -179,6 +189,8 @@ pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
 
 #[cfg(test)]
 mod tests {
+    use atomlane_core::Fold;
+
     use super::*;
 
     #[test]
@@ -186,16 +198,25 @@ mod tests {
     fn every_step_and_ending_compiles_for_cuda() {
         use {Binary::*, Unary::*};
         let mut steps = vec![Step::Element(0), Step::First(1), Step::Constant(0)];
-        for function in [Add, Subtract, Multiply, Divide, Min, Max, Pow, Greater, AtLeast, Equal] {
+        for function in [
+            Add, Subtract, Multiply, Divide, Min, Max, Pow, Greater, AtLeast, Equal, Remainder, If,
+            Unless,
+        ] {
             steps.push(Step::Binary(function, steps.len() as u8 - 1, function as u8 % 3));
         }
-        for function in [Negate, Log2, Exp, Sin, Cos, Tan, Floor, Heaviside] {
+        for function in [Negate, Log2, Exp, Sin, Cos, Tan, Floor, Heaviside, Abs, Sqrt, Ln, Tanh] {
             steps.push(Step::Unary(function, steps.len() as u8 - 1));
         }
         let compiler = atomlane_cuda::Compiler::new(90).unwrap();
-        for (is_f64, lanes) in [(false, 4), (true, 2)] {
-            for ending in [Ending::F32, Ending::F64, Ending::Flags, Ending::Sum] {
-                let shape = Shape { steps: &steps, inputs: 2, constants: 1, is_f64, ending };
+        for (scalar, lanes) in [(Scalar::F32, 4), (Scalar::F64, 2)] {
+            let stores = [Scalar::F32, Scalar::F64, Scalar::I64].map(Ending::Numbers);
+            for ending in stores.into_iter().chain([
+                Ending::Flags,
+                Ending::Fold(Fold::Sum),
+                Ending::FoldRows(Fold::Least, 3),
+            ]) {
+                let shape =
+                    Shape { steps: &steps, inputs: 2, constants: 1, strides: 0, scalar, ending };
                 let source = opencl(&shape, Tiling { group: 256, lanes, loads: 1, index: "ulong" });
                 assert_eq!(compiler.compile(&source).unwrap().log, "");
             }

@@ -103,6 +103,19 @@ impl Matches {
         )
     }
 
+    /// Each atom that a variable has in any row, once. Memory is bounded by the table's atoms.
+    pub(crate) fn atoms_of(&self, variable: &Variable) -> Result<Column> {
+        let is_distinct = self.declared.len() == 1 && self.plans.len() == 1;
+        let mut atoms = self.on.device().allocate(0)?;
+        for rows in self.clone().select([variable])?.chunks() {
+            atoms = self.on.concat([&atoms, &rows?.words()?[0]])?;
+            if !is_distinct {
+                atoms = self.on.unique(&atoms)?;
+            }
+        }
+        Ok(atoms)
+    }
+
     /// Lists all rows, whatever the limit, and reports on each operator.
     pub fn explain(&self) -> Result<Explanation> {
         let explain = |plan: &Arc<Pipeline>| {

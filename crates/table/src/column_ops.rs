@@ -94,8 +94,23 @@ impl ColumnOps for Primitives {
         Ok(positions)
     }
 
-    fn select(&self, flags: &Column) -> Result<Column> {
-        self.positions_of(self.compared(flags, Comparison::Different, Operand::Constant(0))?, 0)
+    fn select(&self, flags: &Column, values: Option<&Column>) -> Result<Column> {
+        let n = flags.len();
+        let bases = self.words(n.div_ceil(self.tiling.tile()) + 1)?;
+        // SAFETY: there is a count for each tile.
+        unsafe { self.tiles("count_flagged", n, (&bases, flags, n)) }?;
+        let kept = self.words(self.scan_to_total(&bases)?)?;
+        let (has_values, values) =
+            (u32::from(values.is_some()), values.unwrap_or(flags).slice(..n)?);
+        // SAFETY: each flag has a value and each tile a base, and the kernel keeps inside `kept`.
+        unsafe {
+            self.tiles(
+                "keep_flagged",
+                n,
+                (&kept, flags, &values, &bases, has_values, kept.len(), n),
+            )
+        }?;
+        Ok(kept)
     }
 
     fn compare(&self, a: &Column, how: Comparison, b: Operand) -> Result<Column> {
@@ -125,6 +140,13 @@ impl ColumnOps for Primitives {
     fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs> {
         let values = values.cloned().map_or_else(|| self.count_up(keys.len(), 1), Ok)?;
         Ok(self.sort_pairs(Pairs { keys: keys.clone(), values })?.0)
+    }
+
+    fn sort_rows(&self, columns: &[Column]) -> Result<Option<Vec<Column>>> {
+        let [keys] = columns else { return Ok(None) };
+        let (sorted, _) =
+            self.radix_sort(Pairs { keys: keys.clone(), values: self.words(1)? }, false)?;
+        Ok(Some(vec![sorted.keys]))
     }
 
     fn distinct(&self, ids: &Column, part: Range<u32>, end: u32) -> Result<Column> {

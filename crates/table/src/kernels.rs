@@ -1,9 +1,9 @@
 //! Building the built-in kernels for a device.
 
-use atomlane_core::columns::backend::{FAN_IN, MOST_PROBES, Precision};
-use atomlane_core::{Device, DeviceInfo, Program, Result, Source};
+use atomlane_core::columns::backend::{FAN_IN, MOST_PROBES};
+use atomlane_core::{Device, DeviceInfo, Program, Result, Scalar, Source};
 use atomlane_kernels::{
-    NUMBERS_CL, SETS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES,
+    NUMBERS_CL, ROW_LANES, SETS_CL, SHORT_WORDS, SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES,
 };
 
 /// The kernels that are one program.
@@ -12,7 +12,7 @@ pub enum Family {
     Table(Lanes),
     Numbers,
     Sets,
-    Sums(Precision),
+    Sums(Scalar),
 }
 
 /// How the sort and the scans may pass numbers between neighbouring work-items.
@@ -50,8 +50,10 @@ pub fn kernel_sources() -> Vec<Source> {
         (Family::Table(Lanes::CUDA), largest),
         (Family::Numbers, largest),
         (Family::Sets, largest),
-        (Family::Sums(Precision::Single), largest),
-        (Family::Sums(Precision::Double), largest),
+        (Family::Sums(Scalar::I32), largest),
+        (Family::Sums(Scalar::I64), largest),
+        (Family::Sums(Scalar::F32), largest),
+        (Family::Sums(Scalar::F64), largest),
         (Family::Table(Lanes::PORTABLE), largest),
         (Family::Table(Lanes::PORTABLE), smallest),
     ];
@@ -62,17 +64,26 @@ impl Family {
     /// Every name that a condition tests is defined, so that no driver need be asked about it.
     fn source(self, tiling: Tiling) -> Source {
         let of = |files| joined(files, tiling);
-        let sums =
-            |number, is_double| of(SUMS_CL).define("NUMBER", number).define("IS_DOUBLE", is_double);
+        let of_type = |files, scalar: Scalar, saturates: bool| {
+            let unsigned = if matches!(scalar, Scalar::I32 | Scalar::I64) { "u" } else { "" };
+            of(files)
+                .define("NUMBER", scalar.name())
+                .define("WRAPPING", format!("{unsigned}{scalar}"))
+                .define("SATURATES", u8::from(saturates))
+                .define("IS_FLOAT", u8::from(!scalar.is_integer()))
+                .define("IS_DOUBLE", u8::from(scalar == Scalar::F64))
+                .define("IS_LONG", u8::from(scalar.is_integer() && scalar.size() == 8))
+        };
         match self {
-            Self::Table(lanes) => of(TABLE_CL)
+            Self::Table(lanes) => of_type(TABLE_CL, Scalar::U32, true)
                 .define("HAS_SUB_GROUPS", u8::from(lanes.has_sub_groups))
                 .define("HAS_WARPS", u8::from(self.has_warps(tiling)))
                 .define("HAS_PTX", u8::from(lanes.has_ptx)),
             Self::Sets => of(SETS_CL).define("MOST_PROBES", MOST_PROBES),
             Self::Numbers => of(NUMBERS_CL),
-            Self::Sums(Precision::Single) => sums("float", 0),
-            Self::Sums(Precision::Double) => sums("double", 1),
+            Self::Sums(scalar) => of_type(SUMS_CL, scalar, false)
+                .define("HAS_SUB_GROUPS", 0)
+                .define("ROW_LANES", ROW_LANES),
         }
     }
 
@@ -81,12 +92,20 @@ impl Family {
         matches!(self, Self::Table(lanes) if lanes.has_warps) && tiling == Tiling::ALL[0]
     }
 
+    fn local_bytes(self, tiling: Tiling) -> u64 {
+        match self {
+            // A scan has a tile and its scratch.
+            Self::Sums(scalar) => (scalar.size() * (tiling.tile() + 2 * tiling.group)) as u64,
+            _ => tiling.local_bytes() as u64,
+        }
+    }
+
     /// Builds it for the largest groups that the device and each kernel allow.
     pub fn build(self, device: &Device) -> Result<(Program, Tiling)> {
         let info = device.info();
         let most_items = info.max_group_size.min(info.max_group_dimensions[0]);
         for tiling in Tiling::ALL {
-            if tiling.group <= most_items && tiling.local_bytes() as u64 <= info.local_memory {
+            if tiling.group <= most_items && self.local_bytes(tiling) <= info.local_memory {
                 let program = device.build(&self.source(tiling).reused())?;
                 if fits(&program, tiling)? {
                     return Ok((program, tiling));
@@ -94,7 +113,7 @@ impl Family {
             }
         }
         let [.., smallest] = Tiling::ALL;
-        let (group, bytes) = (smallest.group, smallest.local_bytes() as u64);
+        let (group, bytes) = (smallest.group, self.local_bytes(smallest));
         let what = format!(
             "room for an atom table's kernels, which need groups of {group} work-items and {bytes} \
              bytes of local memory"

@@ -19,6 +19,7 @@ mod removal;
 mod set_ops;
 mod storage;
 mod table;
+mod typed_ops;
 
 pub use kernels::kernel_sources;
 pub use table::device_table;

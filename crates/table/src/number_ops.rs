@@ -1,42 +1,44 @@
 //! The operations on values, as kernels that are built when they are first needed.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use atomlane_core::columns::Column;
 use atomlane_core::columns::backend::{KeyRuns, NumberOps, Precision};
-use atomlane_core::{Device, Result};
+use atomlane_core::{AnyBuffer, Device, Result, Scalar, with_numeric};
 
 use crate::kernels::Family;
 use crate::primitives::Primitives;
 
+/// Clones share their programs.
+#[derive(Clone)]
 pub struct NumberKernels {
-    device: Device,
-    moves: OnceLock<Primitives>,
-    single_sums: OnceLock<Primitives>,
-    double_sums: OnceLock<Primitives>,
+    pub device: Device,
+    moves: Arc<OnceLock<Primitives>>,
+    /// By the number of their [`Scalar`].
+    sums: Arc<[OnceLock<Primitives>; Scalar::F64 as usize + 1]>,
 }
 
 impl NumberKernels {
     pub fn new(device: &Device) -> Self {
-        let [moves, single_sums, double_sums] = Default::default();
-        Self { device: device.clone(), moves, single_sums, double_sums }
+        Self { device: device.clone(), moves: Arc::default(), sums: Arc::default() }
     }
 
-    fn moves(&self) -> Result<&Primitives> {
+    pub fn moves(&self) -> Result<&Primitives> {
         Primitives::once(&self.moves, &self.device, Family::Numbers)
     }
 
-    fn sums(&self, precision: Precision) -> Result<&Primitives> {
-        let place = match precision {
-            Precision::Single => &self.single_sums,
-            Precision::Double if self.device.info().f64 => &self.double_sums,
-            Precision::Double => {
-                let what = "f64 arithmetic, so it adds only to f32 values";
-                return Err(self.device.lacks(what, |other| other.f64));
-            }
-        };
-        Primitives::once(place, &self.device, Family::Sums(precision))
+    pub fn sums(&self, scalar: Scalar) -> Result<&Primitives> {
+        if scalar == Scalar::F64 && !self.device.info().f64 {
+            let what = "f64 arithmetic, so it adds only to f32 values";
+            return Err(self.device.lacks(what, |other| other.f64));
+        }
+        Primitives::once(&self.sums[scalar as usize], &self.device, Family::Sums(scalar))
     }
+}
+
+/// The same memory, as a kernel's argument of that type.
+pub fn typed(words: &Column, scalar: Scalar) -> Result<AnyBuffer> {
+    with_numeric!(scalar, T => words.cast::<T>().map(|numbers| AnyBuffer::clone(&numbers)))
 }
 
 impl NumberOps for NumberKernels {
@@ -67,14 +69,6 @@ impl NumberOps for NumberKernels {
         Ok(converted)
     }
 
-    fn order_keys(&self, numbers: &Column) -> Result<[Column; 2]> {
-        let (on, n) = (self.moves()?, numbers.len() / 2);
-        let [highs, lows] = [on.words(n)?, on.words(n)?];
-        // SAFETY: there are two words for each number, and a place in each column.
-        unsafe { on.each("order_keys", n, (&highs, &lows, numbers, n)) }?;
-        Ok([highs, lows])
-    }
-
     fn lengths(&self, offsets: &Column) -> Result<Column> {
         let (on, n) = (self.moves()?, offsets.len().saturating_sub(1));
         let lengths = on.words(2 * n)?;
@@ -84,14 +78,10 @@ impl NumberOps for NumberKernels {
     }
 
     fn fold_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()> {
-        let KeyRuns { fold, precision, width, keys, starts } = runs;
-        let (on, count) = (self.sums(precision)?, keys.len());
+        let KeyRuns { fold, scalar, width, keys, starts } = runs;
+        let (on, count) = (self.sums(scalar)?, keys.len());
         let typed = |words: &Column, rows: usize| {
-            let words = words.slice(..rows * width * precision as usize)?;
-            match precision {
-                Precision::Single => words.cast::<f32>().map(|floats| (*floats).clone()),
-                Precision::Double => words.cast::<f64>().map(|floats| (*floats).clone()),
-            }
+            typed(&words.slice(..rows * width * scalar.size() / 4)?, scalar)
         };
         let (totals, rows) = (typed(totals, starts.len())?, typed(rows, count)?);
         for stride in runs.strides() {

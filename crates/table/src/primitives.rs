@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use atomlane_core::columns::Pairs;
 use atomlane_core::table_backend::TableOptions;
-use atomlane_core::{Args, Buffer, Device, Grid, Program, Result, limits};
+use atomlane_core::{Args, Buffer, Device, Grid, Numeric, Program, Result, limits};
 use atomlane_kernels::Tiling;
 
 use crate::kernels::{Family, Lanes};
@@ -96,15 +96,29 @@ impl Primitives {
 
     /// Replaces each value by the sum of those before it. The last is only a place for the total.
     pub fn scan(&self, values: &Buffer<u32>) -> Result<()> {
-        let (n, tile) = (values.len() - 1, self.tiling.tile());
-        let bases = self.words(n / tile + 1)?;
+        self.scan_into(values, values, values.len() - 1, false)
+    }
+
+    /// Writes the running sums of `n` values to `sums`, which has that many places or one more.
+    /// `T` is the program's type of number.
+    pub fn scan_into<T: Numeric>(
+        &self,
+        sums: &Buffer<T>,
+        values: &Buffer<T>,
+        n: usize,
+        is_inclusive: bool,
+    ) -> Result<()> {
+        assert!(n <= values.len() && sums.len() <= n + 1);
+        let tile = self.tiling.tile();
+        let bases = self.device().allocate::<T>(n / tile + 1)?;
         if n >= tile {
             // SAFETY: there is a sum for each whole tile.
             unsafe { self.tiles("sum_tiles", n / tile * tile, (&bases, values, n)) }?;
-            self.scan(&bases)?;
+            self.scan_into(&bases, &bases, n / tile, false)?;
         }
-        // SAFETY: there are `n + 1` values, and a base for each of their tiles.
-        unsafe { self.tiles("scan_tiles", n + 1, (values, &bases, n)) }
+        let args = (sums, values, &bases, n, sums.len(), u32::from(is_inclusive));
+        // SAFETY: there are `n` values, and a base for each tile of the sums.
+        unsafe { self.tiles("scan_tiles", sums.len(), args) }
     }
 
     /// Scans, and waits for the total.
@@ -163,7 +177,12 @@ impl Primitives {
 
     /// Sorts by key, stably, into new buffers, and gives the largest key. Only the bytes that it
     /// uses cost a pass.
-    pub fn sort_pairs(&self, mut pairs: Pairs) -> Result<(Pairs, u32)> {
+    pub fn sort_pairs(&self, pairs: Pairs) -> Result<(Pairs, u32)> {
+        self.radix_sort(pairs, true)
+    }
+
+    /// Unless it `has_values`, those are neither read nor written.
+    pub fn radix_sort(&self, mut pairs: Pairs, has_values: bool) -> Result<(Pairs, u32)> {
         let n = pairs.keys.len();
         let tiles = n.div_ceil(self.tiling.tile() * if self.has_warps { 2 } else { 1 });
         let places = self.words(256 * tiles + 1)?;
@@ -184,16 +203,18 @@ impl Primitives {
                 largest = seen.get(0)?;
             }
             self.scan(&places)?;
-            let sorted = Pairs { keys: self.words(n)?, values: self.words(n)? };
+            let sorted =
+                Pairs { keys: self.words(n)?, values: self.words(if has_values { n } else { 1 })? };
             let args = (
                 &sorted.keys,
                 &sorted.values,
                 &pairs.keys,
-                &pairs.values.slice(..n)?,
+                &pairs.values.slice(..sorted.values.len())?,
                 &places,
                 n,
                 shift,
                 tiles,
+                u32::from(has_values),
             );
             // SAFETY: the places were counted from these keys, so they are a permutation of `0..n`.
             unsafe { self.each("scatter_pairs", tiles * self.tiling.group, args) }?;

@@ -22,8 +22,10 @@ pub fn device_table() -> Builtins {
 
 fn columns(device: &Device, options: TableOptions) -> Result<ColumnBackend> {
     let on = Primitives::new(device, options)?;
+    let numbers = NumberKernels::new(device);
     Ok(ColumnBackend {
-        numbers: Box::new(NumberKernels::new(device)),
+        typed: Box::new(numbers.clone()),
+        numbers: Box::new(numbers),
         sets: Box::new(SetKernels::new(on.clone())),
         ids: Box::new(on),
     })

@@ -1,5 +1,6 @@
 //! The operations of queries, on all cores.
 
+mod distances;
 mod join;
 mod lists;
 mod numbers;
@@ -7,6 +8,7 @@ mod row_sort;
 mod selection;
 mod sets;
 mod sort;
+mod typed;
 
 use std::num::NonZeroU32;
 use std::ops::Range;
@@ -28,6 +30,7 @@ pub fn native_columns(device: &Device) -> ColumnBackend {
     ColumnBackend {
         ids: Box::new(NativeColumns(device.clone())),
         numbers: Box::new(numbers::NativeNumbers),
+        typed: Box::new(typed::NativeTyped(device.clone())),
         sets: Box::new(sets::NativeSets),
     }
 }
@@ -171,10 +174,14 @@ impl ColumnOps for NativeColumns {
         Ok(positions)
     }
 
-    fn select(&self, flags: &Column) -> Result<Column> {
-        read(&[flags], |inputs| {
+    fn select(&self, flags: &Column, values: Option<&Column>) -> Result<Column> {
+        read(&[flags, values.unwrap_or(flags)], |inputs| {
             let are_set = |rows: Range<usize>| inputs[0][rows].iter().map(|&flag| flag != 0);
-            Selection::of_rows(flags.len(), are_set).positions(&self.0)
+            let selection = Selection::of_rows(flags.len(), are_set);
+            match values {
+                Some(_) => selection.kept(&self.0, |rows| inputs[1][rows].iter().copied()),
+                None => selection.positions(&self.0),
+            }
         })
     }
 

@@ -1,10 +1,8 @@
 //! The operations on values, on all cores.
 
-use std::ops::Add;
-
-use atomlane_core::Result;
 use atomlane_core::columns::Column;
-use atomlane_core::columns::backend::{FAN_IN, Fold, KeyRuns, NumberOps, Precision};
+use atomlane_core::columns::backend::{Arithmetic, FAN_IN, Fold, KeyRuns, NumberOps, Precision};
+use atomlane_core::{Result, with_numeric};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use crate::buffer::{produce, update};
@@ -16,7 +14,7 @@ const GRAIN: usize = 1 << 15;
 pub struct NativeNumbers;
 
 /// A new column with one `B` for each `step` of the `A`s in another.
-fn map<A: Pod + Sync, B: Pod + Send>(
+pub fn map<A: Pod + Sync, B: Pod + Send>(
     from: &Column,
     step: usize,
     each: impl Fn(A) -> B + Sync,
@@ -58,18 +56,6 @@ impl NumberOps for NativeNumbers {
         }
     }
 
-    fn order_keys(&self, numbers: &Column) -> Result<[Column; 2]> {
-        let key = |number: f64| match (number + 0.0).to_bits() {
-            _ if number.is_nan() => u64::MAX,
-            bits if number < 0.0 => !bits,
-            bits => bits | 1 << 63,
-        };
-        Ok([
-            map(numbers, 1, |one| (key(one) >> 32) as u32)?,
-            map(numbers, 1, |one| key(one) as u32)?,
-        ])
-    }
-
     fn lengths(&self, offsets: &Column) -> Result<Column> {
         let words = 2 * offsets.len().saturating_sub(1);
         let ([lengths], ()) =
@@ -92,14 +78,11 @@ impl NumberOps for NativeNumbers {
     }
 
     fn fold_runs(&self, totals: &Column, rows: &Column, runs: KeyRuns) -> Result<()> {
-        match (runs.precision, runs.fold) {
-            (Precision::Single, Fold::Sum) => fold_runs(totals, rows, runs, f32::add),
-            (Precision::Single, Fold::Least) => fold_runs(totals, rows, runs, f32::min),
-            (Precision::Single, Fold::Greatest) => fold_runs(totals, rows, runs, f32::max),
-            (Precision::Double, Fold::Sum) => fold_runs(totals, rows, runs, f64::add),
-            (Precision::Double, Fold::Least) => fold_runs(totals, rows, runs, f64::min),
-            (Precision::Double, Fold::Greatest) => fold_runs(totals, rows, runs, f64::max),
-        }
+        with_numeric!(runs.scalar, T => match runs.fold {
+            Fold::Sum => fold_runs(totals, rows, runs, T::plus),
+            Fold::Least => fold_runs(totals, rows, runs, T::lesser),
+            Fold::Greatest => fold_runs(totals, rows, runs, T::greater),
+        })
     }
 }
 

@@ -31,6 +31,7 @@ struct Field {
 /// The rows in order, unless they are too wide for a key.
 pub fn sorted(columns: &[Column]) -> Result<Option<Vec<Column>>> {
     match columns {
+        [a] => sorted_of([a]),
         [a, b] => sorted_of([a, b]),
         [a, b, c] => sorted_of([a, b, c]),
         [a, b, c, d] => sorted_of([a, b, c, d]),

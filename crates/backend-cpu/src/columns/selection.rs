@@ -35,10 +35,19 @@ impl<F: Fn(Range<usize>) -> I + Sync, I: Iterator<Item = bool>> Selection<F> {
     }
 
     pub fn positions(self, device: &Device) -> Result<Column> {
+        self.kept(device, |rows| rows.start as u32..rows.end as u32)
+    }
+
+    /// The value of each row that passes, given those of all rows in a range.
+    pub fn kept<V: Iterator<Item = u32>>(
+        self,
+        device: &Device,
+        values: impl Fn(Range<usize>) -> V + Sync,
+    ) -> Result<Column> {
         let Self { parts, counts, flags } = self;
         let ([positions], ()) = produce(device, &[], [counts.iter().sum()], |_, [positions]| {
             parallel::for_each_in(split(positions, counts).zip(parts), |(positions, rows)| {
-                let all = rows.start as u32..rows.end as u32;
+                let all = values(rows.clone());
                 if positions.len() == rows.len() {
                     return write(positions, all);
                 }

@@ -10,6 +10,7 @@ mod auto;
 mod buffers;
 mod cache;
 mod checked;
+mod columns;
 mod expressions;
 mod faults;
 mod groups;
@@ -17,6 +18,7 @@ mod images;
 mod interned;
 mod interned_model;
 mod launches;
+mod nearest;
 mod offsets;
 mod opencl_c;
 mod plans;
@@ -32,6 +34,7 @@ mod small_tour;
 mod storage;
 mod storage_model;
 mod streams;
+mod typed_expressions;
 mod values;
 mod wgsl;
 
@@ -64,7 +67,10 @@ pub const ALL: &[&[Case]] = &[
     row_sets::CASES,
     rules::CASES,
     rule_model::CASES,
+    columns::CASES,
     expressions::CASES,
+    typed_expressions::CASES,
+    nearest::CASES,
     faults::CASES,
     small_tour::CASES,
 ];

@@ -27,8 +27,8 @@ pub trait ColumnOps: Send + Sync {
     /// So many positions below `end`, which look random but are the same on every call and backend.
     fn draw(&self, count: usize, end: NonZeroU32) -> Result<Column>;
 
-    /// The positions of the flags that are not 0, in order.
-    fn select(&self, flags: &Column) -> Result<Column>;
+    /// The positions of the flags that are not 0, in order, or else the `values` there.
+    fn select(&self, flags: &Column, values: Option<&Column>) -> Result<Column>;
 
     /// A flag for each pair.
     fn compare(&self, a: &Column, how: Comparison, b: Operand) -> Result<Column>;
@@ -43,9 +43,7 @@ pub trait ColumnOps: Send + Sync {
     fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs>;
 
     /// Sorts rows by all of their columns, if it has a faster way than one column at a time.
-    fn sort_rows(&self, _columns: &[Column]) -> Result<Option<Vec<Column>>> {
-        Ok(None)
-    }
+    fn sort_rows(&self, columns: &[Column]) -> Result<Option<Vec<Column>>>;
 
     /// The ids in part of a column, sorted and without repeats. Any from `end` on are left out.
     fn distinct(&self, ids: &Column, part: Range<u32>, end: u32) -> Result<Column>;

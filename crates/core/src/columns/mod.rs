@@ -4,10 +4,14 @@
 //! query that has its relations runs without the table's lock.
 
 pub mod backend;
+mod grouping;
 mod ids;
 mod numbers;
+mod numeric;
 mod rows;
 mod sets;
+mod typed;
+mod typed_ops;
 
 use std::num::NonZeroU32;
 use std::ops::Range;
@@ -16,8 +20,12 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use self::backend::{ColumnBackend, NewRows, NumberOps, SetMemory};
+pub(crate) use self::grouping::Sorted;
 pub use self::ids::{Column, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs};
+pub use self::numbers::Fold;
+pub use self::numeric::Numeric;
 pub use self::rows::permuted;
+pub use self::typed_ops::Metric;
 use crate::atoms::backend::TableOptions;
 use crate::{AnyBuffer, Buffer, Device, Error, Result, limits};
 
@@ -127,6 +135,12 @@ impl Columns {
         self.backend.ids.gather(&values, width, positions)?.cast()
     }
 
+    /// The positions of the flags that are not 0, in order.
+    pub fn nonzero(&self, flags: &Column) -> Result<Column> {
+        self.check(&[flags])?;
+        self.backend.ids.select(flags, None)
+    }
+
     /// Writes a row of `rows` at each position of `target`. The positions are distinct, and the
     /// buffers do not overlap.
     #[doc(hidden)]
@@ -179,13 +193,7 @@ impl Columns {
         self.backend.ids.draw(count, end)
     }
 
-    /// The positions of the flags that are not 0, in order.
-    pub fn nonzero(&self, flags: &Column) -> Result<Column> {
-        self.check(&[flags])?;
-        self.backend.ids.select(flags)
-    }
-
-    /// The same, unless that is all of them.
+    /// As [`nonzero`](Self::nonzero), unless that is all of them.
     pub fn nonzero_unless_all(&self, flags: &Column) -> Result<Option<Column>> {
         self.filter(flags, Comparison::Different, 0)
     }
@@ -245,9 +253,7 @@ impl Columns {
 
     /// Two columns whose rows are in the order of some numbers. Every NaN is [`NONE`] in both.
     pub fn order_keys(&self, numbers: &Buffer<f64>) -> Result<[Column; 2]> {
-        let words = numbers.cast()?;
-        self.check(&[&words])?;
-        self.backend.numbers.order_keys(&words)
+        Ok(self.keys_of(numbers)?.try_into().expect("an f64 has two words"))
     }
 
     /// The ids in part of a column, sorted and without repeats. Any from `end` on are left out.

@@ -3,7 +3,7 @@
 //! Floats travel as words, so that a device with no `f64` can still store and move them.
 
 use super::Column;
-use crate::Result;
+use crate::{Result, Scalar};
 
 /// In one round of [`NumberOps::fold_runs`], a row takes in at most so many, itself included.
 pub const FAN_IN: usize = 16;
@@ -17,6 +17,13 @@ pub enum Precision {
     Double = 2,
 }
 
+impl Precision {
+    /// Its type.
+    pub fn scalar(self) -> Scalar {
+        if self == Self::Single { Scalar::F32 } else { Scalar::F64 }
+    }
+}
+
 /// Bulk operations on one device. No width is 0, and a position outside its column is skipped.
 pub trait NumberOps: Send + Sync {
     /// Writes `rows`, each of `width` words, at distinct `positions` of `target`: all or none.
@@ -27,10 +34,6 @@ pub trait NumberOps: Send + Sync {
 
     /// Floats of the other precision in this one, rounded to nearest, with ties to even.
     fn convert(&self, numbers: &Column, to: Precision) -> Result<Column>;
-
-    /// Two columns whose rows are in the order of some `f64`. The zeros are equal, and every NaN is
-    /// two words of `NONE`, which is above all numbers.
-    fn order_keys(&self, numbers: &Column) -> Result<[Column; 2]>;
 
     /// The differences between neighbouring offsets, as `f64`.
     fn lengths(&self, offsets: &Column) -> Result<Column>;
@@ -46,7 +49,7 @@ pub trait NumberOps: Send + Sync {
 /// How two numbers become one. The least and the greatest pass over a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fold {
-    /// Their sum.
+    /// Their sum. Integers wrap.
     Sum = 0,
     /// The lesser.
     Least = 1,
@@ -54,14 +57,14 @@ pub enum Fold {
     Greatest = 2,
 }
 
-/// Rows of floats, in runs of equal keys.
+/// Rows of numbers, in runs of equal keys.
 #[derive(Clone, Copy, Debug)]
 pub struct KeyRuns<'a> {
     /// How the rows of a run are combined.
     pub fold: Fold,
-    /// The type of the floats.
-    pub precision: Precision,
-    /// The floats in a row.
+    /// The type of the numbers.
+    pub scalar: Scalar,
+    /// The numbers in a row.
     pub width: usize,
     /// Each row's key. They are sorted.
     pub keys: &'a Column,

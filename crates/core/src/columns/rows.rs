@@ -1,8 +1,8 @@
 //! Tables of ids: several columns of one length.
 
-use super::backend::{Fold, KeyRuns, Precision};
+use super::backend::{Fold, KeyRuns};
 use super::{Column, Columns, Comparison, Lists, Pairs};
-use crate::{Buffer, Result};
+use crate::{Buffer, Result, Scalar};
 
 /// Some columns in another order.
 pub fn permuted(columns: &[Column], order: &[usize]) -> Vec<Column> {
@@ -120,7 +120,7 @@ impl Columns {
     ) -> Result<Buffer<f64>> {
         self.check(&[&numbers, keys]).and(self.check(&[starts]))?;
         let totals = self.repeat(if fold == Fold::Sum { 0.0 } else { f64::NAN }, starts.len())?;
-        let runs = KeyRuns { fold, precision: Precision::Double, width: 1, keys, starts };
+        let runs = KeyRuns { fold, scalar: Scalar::F64, width: 1, keys, starts };
         self.numbers().fold_runs(&totals.cast()?, &numbers.cast()?, runs).map(|()| totals)
     }
 

@@ -41,13 +41,27 @@ impl Device {
         (len, part_len): (usize, usize),
         fill: impl Fn(&[&[T]], usize, &mut [O]) + Sync,
     ) -> Result<Buffer<O>> {
+        let output = self.allocate(len)?;
+        self.compute_on_host_into(name, inputs, (&output, part_len), fill).map(|()| output)
+    }
+
+    /// The same in an existing buffer, which must be of another allocation than the inputs.
+    #[doc(hidden)]
+    pub fn compute_on_host_into<T: Pod + Sync, O: Pod + Send>(
+        &self,
+        name: &str,
+        inputs: &[Buffer<T>],
+        (output, part_len): (&Buffer<O>, usize),
+        fill: impl Fn(&[&[T]], usize, &mut [O]) + Sync,
+    ) -> Result<()> {
+        assert!(inputs.iter().all(|input| !std::ptr::eq(input.raw().buffer, output.raw().buffer)));
         let host =
             self.0.backend.host().ok_or_else(|| {
                 Error::Unsupported(format!("the memory of {self} is not the host's"))
             })?;
-        let (output, part_len) = (self.allocate::<O>(len)?, part_len.max(1));
+        let (len, part_len) = (output.len(), part_len.max(1));
         let all: SmallVec<[&AnyBuffer; 8]> =
-            inputs.iter().map(|input| &**input).chain([&*output]).collect();
+            inputs.iter().map(|input| &**input).chain([&**output]).collect();
         self.queue().hold(&all, || {
             let start = Instant::now();
             let bytes = |buffer: &AnyBuffer, offset: usize, len: usize| {
@@ -64,14 +78,12 @@ impl Device {
             let read = read.collect::<Result<SmallVec<[&[T]; 8]>>>()?;
             host.for_each(len.div_ceil(part_len), &|part| {
                 let (first, size) = (part * part_len, size_of::<O>());
-                let own = bytes(&output, first * size, part_len.min(len - first) * size);
-                // SAFETY: the output is new, and each part of it is handed out once.
+                let own = bytes(output, first * size, part_len.min(len - first) * size);
+                // SAFETY: the output overlaps no input, and each part of it is handed out once.
                 fill(&read, part, bytemuck::cast_slice_mut(unsafe { &mut *own }));
             });
             self.0.profiler.record_finished(name, start.elapsed());
             Ok(())
-        })?;
-        drop(all);
-        Ok(output)
+        })
     }
 }

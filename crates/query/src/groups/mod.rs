@@ -1,7 +1,7 @@
 //! Grouping a query's rows, and aggregates of each group.
 
 mod accumulator;
-mod ranking;
+pub(crate) mod ranking;
 mod result;
 
 use std::sync::Arc;

@@ -3,29 +3,33 @@
 use std::num::NonZeroU32;
 
 use atomlane_core::columns::{Column, Comparison};
-use atomlane_core::{Buffer, Columns, Result};
+use atomlane_core::{Buffer, Columns, Numeric, Result};
 
 const SAMPLE: usize = 1 << 12;
 /// So many more of a sample's numbers than are expected lie below the bound that is taken from it.
 const MARGIN: usize = 16;
 
 /// The first `most` of them. Only the numbers below a bound from a sample are sorted, if those are enough.
-pub fn least(on: &Columns, numbers: &Buffer<f64>, most: usize) -> Result<Column> {
-    let (len, [high, low]) = (numbers.len(), on.order_keys(numbers)?);
+pub fn least<T: Numeric>(on: &Columns, numbers: &Buffer<T>, most: usize) -> Result<Column> {
+    if let Some(few) = on.few_least(numbers, numbers.len(), most)? {
+        return Ok(few);
+    }
+    let (len, keys) = (numbers.len(), on.keys_of(numbers)?);
+    let (words, high) = (keys.len(), &keys[0]);
     let rank = (2 * SAMPLE).saturating_mul(most) / len.max(1) + MARGIN;
     let mut rows = None;
     if let Some(end) = NonZeroU32::new(len as u32).filter(|_| len > 4 * SAMPLE && rank < SAMPLE / 2)
     {
-        let sample = on.sort_pairs(&on.gather(&high, &on.draw(SAMPLE, end)?)?, None)?.keys;
+        let sample = on.sort_pairs(&on.gather(high, &on.draw(SAMPLE, end)?)?, None)?.keys;
         let is_above =
-            on.compare(&high, Comparison::AtLeast, sample.get(rank)?.saturating_add(1))?;
+            on.compare(high, Comparison::AtLeast, sample.get(rank)?.saturating_add(1))?;
         let below = on.positions_where(&is_above, Comparison::Equal, 0)?;
         if below.len() >= most {
-            rows = Some(vec![on.gather(&high, &below)?, on.gather(&low, &below)?, below]);
+            rows = Some([on.gather_all(&keys, &below)?, vec![below]].concat());
         }
     }
-    let rows = rows.map_or_else(|| on.positions(len).map(|all| vec![high, low, all]), Ok)?;
-    on.sorted_by_first(2, rows)?[2].slice(..most.min(len))
+    let rows = rows.map_or_else(|| on.positions(len).map(|all| [keys, vec![all]].concat()), Ok)?;
+    on.sorted_by_first(words, rows)?[words].slice(..most.min(len))
 }
 
 /// The first `most` of them for each value of some `keys`, in the order of those.

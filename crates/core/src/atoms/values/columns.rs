@@ -1,17 +1,14 @@
 //! Values as columns that stay on the device.
 
-use bytemuck::Pod;
-
 use super::Values;
 use super::block::{Block, Form, VectorType, converted};
-use super::grouping::Sorted;
 use crate::atoms::sets::Rows;
 use crate::columns::backend::{Fold, KeyRuns, Precision};
-use crate::columns::{Column, Comparison, NONE};
+use crate::columns::{Column, Comparison, NONE, Numeric, Sorted};
 use crate::{Atom, AtomId, AtomTable, Buffer, Device, Error, Result};
 
 /// `f32` or `f64`, the types of a table's numbers and of arithmetic.
-pub trait Float: Pod + Into<f64> + Send + Sync + sealed::Sealed {}
+pub trait Float: Numeric + Into<f64> + sealed::Sealed {}
 
 mod sealed {
     pub trait Sealed {
@@ -41,6 +38,15 @@ pub struct Gathered<T> {
     pub width: usize,
     /// How many atoms have none.
     pub missing: usize,
+}
+
+/// Where some atoms' vectors are. The rows may be the table's own, so they are only to be read.
+#[doc(hidden)]
+pub struct Located<T> {
+    pub rows: Buffer<T>,
+    pub width: usize,
+    /// Each atom's row, or [`NONE`].
+    pub positions: Column,
 }
 
 /// The atoms that have numbers under one key, and the first number of each.
@@ -97,6 +103,29 @@ impl AtomTable {
         }
         let Gathered { numbers, present, width, missing } = gathered;
         Ok(Gathered { numbers: numbers.cast()?, present, width, missing })
+    }
+
+    /// The vectors that some atoms have under a key, unless it has none. They are read where they
+    /// are stored if all are `T` and equally long, and are otherwise gathered.
+    #[doc(hidden)]
+    pub fn vectors<T: Float>(&self, key: &Atom, atoms: &Column) -> Result<Option<Located<T>>> {
+        self.device().check_owns(atoms.device(), "the column of atoms")?;
+        let (on, values) = (self.columns(), &mut self.lock().values);
+        if let [only] = &values.numbers(key)?.0[..]
+            && only.kind.precision() == T::PRECISION
+        {
+            let (rows, positions) = (only.words.cast()?, on.find(&only.atoms, atoms)?);
+            return Ok(Some(Located { rows, width: only.kind.width, positions }));
+        }
+        let hits = values.hits(key, atoms)?;
+        if hits.is_empty() {
+            return Ok(None);
+        }
+        let Gathered { numbers, present, width, .. } =
+            values.gather(&hits, atoms.len(), 1, T::PRECISION)?;
+        let (positions, found) = (on.repeat(NONE, atoms.len())?, on.nonzero(&present)?);
+        on.put(&positions, &found, &found)?;
+        Ok(Some(Located { rows: numbers.cast()?, width, positions }))
     }
 
     /// Gives each atom one row of `numbers` as its value under a key. The rows are equally long,
@@ -213,7 +242,7 @@ impl Values {
         Ok(Gathered { numbers, present, width: first.block.kind.width, missing })
     }
 
-    /// Those of some sorted atoms whose value under a key is not numbers.
+    /// Those of some sorted.distinct whose value under a key is not numbers.
     fn with_others(&mut self, key: &Atom, atoms: &Column) -> Result<Vec<AtomId>> {
         let Some(held) = self.keys.get_mut(key) else { return Ok(Vec::new()) };
         held.flush(&self.on)?;
@@ -231,9 +260,9 @@ impl Values {
         let on = self.on.clone();
         let sorted = Sorted::by(&on, &rows.atoms)?;
         let words = rows.rows(&on, &sorted.last_rows(&on)?, rows.kind.precision())?;
-        let replaced = self.with_others(key, &sorted.atoms)?;
+        let replaced = self.with_others(key, &sorted.distinct)?;
         let held = self.held(key);
-        held.numbers.store(&on, Block { kind: rows.kind, atoms: sorted.atoms, words })?;
+        held.numbers.store(&on, Block { kind: rows.kind, atoms: sorted.distinct, words })?;
         replaced.iter().for_each(|atom| drop(held.others.remove(atom)));
         Ok(())
     }
@@ -241,12 +270,12 @@ impl Values {
     fn scatter_add(&mut self, key: &Atom, rows: Block) -> Result<()> {
         let (on, width) = (self.on.clone(), rows.kind.width);
         let sorted = Sorted::by(&on, &rows.atoms)?;
-        if let Some(AtomId(id)) = self.with_others(key, &sorted.atoms)?.first() {
+        if let Some(AtomId(id)) = self.with_others(key, &sorted.distinct)?.first() {
             return Err(Error::Invalid(format!(
                 "cannot add to the value of atom {id}, which is not numbers"
             )));
         }
-        let hits = self.hits(key, &sorted.atoms)?;
+        let hits = self.hits(key, &sorted.distinct)?;
         let kinds = || hits.iter().map(|hit| hit.block.kind);
         if let Some(other) = kinds().find(|kind| kind.width != width) {
             return Err(Error::Invalid(format!(
@@ -256,20 +285,22 @@ impl Values {
         }
         let precision = kinds().map(VectorType::precision).fold(rows.kind.precision(), Ord::max);
         let kind = VectorType { form: Form::Floats(precision), width };
-        let old = self.gather(&hits, sorted.atoms.len(), width, precision)?;
+        let old = self.gather(&hits, sorted.distinct.len(), width, precision)?;
         if old.missing > 0 {
             let absent = on.positions_where(&old.present, Comparison::Equal, 0)?;
             on.put(&old.numbers, &absent, &on.device().zeros(old.missing * kind.words())?)?;
         }
         let runs = KeyRuns {
             fold: Fold::Sum,
-            precision,
+            scalar: precision.scalar(),
             width,
             keys: &sorted.keys,
             starts: &sorted.starts,
         };
         on.numbers().fold_runs(&old.numbers, &rows.rows(&on, &sorted.order, precision)?, runs)?;
-        self.held(key).numbers.store(&on, Block { kind, atoms: sorted.atoms, words: old.numbers })
+        self.held(key)
+            .numbers
+            .store(&on, Block { kind, atoms: sorted.distinct, words: old.numbers })
     }
 
     pub fn first_numbers(&mut self, key: &Atom) -> Result<FirstNumbers> {

@@ -6,7 +6,6 @@
 
 mod block;
 mod columns;
-mod grouping;
 
 use std::collections::BTreeMap;
 

@@ -1,29 +1,29 @@
-//! Rows of values, grouped by their atoms.
+//! Rows, grouped by a column of keys.
 
 use crate::columns::{Column, Comparison, NONE, Pairs};
 use crate::{Columns, Result};
 
-/// Rows in the stable order of their atoms.
+/// Rows in the stable order of their keys.
 pub struct Sorted {
     /// Where each row was.
     pub order: Column,
     pub keys: Column,
-    /// The first row of each atom.
+    /// The first row of each key.
     pub starts: Column,
-    /// Each atom once.
-    pub atoms: Column,
+    /// Each key once.
+    pub distinct: Column,
 }
 
 impl Sorted {
-    pub fn by(on: &Columns, atoms: &Column) -> Result<Self> {
-        let Pairs { keys, values: order } = on.sort_pairs(atoms, None)?;
+    pub fn by(on: &Columns, keys: &Column) -> Result<Self> {
+        let Pairs { keys, values: order } = on.sort_pairs(keys, None)?;
         let starts = on.nonzero(&on.changes(&keys, None)?)?;
-        Ok(Self { atoms: on.gather(&keys, &starts)?, order, keys, starts })
+        Ok(Self { distinct: on.gather(&keys, &starts)?, order, keys, starts })
     }
 
-    /// Where each atom's last row was.
+    /// Where each key's last row was.
     pub fn last_rows(&self, on: &Columns) -> Result<Column> {
-        if self.atoms.len() == self.keys.len() {
+        if self.distinct.len() == self.keys.len() {
             return Ok(self.order.clone());
         }
         let next = on.concat([&self.keys.slice(1..)?, &on.repeat(NONE, 1)?])?;

@@ -1,0 +1,146 @@
+// The order of numbers of any type, from their words. Nothing here needs a float or a 64-bit type.
+
+#define SIGN 0x80000000u
+// The bits of a format.
+#define IS_WIDE(format) (((format) & 1u) != 0)
+#define IS_SIGNED(format) (((format) & 2u) != 0)
+#define IS_REAL(format) (((format) & 4u) != 0)
+#define IS_EXACT(format) (((format) & 8u) != 0)
+#define IS_DESCENDING(format) (((format) & 16u) != 0)
+#define INFINITE(format) (IS_WIDE(format) ? 0x7ff00000u : 0x7f800000u)
+
+#define LOCAL_BINS 2048
+#define RANK_ROW 16
+
+// The two words of the host's `Arithmetic::key`. That of a 32-bit number is the first.
+uint2 key_at(global const uint *words, uint i, uint format) {
+    uint high = words[IS_WIDE(format) ? 2 * i + 1 : i], low = IS_WIDE(format) ? words[2 * i] : 0u;
+    if (!IS_REAL(format)) {
+        uint flip = IS_DESCENDING(format) ? NONE : 0u;
+        return (uint2)(high ^ flip ^ (IS_SIGNED(format) ? SIGN : 0u), low ^ flip);
+    }
+    uint size = high & ~SIGN;
+    bool is_negative = (high != size) != IS_DESCENDING(format);
+    if (!IS_EXACT(format)) {
+        if (size + min(low, 1u) > INFINITE(format)) return (uint2)(NONE, NONE);
+        is_negative = is_negative && (size | low) != 0;
+    }
+    low = IS_WIDE(format) ? (is_negative ? ~low : low) + 1 : 0u;
+    return (uint2)((is_negative ? ~size : size) + INFINITE(format) + (low == 0 ? 1u : 0u), low);
+}
+
+bool is_below(uint2 a, uint2 b) {
+    return a.x < b.x || (a.x == b.x && a.y < b.y);
+}
+
+KERNEL order_keys(global uint *highs, global uint *lows, global const uint *words, uint format, uint n) {
+    uint i = get_global_id(0);
+    if (i >= n) return;
+    uint2 key = key_at(words, i, format);
+    highs[i] = key.x;
+    if (IS_WIDE(format)) lows[i] = key.y;
+}
+
+KERNEL from_keys(global uint *words, global const uint *highs, global const uint *lows, uint format, uint n) {
+    uint i = get_global_id(0);
+    if (i >= n) return;
+    uint high = highs[i], low = IS_WIDE(format) ? lows[i] : 0u;
+    if (IS_REAL(format)) {
+        high -= INFINITE(format) + (low == 0 ? 1u : 0u);
+        low = high & SIGN ? ~(low - 1) : low - 1;
+        high = high & SIGN ? high ^ ~SIGN : high;
+    } else if (IS_SIGNED(format)) {
+        high ^= SIGN;
+    }
+    words[IS_WIDE(format) ? 2 * i + 1 : i] = high;
+    if (IS_WIDE(format)) words[2 * i] = low;
+}
+
+// How many of some sorted numbers are below a key, or else are not above it.
+uint count_below(global const uint *sorted, uint high, uint2 key, bool counts_equal, uint format) {
+    uint low = 0;
+    while (low < high) {
+        uint middle = low + (high - low) / 2;
+        uint2 other = key_at(sorted, middle, format);
+        if (counts_equal ? !is_below(key, other) : is_below(other, key)) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+KERNEL search(global uint *positions, global const uint *sorted, global const uint *wanted, uint len, uint format, uint n) {
+    uint i = get_global_id(0);
+    if (i < n) positions[i] = count_below(sorted, len, key_at(wanted, i, format), false, format);
+}
+
+// A group counts the first bins in local memory, so that few bins do not make a queue of atomics.
+KERNEL histogram(global uint *counts, global const uint *words, global const uint *edges, uint bins, uint format, uint n) {
+    local uint here[LOCAL_BINS];
+    uint me = get_local_id(0), first = get_group_id(0) * TILE, end = min(n - first, (uint)TILE);
+    uint near = min(bins, (uint)LOCAL_BINS);
+    for (uint bin = me; bin < near; bin += GROUP) here[bin] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint at = me; at < end; at += GROUP) {
+        uint bin = count_below(edges, bins + 1, key_at(words, first + at, format), true, format) - 1;
+        if (bin < near) atomic_inc(&here[bin]);
+        else if (bin < bins) atomic_inc(&counts[bin]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint bin = me; bin < near; bin += GROUP) {
+        if (here[bin] != 0) atomic_add(&counts[bin], here[bin]);
+    }
+}
+
+// A key and then a position, so no two are equal. One that stands for nothing is all NONE.
+typedef struct {
+    uint high;
+    uint low;
+    uint position;
+} Rank;
+
+Rank earlier_of(Rank a, Rank b) {
+    if (a.high < b.high || (a.high == b.high && (a.low < b.low || (a.low == b.low && a.position < b.position)))) return a;
+    return b;
+}
+
+// The positions of the `most` first numbers in each tile of each row, one in each round. A row has
+// `width` numbers, or else so many `candidates`, which are what an earlier launch found.
+KERNEL first_ranks(global uint *firsts, global const uint *words, global const uint *candidates, uint has_candidates,
+                   uint width, uint most, uint format) {
+    local Rank offers[GROUP];
+    local Rank leaders[RANK_ROW];
+    const Rank nothing = {NONE, NONE, NONE};
+    uint me = get_local_id(0), group = get_group_id(0), tiles = (width + TILE - 1) / TILE;
+    uint start = group / tiles * width, first = group % tiles * TILE + me;
+    Rank own[ITEMS];
+#pragma unroll
+    for (uint k = 0; k < ITEMS; k++) {
+        uint at = first + k * GROUP, position = at >= width ? NONE : has_candidates != 0 ? candidates[start + at] : start + at;
+        uint2 key = (uint2)(NONE, NONE);
+        if (position != NONE) key = key_at(words, position, format);
+        own[k].high = key.x;
+        own[k].low = key.y;
+        own[k].position = position;
+    }
+    uint taken = NONE;
+    for (uint round = 0; round < most; round++) {
+        Rank best = nothing;
+#pragma unroll
+        for (uint k = 0; k < ITEMS; k++) {
+            if (own[k].position == taken) own[k] = nothing;
+            best = earlier_of(best, own[k]);
+        }
+        offers[me] = best;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (me < RANK_ROW) {
+#pragma unroll
+            for (uint k = 1; k < GROUP / RANK_ROW; k++) best = earlier_of(best, offers[k * RANK_ROW + me]);
+            leaders[me] = best;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+        for (uint k = 0; k < RANK_ROW; k++) best = earlier_of(best, leaders[k]);
+        taken = best.position;
+        if (me == 0) firsts[group * most + round] = taken;
+    }
+}
