@@ -37,7 +37,7 @@ pub fn split(all: [u32; 3], offset: [u32; 3], most: u32) -> impl Iterator<Item =
         },
     };
     let even_rows =
-        (all[0].div_ceil(most).max(1)..).take(64).find(|&rows| all[0].is_multiple_of(rows));
+        (all[0].div_ceil(most).max(1)..).take(1024).find(|&rows| all[0].is_multiple_of(rows));
     let width = even_rows.map_or(most, |rows| all[0] / rows);
     let rows = if all[1] == 1 && all[0] > most { all[0] / width } else { 0 };
     let folded = rows * width;

@@ -41,10 +41,13 @@ impl<'a> Body<'a> {
         script.refuse_if_listing(body.head())?;
         let readers = readers_of(key, value);
         let adds = body.head() == "IncrementValueLink";
+        let is_bulk = match adds {
+            true => readers.is_empty() && script.has_only_single_numbers(key)?,
+            false => self.scope.occurs_in(target),
+        };
         // An inner rule reads other rows' values, even through a variable of the same name.
         let mut inner = value.descendants().filter(|part| self.scope.hidden_by(part) != 0);
-        if !self.scope.occurs_in(target) && !adds
-            || adds && !(readers.is_empty() && script.has_only_single_numbers(key)?)
+        if !is_bulk
             || readers.iter().any(|atom| atom.atom() != target.atom())
             || !readers.is_empty() && inner.any(|part| !readers_of(key, part).is_empty())
             || !readers.is_empty() && has_repeats(script.values.table.columns(), &known)?
