@@ -18,8 +18,8 @@ pub mod relations;
 
 pub use atoms::{
     Atom, AtomId, AtomRef, AtomTable, AtomType, Batch, BatchIds, DeviceSets, Fetched, Float,
-    Gathered, Sets, SlotAtom, SlotTable, StoredAtom, Subtypes, Transaction, Value, ValueKinds,
-    ValuedAtom, backend as table_backend, limits, scopes,
+    Gathered, NamedType, Sets, SlotAtom, SlotTable, StoredAtom, Subtypes, Transaction, Value,
+    ValueKinds, ValuedAtom, backend as table_backend, limits, scopes,
 };
 pub use columns::{Columns, Fold, Metric, Numeric};
 #[doc(hidden)]

@@ -14,6 +14,7 @@ mod execute;
 mod explain;
 mod formula;
 mod groups;
+mod interrupt;
 pub mod limits;
 mod matches;
 mod nearest;
@@ -25,6 +26,7 @@ mod rules;
 
 pub use explain::{Explanation, OperatorReport};
 pub use groups::{Grouping, Groups, Quantity};
+pub use interrupt::{check_interrupt, interruptible};
 pub use matches::{Matches, Rows};
 pub use nearest::Neighbours;
 pub use pattern::{Listing, Pattern, Reading, Term, Test, Variable};

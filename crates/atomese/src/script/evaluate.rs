@@ -124,6 +124,7 @@ impl Evaluator<'_> {
         if self.depth == MAX_EXECUTION_DEPTH {
             return Err(Error::limit("the nesting depth of executed forms", MAX_EXECUTION_DEPTH));
         }
+        atomlane_query::check_interrupt()?;
         self.depth += 1;
         let outcome = run(self);
         self.depth -= 1;

@@ -156,6 +156,7 @@ impl Script {
         let mut waiting = Vec::new();
         let defined = self.values.load(|store| {
             read::read(input, &self.definitions, self.division, |step| {
+                atomlane_query::check_interrupt()?;
                 let later = match step {
                     Step::Store(mut data) if waiting.is_empty() && self.waiting.is_empty() => {
                         return store(&mut data).map(|()| Some(data));

@@ -160,6 +160,8 @@ fn a_cancelled_or_limited_fixpoint_adds_nothing(t: &Fixture) -> Result<()> {
 
     let all = 1 + 2 * closure(&edges).len();
     set.observe(|_| ControlFlow::Continue(()));
+    let interrupted = atomlane_query::interruptible(|| true, || set.run());
+    assert!(matches!(interrupted, Err(Error::Cancelled)) && table.len() == before);
     set.limit_atoms(all - 1);
     assert_error(set.run(), &["atoms that the rules add", &(all - 1).to_string()]);
     assert!(table.len() == before && table.find(&concept("reach"))?.is_none());

@@ -24,6 +24,6 @@ pub use sets::{DeviceSets, Sets};
 pub use slotted::{SlotAtom, SlotTable};
 pub use storage::{Subtypes, ValuedAtom};
 pub use transaction::Transaction;
-pub use types::AtomType;
+pub use types::{AtomType, NamedType};
 pub(crate) use values::{FirstNumbers, Set};
 pub use values::{Float, Gathered, ValueKinds};

@@ -23,8 +23,43 @@ const MOST_TYPES: usize = 1 << 14;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct AtomType(u16);
 
+/// Any type by name: an atom's, a value's, or a marker that others inherit from.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct NamedType {
+    pub name: &'static str,
+    pub short_name: &'static str,
+    pub atom_type: Option<AtomType>,
+}
+
+impl NamedType {
+    /// Every type that is built in or has been named so far.
+    pub fn all() -> Vec<Self> {
+        TYPES.read().rows.iter().map(Row::named).collect()
+    }
+
+    /// The known type of a long name, or of a built-in short name.
+    pub fn find(name: &str) -> Option<Self> {
+        let types = TYPES.read();
+        types.by_name.get(name).map(|&row| types.rows[row].named())
+    }
+
+    /// Whether it is, or inherits from, the type with the long name `ancestor`.
+    pub fn is_a(self, ancestor: &str) -> bool {
+        let types = TYPES.read();
+        types.by_name.get(self.name).is_some_and(|&row| types.inherits(row, ancestor))
+    }
+}
+
+impl Row {
+    fn named(&self) -> NamedType {
+        NamedType { name: self.name, short_name: self.short_name, atom_type: self.atom_type }
+    }
+}
+
 struct Row {
     name: &'static str,
+    short_name: &'static str,
     parents: &'static str,
     /// `None` for value types and markers, which no atom has.
     atom_type: Option<AtomType>,
@@ -99,6 +134,11 @@ impl AtomType {
         TYPES.read().rows[self.row()].name
     }
 
+    /// The name that OpenCog prints, such as `Concept`.
+    pub fn short_name(self) -> &'static str {
+        TYPES.read().rows[self.row()].short_name
+    }
+
     /// Whether its atoms hold other atoms and not a name.
     pub const fn is_link(self) -> bool {
         self.0 & LINK != 0
@@ -165,6 +205,7 @@ impl Types {
             };
             types.rows.push(Row {
                 name,
+                short_name: short,
                 parents,
                 atom_type: flags.map(|flags| AtomType(row as u16 | flags)),
             });
@@ -210,9 +251,10 @@ impl Types {
             return Err(Error::limit("the number of atom types", MOST_TYPES));
         }
         let added = AtomType(row as u16 | if is_link { LINK } else { 0 });
-        let name = long.into_owned().leak();
+        let name: &str = long.into_owned().leak();
         self.rows.push(Row {
             name,
+            short_name: &name[..name.len() - suffix(is_link).len()],
             parents: if is_link { "OrderedLink" } else { "Node" },
             atom_type: Some(added),
         });

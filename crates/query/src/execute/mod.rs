@@ -248,6 +248,7 @@ impl Execution {
 
     /// Takes a frame through one window of its operator.
     fn advance(&mut self, frame: Frame, sink: Option<&mut Sink>) -> Result<()> {
+        crate::check_interrupt().inspect_err(|_| self.stack.clear())?;
         let (at, started, pipeline) = (frame.at, Instant::now(), self.pipeline.clone());
         let outcome = match &pipeline.operators[at] {
             _ if frame.rows.len > self.window => self.split(&frame.rows, self.window, at),

@@ -72,7 +72,7 @@ impl<'a> Watch<'a> {
         let progress = Progress { rounds: self.rounds, atoms: added + waiting };
         match self.observer.as_mut().map(|observer| observer(progress)) {
             Some(ControlFlow::Break(())) => Err(Error::Cancelled),
-            _ => Ok(()),
+            _ => crate::check_interrupt(),
         }
     }
 
