@@ -8,7 +8,7 @@ use atomlane_core::Result;
 use smallvec::SmallVec;
 use wgpu::{BufferUsages, CommandEncoder, ComputePass};
 
-use crate::bindings::{Bindings, Memory, Slice};
+use crate::bindings::{BindGroups, Memory, Slice};
 use crate::flight::{CHUNK_BYTES, Destination, Flight, Readback};
 use crate::gpu::{Gpu, Serial, driver_error};
 use crate::kernel::{Kernel, Pipeline};
@@ -30,7 +30,7 @@ const TIMESTAMPS_BYTES: usize = 16;
 pub struct Shared {
     pub gpu: Gpu,
     pub flight: Flight,
-    pub bindings: Arc<Bindings>,
+    pub bindings: Arc<BindGroups>,
     /// Uniforms and small writes. Each submission first overwrites it with its own, and wgpu
     /// orders that after the work before.
     pub inline: Memory,

@@ -25,7 +25,7 @@ pub fn unique_id() -> u64 {
 pub struct Memory {
     pub id: u64,
     pub raw: wgpu::Buffer,
-    bindings: Arc<Bindings>,
+    bindings: Arc<BindGroups>,
 }
 
 /// A range of bytes in a buffer.
@@ -37,7 +37,7 @@ pub struct Slice<'a> {
 }
 
 #[derive(Default)]
-pub struct Bindings {
+pub struct BindGroups {
     groups: Mutex<HashMap<Key, BindGroup>>,
     /// The bytes of dropped buffers, which wgpu holds until it sees that their work is done.
     pub dropped_bytes: AtomicU64,
@@ -51,7 +51,7 @@ struct Key {
 }
 
 impl Memory {
-    pub fn new(raw: wgpu::Buffer, bindings: &Arc<Bindings>) -> Self {
+    pub fn new(raw: wgpu::Buffer, bindings: &Arc<BindGroups>) -> Self {
         Self { id: unique_id(), raw, bindings: bindings.clone() }
     }
 
@@ -88,7 +88,7 @@ impl Slice<'_> {
     }
 }
 
-impl Bindings {
+impl BindGroups {
     /// The bind group of a launch. Its uniforms are in `uniforms`, at offsets that are given later.
     pub fn group(
         &self,

@@ -7,7 +7,7 @@ use atomlane_core::{Element, Error, Field, Param, ParamKind, Result, Signature};
 use hashbrown::HashMap;
 
 use crate::parse::constant::wrap;
-use crate::parse::{Declared, Parser, Shape, Storage, Symbol, Type};
+use crate::parse::{Declared, Parser, Storage, Symbol, Type, TypeKind};
 use crate::token::Kind;
 
 pub(crate) fn read(parser: Parser) -> Result<Vec<Signature>> {
@@ -60,7 +60,7 @@ impl<'a> Reader<'a> {
             let declared = self.parser.declarator(&specifiers)?;
             if specifiers.storage == Storage::Typedef {
                 self.parser.define_type(&declared);
-            } else if let Shape::Function(_, params) = declared.of.shape {
+            } else if let TypeKind::Function(_, params) = declared.of.kind {
                 self.group_sizes
                     .extend(declared.attributes.group_size.map(|size| (declared.name, size)));
                 self.parser.eat("noexcept");
@@ -122,14 +122,14 @@ impl<'a> Reader<'a> {
     }
 
     fn kind(&self, param: &Declared) -> Result<ParamKind> {
-        let Shape::Pointer(target) = param.of.shape else {
+        let TypeKind::Pointer(target) = param.of.kind else {
             let access = param.of.qualifiers.access.unwrap_or_default();
-            return Ok(match (self.element(&param.of), param.of.shape) {
+            return Ok(match (self.element(&param.of), param.of.kind) {
                 (Some(element), _) => ParamKind::Value(element),
-                (_, Shape::Opaque("image1d_t")) => ParamKind::Image { dimensions: 1, access },
-                (_, Shape::Opaque("image2d_t")) => ParamKind::Image { dimensions: 2, access },
-                (_, Shape::Opaque("image3d_t")) => ParamKind::Image { dimensions: 3, access },
-                (_, Shape::Opaque("sampler_t")) => ParamKind::Sampler,
+                (_, TypeKind::Opaque("image1d_t")) => ParamKind::Image { dimensions: 1, access },
+                (_, TypeKind::Opaque("image2d_t")) => ParamKind::Image { dimensions: 2, access },
+                (_, TypeKind::Opaque("image3d_t")) => ParamKind::Image { dimensions: 3, access },
+                (_, TypeKind::Opaque("sampler_t")) => ParamKind::Sampler,
                 _ => ParamKind::Opaque(self.parser.describe(&param.of)),
             });
         };
@@ -145,9 +145,9 @@ impl<'a> Reader<'a> {
     }
 
     fn element(&self, of: &Type) -> Option<Element> {
-        match of.shape {
-            Shape::Numbers(scalar, width) => Some(Element::Numbers { scalar, width }),
-            Shape::Record(_) => {
+        match of.kind {
+            TypeKind::Numbers(scalar, width) => Some(Element::Numbers { scalar, width }),
+            TypeKind::Record(_) => {
                 let (name, size) = (self.parser.describe(of), self.parser.layout(of)?.size);
                 let fields = self.fields(of, &mut { Field::MOST }).unwrap_or_default();
                 Some(Element::struct_of(name, size, fields))
@@ -158,17 +158,17 @@ impl<'a> Reader<'a> {
 
     /// The fields of a record, unless they are more than `room`.
     fn fields(&self, of: &Type, room: &mut usize) -> Option<Vec<Field>> {
-        let Shape::Record(index) = of.shape else { return None };
+        let TypeKind::Record(index) = of.kind else { return None };
         let fields = self.parser.records[index].fields.iter().map(|&(member, offset)| {
             *room = room.checked_sub(1)?;
             let (mut of, mut lengths) = (member.of, Vec::new());
-            while let Shape::Array(element, length) = of.shape {
+            while let TypeKind::Array(element, length) = of.kind {
                 lengths.push(length?);
                 of = *element;
             }
-            let element = match (of.shape, of.numbers()) {
+            let element = match (of.kind, of.numbers()) {
                 (_, Some((scalar, width))) => Element::Numbers { scalar, width },
-                (Shape::Pointer(_), _) => self.parser.pointer_sized(false).into(),
+                (TypeKind::Pointer(_), _) => self.parser.pointer_sized(false).into(),
                 _ => {
                     let size = self.parser.layout(&of)?.size;
                     Element::struct_of(self.parser.describe(&of), size, self.fields(&of, room)?)

@@ -2,7 +2,7 @@
 
 use atomlane_core::{AnyBuffer, Arg, Device, Grid, Kernel, Result, Scalar};
 
-use crate::pass::{Ending, Pass, Shape, allocate};
+use crate::pass::{Blueprint, Ending, Pass, allocate};
 use crate::source::{self, Tiling};
 
 /// The widest load that a work-item makes.
@@ -27,17 +27,17 @@ pub fn run(
     if [scalar, ending.output(scalar)].contains(&Scalar::F64) && !device.info().f64 {
         return Err(device.lacks("f64 arithmetic", |other| other.f64));
     }
-    let (shape, is_fold) = (pass.shape(scalar, ending), matches!(ending, Ending::Fold(_)));
+    let (blueprint, is_fold) = (pass.blueprint(scalar, ending), matches!(ending, Ending::Fold(_)));
     let output = launch(
         device,
         pass,
-        shape,
+        blueprint,
         if is_fold { MOST_SUM_GROUPS } else { MOST_MAP_GROUPS },
         target,
     )?;
     if is_fold && output.len() > 1 {
         let partial = Pass::read(output);
-        return launch(device, &partial, partial.shape(scalar, ending), 1, None);
+        return launch(device, &partial, partial.blueprint(scalar, ending), 1, None);
     }
     Ok(output)
 }
@@ -52,12 +52,12 @@ impl AsRef<[u8]> for KernelKey {
 }
 
 /// A driver may allow a long formula smaller groups than the device's largest.
-fn build(device: &Device, shape: &Shape) -> Result<(Kernel, Tiling)> {
-    let mut tiling = Tiling::new(device.info(), shape);
+fn build(device: &Device, blueprint: &Blueprint) -> Result<(Kernel, Tiling)> {
+    let mut tiling = Tiling::new(device.info(), blueprint);
     loop {
-        let generate = || Ok(source::opencl(shape, tiling));
-        let key = KernelKey([shape.key().as_ref(), &[tiling.group.ilog2() as u8]].concat());
-        let kernel = device.build_once(&key, generate)?.kernel(shape.name())?;
+        let generate = || Ok(source::opencl(blueprint, tiling));
+        let key = KernelKey([blueprint.key().as_ref(), &[tiling.group.ilog2() as u8]].concat());
+        let kernel = device.build_once(&key, generate)?.kernel(blueprint.name())?;
         if kernel.max_group_size() >= tiling.group || tiling.group == 1 {
             return Ok((kernel, tiling));
         }
@@ -69,14 +69,14 @@ fn build(device: &Device, shape: &Shape) -> Result<(Kernel, Tiling)> {
 fn launch(
     device: &Device,
     pass: &Pass,
-    shape: Shape,
+    blueprint: Blueprint,
     most_groups: usize,
     target: Option<&AnyBuffer>,
 ) -> Result<AnyBuffer> {
-    let ((kernel, tiling), len) = (build(device, &shape)?, pass.count());
+    let ((kernel, tiling), len) = (build(device, &blueprint)?, pass.count());
     let mut groups = len.div_ceil(tiling.tile()).min(most_groups);
     let mut sizes = vec![len];
-    let results = match shape.ending {
+    let results = match blueprint.ending {
         Ending::Numbers(_) | Ending::Flags => len,
         Ending::Fold(_) if groups > 1 => 2 * groups,
         Ending::Fold(_) => 1,
@@ -89,7 +89,7 @@ fn launch(
     };
     let output = match target {
         Some(target) => target.clone(),
-        None => allocate(device, shape.ending.output(shape.scalar), results)?,
+        None => allocate(device, blueprint.ending.output(blueprint.scalar), results)?,
     };
     if len == 0 {
         return output.cast::<u32>()?.fill(0).map(|()| output);

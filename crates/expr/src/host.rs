@@ -5,7 +5,7 @@ use std::ops::Range;
 use atomlane_core::{AnyBuffer, Buffer, Device, Fold, Numeric, Result, prefetch, with_numeric};
 
 use crate::functions::{Functions, map_with};
-use crate::pass::{Ending, Index, Pass, Step, Stride};
+use crate::pass::{Ending, Ordinal, Pass, Step, Stride};
 
 /// Long enough to hide the choice of a step, and short enough that all inputs stream at once.
 const BLOCK_BYTES: usize = 1024;
@@ -25,7 +25,7 @@ pub fn run<T: Functions>(
     target: Option<&AnyBuffer>,
 ) -> Result<AnyBuffer> {
     let inputs = pass.inputs.iter().map(AnyBuffer::cast).collect::<Result<_>>()?;
-    let job = Job::<T> { device, pass, name: pass.shape(T::SCALAR, ending).name(), inputs };
+    let job = Job::<T> { device, pass, name: pass.blueprint(T::SCALAR, ending).name(), inputs };
     match ending {
         Ending::Numbers(own) if own == T::SCALAR => job.store(target, |number| number),
         Ending::Numbers(other) => with_numeric!(other, O => job.store(target, cast::<T, O>)),
@@ -261,7 +261,7 @@ fn sweep_blocks<T: Functions>(
                 Step::Binary(function, a, b) => T::zip(function, of(a), of(b), own),
             }
         }
-        take(start, numbers.of((steps.len() - 1) as Index, scratch));
+        take(start, numbers.of((steps.len() - 1) as Ordinal, scratch));
     }
 }
 
@@ -275,7 +275,7 @@ struct Blocks<'a, T> {
 
 impl<T> Blocks<'_, T> {
     #[inline(always)]
-    fn of<'a>(&'a self, step: Index, scratch: &'a [T]) -> &'a [T] {
+    fn of<'a>(&'a self, step: Ordinal, scratch: &'a [T]) -> &'a [T] {
         match self.steps[usize::from(step)] {
             Step::Element(input) => &self.inputs[usize::from(input)][self.positions.clone()],
             _ => &scratch[usize::from(step) * self.stride..][..self.positions.len()],

@@ -18,9 +18,9 @@
 //! # Design
 //!
 //! A tree is cut into *passes*, each a straight list of steps over a few buffers. Only a fold that
-//! is used again, a cast, padding, or sheer size ends a pass, so most are one. A pass's *shape* is its
-//! steps without its buffers, lengths and constants. Source text is made from the shape alone, so
-//! nothing of a user's can reach it, and the shape is the key under which the kernel is kept.
+//! is used again, a cast, padding, or sheer size ends a pass, so most are one. A pass's *blueprint* is its
+//! steps without its buffers, lengths and constants. Source text is made from the blueprint alone, so
+//! nothing of a user's can reach it, and the blueprint is the key under which the kernel is kept.
 //!
 //! The host's processor needs no compiler: it takes a block that fits in cache through one step
 //! after another, and each step is a loop that vectorises.

@@ -4,20 +4,20 @@ use atomlane_core::arithmetic::{Binary, Unary};
 use atomlane_core::{AnyBuffer, Device, Fold, Number, Result, Scalar, with_numeric};
 
 /// A position among a pass's steps, inputs or constants.
-pub type Index = u8;
+pub type Ordinal = u8;
 
 /// It refers only to earlier steps.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Step {
     /// An input's number at the position being computed.
-    Element(Index),
+    Element(Ordinal),
     /// An input's first number, at every position.
-    First(Index),
+    First(Ordinal),
     /// An input's number at the place that a [`Stride`] gives for the position.
-    Strided(Index, Index),
-    Constant(Index),
-    Unary(Unary, Index),
-    Binary(Binary, Index, Index),
+    Strided(Ordinal, Ordinal),
+    Constant(Ordinal),
+    Unary(Unary, Ordinal),
+    Binary(Binary, Ordinal, Ordinal),
 }
 
 /// What becomes of the numbers of the last step.
@@ -26,7 +26,7 @@ pub enum Ending {
     Numbers(Scalar),
     Flags,
     Fold(Fold),
-    /// One number for each row of a width, which is no part of the shape.
+    /// One number for each row of a width, which is no part of the blueprint.
     FoldRows(Fold, usize),
 }
 
@@ -42,7 +42,7 @@ pub struct Stride {
 pub struct Pass {
     pub steps: Vec<Step>,
     pub inputs: Vec<AnyBuffer>,
-    /// Each with the number of its node. Merging them by value would let values change the shape.
+    /// Each with the number of its node. Merging them by value would let values change the blueprint.
     pub constants: Vec<(usize, Number)>,
     /// Likewise.
     pub strides: Vec<(usize, Stride)>,
@@ -52,7 +52,7 @@ pub struct Pass {
 
 /// All that the code of a pass depends on.
 #[derive(Clone, Copy)]
-pub struct Shape<'a> {
+pub struct Blueprint<'a> {
     pub steps: &'a [Step],
     pub inputs: usize,
     pub constants: usize,
@@ -101,7 +101,7 @@ impl Pass {
     }
 
     pub fn map(mut self, function: Unary) -> Self {
-        self.steps.push(Step::Unary(function, (self.steps.len() - 1) as Index));
+        self.steps.push(Step::Unary(function, (self.steps.len() - 1) as Ordinal));
         self
     }
 
@@ -121,10 +121,10 @@ impl Pass {
     }
 
     /// Gives the position that the other's last step gets.
-    fn absorb(&mut self, other: &Self) -> Index {
-        let mut moved: Vec<Index> = Vec::with_capacity(other.steps.len());
+    fn absorb(&mut self, other: &Self) -> Ordinal {
+        let mut moved: Vec<Ordinal> = Vec::with_capacity(other.steps.len());
         for &step in &other.steps {
-            let mut input = |index: Index| {
+            let mut input = |index: Ordinal| {
                 position(&mut self.inputs, &other.inputs[usize::from(index)], is_same_memory)
             };
             let step = match step {
@@ -153,13 +153,20 @@ impl Pass {
         moved[moved.len() - 1]
     }
 
-    pub fn shape(&self, scalar: Scalar, ending: Ending) -> Shape<'_> {
+    pub fn blueprint(&self, scalar: Scalar, ending: Ending) -> Blueprint<'_> {
         let (inputs, constants) = (self.inputs.len(), self.constants.len());
-        Shape { steps: &self.steps, inputs, constants, strides: self.strides.len(), scalar, ending }
+        Blueprint {
+            steps: &self.steps,
+            inputs,
+            constants,
+            strides: self.strides.len(),
+            scalar,
+            ending,
+        }
     }
 }
 
-impl Shape<'_> {
+impl Blueprint<'_> {
     /// The name of its kernel, which a profile shows.
     pub fn name(&self) -> &'static str {
         match (self.ending, self.steps) {
@@ -200,12 +207,12 @@ impl AsRef<[u8]> for ShapeKey {
 }
 
 /// Where an item is, once it has been added if it was not there.
-fn position<T: Clone>(items: &mut Vec<T>, item: &T, is_same: fn(&T, &T) -> bool) -> Index {
+fn position<T: Clone>(items: &mut Vec<T>, item: &T, is_same: fn(&T, &T) -> bool) -> Ordinal {
     let known = items.iter().position(|known| is_same(known, item));
     known.unwrap_or_else(|| {
         items.push(item.clone());
         items.len() - 1
-    }) as Index
+    }) as Ordinal
 }
 
 fn is_same_memory(a: &AnyBuffer, b: &AnyBuffer) -> bool {

@@ -1,4 +1,4 @@
-//! The text of a shape's kernel.
+//! The text of a blueprint's kernel.
 //!
 //! A group takes every so-manyth tile of the positions. For a tile, each work-item makes all of its
 //! loads before it uses any, so that many are in flight, and neighbours load neighbouring memory.
@@ -7,7 +7,7 @@ use atomlane_core::arithmetic::{Binary, Unary};
 use atomlane_core::{DeviceInfo, Scalar, Source};
 
 use crate::device::LOAD_BYTES;
-use crate::pass::{Ending, Shape, Step};
+use crate::pass::{Blueprint, Ending, Step};
 
 #[derive(Clone, Copy)]
 pub struct Tiling {
@@ -22,12 +22,12 @@ pub struct Tiling {
 }
 
 impl Tiling {
-    pub fn new(info: &DeviceInfo, shape: &Shape) -> Self {
+    pub fn new(info: &DeviceInfo, blueprint: &Blueprint) -> Self {
         let group =
             1 << info.max_group_size.min(info.max_group_dimensions[0]).clamp(1, 256).ilog2();
-        let lanes = LOAD_BYTES / shape.scalar.size();
+        let lanes = LOAD_BYTES / blueprint.scalar.size();
         // Many inputs are many loads already, and a long formula is slow to compile once for each.
-        let loads = if shape.inputs <= 4 && shape.steps.len() <= 24 { 4 } else { 1 };
+        let loads = if blueprint.inputs <= 4 && blueprint.steps.len() <= 24 { 4 } else { 1 };
         let index = if info.max_allocation <= u32::MAX.into() { "uint" } else { "ulong" };
         Self { group, lanes, loads, index }
     }
@@ -46,7 +46,7 @@ fn each<T>(
     items.into_iter().map(text).collect::<Vec<_>>().join(between)
 }
 
-impl Shape<'_> {
+impl Blueprint<'_> {
     /// The steps whose numbers come from outside the formula, with their positions.
     fn leaves(&self) -> impl Iterator<Item = (usize, Step)> + Clone {
         let is_leaf = |step: &Step| !matches!(step, Step::Unary(..) | Step::Binary(..));
@@ -128,17 +128,17 @@ fn filled(name: &str, template: &str, parts: &[(&str, String)]) -> Source {
     Source::text(name, text).generated()
 }
 
-pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
+pub fn opencl(blueprint: &Blueprint, tiling: Tiling) -> Source {
     let Tiling { group, lanes, loads, index } = tiling;
-    let (number, output) = (shape.scalar, shape.ending.output(shape.scalar));
-    let (is_signed, fold) = (matches!(number, Scalar::I32 | Scalar::I64), shape.ending.fold());
-    let convert = |call: String| match shape.ending {
+    let (number, output) = (blueprint.scalar, blueprint.ending.output(blueprint.scalar));
+    let (is_signed, fold) = (matches!(number, Scalar::I32 | Scalar::I64), blueprint.ending.fold());
+    let convert = |call: String| match blueprint.ending {
         Ending::Flags => format!("(uint)({call} != 0)"),
         _ if output.is_integer() && !number.is_integer() => format!("convert_{output}_sat({call})"),
         _ => format!("({output}){call}"),
     };
     let fetch = each(0..loads, "", |load| {
-        each(shape.streamed(), "", |input| {
+        each(blueprint.streamed(), "", |input| {
             format!(
                 "const {number}{lanes} a{input}_{load} = ((global const {number}{lanes}*)x{input})[at + {load} * GROUP];\n"
             )
@@ -147,9 +147,9 @@ pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
     let consume = each(0..loads, "\n", |load| {
         let lane = |lane: usize| {
             let at = format!("(at + {load} * GROUP) * {lanes} + {lane}");
-            shape.call(&at, |input| format!("a{input}_{load}.s{lane}"))
+            blueprint.call(&at, |input| format!("a{input}_{load}.s{lane}"))
         };
-        match shape.ending {
+        match blueprint.ending {
             Ending::FoldRows(..) => String::new(),
             Ending::Fold(_) => {
                 each(0..lanes, "\n", |index| format!("add(&sum, &error, {});", lane(index)))
@@ -160,14 +160,15 @@ pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
             ),
         }
     });
-    let single = shape.call("at", |input| format!("x{input}[at]"));
-    let params = each(0..shape.inputs, "", |input| format!("global const T* restrict x{input}, "))
-        + &each(0..shape.constants, "", |constant| format!("T c{constant}, "))
-        + &each(0..shape.strides, "", |nth| format!("uint each{nth}, uint len{nth}, "));
+    let single = blueprint.call("at", |input| format!("x{input}[at]"));
+    let params =
+        each(0..blueprint.inputs, "", |input| format!("global const T* restrict x{input}, "))
+            + &each(0..blueprint.constants, "", |constant| format!("T c{constant}, "))
+            + &each(0..blueprint.strides, "", |nth| format!("uint each{nth}, uint len{nth}, "));
     let parts = [
-        ("$LEAVES", each(shape.leaves(), ", ", |(position, _)| format!("T v{position}"))),
-        ("$STATEMENTS", shape.statements()),
-        ("$NAME", shape.name().to_owned()),
+        ("$LEAVES", each(blueprint.leaves(), ", ", |(position, _)| format!("T v{position}"))),
+        ("$STATEMENTS", blueprint.statements()),
+        ("$NAME", blueprint.name().to_owned()),
         ("$PARAMS", format!("global {output}* restrict out, {params}")),
         ("$TILE", fetch + &consume),
         ("$SINGLE", convert(single)),
@@ -181,7 +182,7 @@ pub fn opencl(shape: &Shape, tiling: Tiling) -> Source {
         .define("IS_SIGNED", u8::from(is_signed))
         .define("IS_FOLD", u8::from(fold.is_some()))
         .define("FOLD", fold.map_or(0, |fold| fold as u8))
-        .define("HAS_ROWS", u8::from(matches!(shape.ending, Ending::FoldRows(..))))
+        .define("HAS_ROWS", u8::from(matches!(blueprint.ending, Ending::FoldRows(..))))
         .define("GROUP", group)
         .define("LOADS", loads)
         .define("TILE", tiling.tile())
@@ -215,9 +216,16 @@ mod tests {
                 Ending::Fold(Fold::Sum),
                 Ending::FoldRows(Fold::Least, 3),
             ]) {
-                let shape =
-                    Shape { steps: &steps, inputs: 2, constants: 1, strides: 0, scalar, ending };
-                let source = opencl(&shape, Tiling { group: 256, lanes, loads: 1, index: "ulong" });
+                let blueprint = Blueprint {
+                    steps: &steps,
+                    inputs: 2,
+                    constants: 1,
+                    strides: 0,
+                    scalar,
+                    ending,
+                };
+                let source =
+                    opencl(&blueprint, Tiling { group: 256, lanes, loads: 1, index: "ulong" });
                 assert_eq!(compiler.compile(&source).unwrap().log, "");
             }
         }

@@ -2,7 +2,7 @@
 
 use atomlane_core::Result;
 
-use super::{Parser, Shape, Type};
+use super::{Parser, Type, TypeKind};
 
 /// The attributes that change a layout, a call or a launch. All others are passed over.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,10 +21,10 @@ impl Attributes {
     pub(super) fn reshape<'a>(&mut self, base: Type<'a>) -> Type<'a> {
         let mut reshaped = base;
         if let (Some(width), Some(scalar)) = (self.vector_width.take(), base.scalar()) {
-            reshaped.shape = Shape::Numbers(scalar, width);
+            reshaped.kind = TypeKind::Numbers(scalar, width);
         }
         if let Some(name) = self.unknown.take() {
-            reshaped.shape = Shape::Opaque(name);
+            reshaped.kind = TypeKind::Opaque(name);
         }
         reshaped
     }

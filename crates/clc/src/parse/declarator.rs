@@ -6,7 +6,7 @@ use super::attributes::Attributes;
 use super::lower::{is_left_out, refusal, unknown};
 use super::specifiers::Specifiers;
 use super::types::Qualifiers;
-use super::{Parser, Shape, Symbol, Type};
+use super::{Parser, Symbol, Type, TypeKind};
 use crate::token::{Kind, Position, Token};
 
 /// One thing that a declaration declares.
@@ -43,7 +43,7 @@ impl<'a> Parser<'a> {
     pub fn define_type(&mut self, declared: &Declared<'a>) {
         let mut named = declared.of;
         named.align = declared.attributes.align.or(named.align);
-        if let Shape::Record(index) = named.shape {
+        if let TypeKind::Record(index) = named.kind {
             self.records[index].name.get_or_insert(declared.name);
         }
         self.symbols.insert(declared.name, Symbol::Typedef(named));
@@ -58,7 +58,7 @@ impl<'a> Parser<'a> {
         let mut declared = Declared { name: "", at: self.peek().at, of: base, attributes };
         let derivations = self.derivations(&mut declared, is_param)?;
         let mut of = declared.attributes.reshape(base);
-        if let Shape::Opaque(name) = of.shape
+        if let TypeKind::Opaque(name) = of.kind
             && self.out.is_building
             && !is_left_out(name)
         {
@@ -72,12 +72,12 @@ impl<'a> Parser<'a> {
                     self.qualified(self.pointer_to(of), qualifiers)
                 }
                 Derivation::Pointer(qualifiers) => self.qualified(self.pointer_to(of), qualifiers),
-                Derivation::Array(length, _) => Shape::Array(inner, length).into(),
-                Derivation::Function(params) => Shape::Function(inner, params).into(),
+                Derivation::Array(length, _) => TypeKind::Array(inner, length).into(),
+                Derivation::Function(params) => TypeKind::Function(inner, params).into(),
             })?;
         }
-        if let (true, Shape::Array(element, _)) = (is_param, of.shape) {
-            of = Shape::Pointer(element).into();
+        if let (true, TypeKind::Array(element, _)) = (is_param, of.kind) {
+            of = TypeKind::Pointer(element).into();
         }
         Ok(Declared { of, ..declared })
     }
@@ -164,7 +164,7 @@ impl<'a> Parser<'a> {
 
     /// Passes all up to the body. The function gets a parameter that is refused where it is used.
     fn old_style_params(&mut self) -> Result<&'a [Declared<'a>]> {
-        let (at, of) = (self.peek().at, Shape::Opaque("a K&R definition").into());
+        let (at, of) = (self.peek().at, TypeKind::Opaque("a K&R definition").into());
         while !self.sees("{") && !self.is_done() {
             self.take();
         }
@@ -185,7 +185,7 @@ impl<'a> Parser<'a> {
             let specifiers = self.specifiers()?;
             params.push(self.declarator_of(&specifiers, true)?);
         }
-        if let [Declared { name: "", of: Type { shape: Shape::Void, .. }, .. }] = params[..] {
+        if let [Declared { name: "", of: Type { kind: TypeKind::Void, .. }, .. }] = params[..] {
             params.clear();
         }
         Ok(self.arena.alloc_slice_copy(&params))

@@ -4,7 +4,7 @@ use atomlane_core::{Number, Result, Scalar};
 
 use super::constant::integer;
 use super::lower::{Value, refusal};
-use super::{Parser, Shape, Type, literal};
+use super::{Parser, Type, TypeKind, literal};
 use crate::limits::NESTING;
 use crate::token::{Kind, Token, unquote};
 
@@ -159,8 +159,10 @@ impl<'a> Parser<'a> {
     fn measure(&mut self, word: Token<'a>) -> Result<Value<'a>> {
         let of = self.type_of_operand()?;
         let layout = self.sized(&of, word.at)?;
-        let (scalar, measure) = match (word.text, of.shape) {
-            ("vec_step", Shape::Numbers(scalar, _)) => (Scalar::I32, layout.size / scalar.size()),
+        let (scalar, measure) = match (word.text, of.kind) {
+            ("vec_step", TypeKind::Numbers(scalar, _)) => {
+                (Scalar::I32, layout.size / scalar.size())
+            }
             ("vec_step", _) => return Err(word.at.error("`vec_step` takes a number or a vector")),
             ("sizeof", _) => (self.pointer_sized(false), layout.size),
             _ => (self.pointer_sized(false), layout.align),

@@ -17,7 +17,7 @@ use bumpalo::Bump;
 pub(crate) use declarator::Declared;
 pub(crate) use scope::Symbol;
 pub(crate) use specifiers::{Specifiers, Storage};
-pub(crate) use types::{Layout, Qualifiers, Shape, Type, width_named};
+pub(crate) use types::{Layout, Qualifiers, Type, TypeKind, width_named};
 
 use self::lower::Output;
 use self::record::Record;

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use super::attributes::Attributes;
 use super::constant::{integer, wrap};
 use super::types::Layout;
-use super::{Declared, Parser, Shape, Storage, Symbol, Type};
+use super::{Declared, Parser, Storage, Symbol, Type, TypeKind};
 use crate::limits::NESTING;
 use crate::token::{Kind, Token};
 
@@ -57,8 +57,8 @@ impl<'a> Parser<'a> {
         let declares = self.sees("{") || self.sees(";");
         let known =
             tag.and_then(|tag| if declares { self.tags.get_here(tag) } else { self.tags.get(tag) });
-        let index = match known.map(|known| known.shape) {
-            Some(Shape::Record(index)) => index,
+        let index = match known.map(|known| known.kind) {
+            Some(TypeKind::Record(index)) => index,
             _ => {
                 let is_union = keyword.text == "union";
                 self.records.push(Record { name: tag, is_union, ..Record::default() });
@@ -66,7 +66,7 @@ impl<'a> Parser<'a> {
             }
         };
         if let (Some(tag), None) = (tag, known) {
-            self.tags.insert(tag, Shape::Record(index).into());
+            self.tags.insert(tag, TypeKind::Record(index).into());
         }
         if self.eat("{") {
             let changes = self.packing.partition_point(|&(from, _)| from < self.next);
@@ -84,13 +84,13 @@ impl<'a> Parser<'a> {
             self.records[index].depth = depth;
             self.records[index].layout = self.lay_out(index, &members, &attributes, pack);
         }
-        Ok(Shape::Record(index).into())
+        Ok(TypeKind::Record(index).into())
     }
 
     fn depth_of(&self, of: &Type) -> usize {
-        match of.shape {
-            Shape::Array(element, _) => self.depth_of(element) + 1,
-            Shape::Record(index) => self.records[index].depth,
+        match of.kind {
+            TypeKind::Array(element, _) => self.depth_of(element) + 1,
+            TypeKind::Record(index) => self.records[index].depth,
             _ => 0,
         }
     }
@@ -117,9 +117,9 @@ impl<'a> Parser<'a> {
             }
             loop {
                 let mut member = self.declarator(&specifiers)?;
-                let is_anonymous = matches!(member.of.shape, Shape::Record(index)
+                let is_anonymous = matches!(member.of.kind, TypeKind::Record(index)
                     if index >= earlier_records && self.records[index].name.is_none());
-                if let Shape::Array(_, flexible @ None) = &mut member.of.shape {
+                if let TypeKind::Array(_, flexible @ None) = &mut member.of.kind {
                     *flexible = self.out.is_building.then_some(0);
                 }
                 if self.sees(":") {
@@ -156,8 +156,8 @@ impl<'a> Parser<'a> {
             let offset = if is_union { 0 } else { whole.size.checked_next_multiple_of(align)? };
             whole.size = whole.size.max(offset.checked_add(own.size)?);
             whole.align = whole.align.max(align);
-            match (member.name, member.of.shape) {
-                ("", Shape::Record(inner)) => {
+            match (member.name, member.of.kind) {
+                ("", TypeKind::Record(inner)) => {
                     names
                         .extend(self.records[inner].names.keys().map(|&name| (name, fields.len())));
                 }
@@ -177,7 +177,7 @@ impl<'a> Parser<'a> {
         let mut attributes = Attributes::default();
         let tag = self.tag(&mut attributes)?;
         if let (Some(tag), false) = (tag, self.sees("{")) {
-            return Ok(self.tags.get(tag).unwrap_or(Shape::Opaque(tag).into()));
+            return Ok(self.tags.get(tag).unwrap_or(TypeKind::Opaque(tag).into()));
         }
         self.expect("{")?;
         let (mut value, mut least, mut most) = (0, 0, 0);

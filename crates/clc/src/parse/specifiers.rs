@@ -5,7 +5,7 @@ use atomlane_core::{AddressSpace, ImageAccess, Result, Scalar};
 use super::attributes::Attributes;
 use super::constant::integer;
 use super::types::Qualifiers;
-use super::{Parser, Shape, Symbol, Type};
+use super::{Parser, Symbol, Type, TypeKind};
 use crate::token::{Kind, Position};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,7 +77,7 @@ impl<'a> Parser<'a> {
                     }
                 }
                 "double" if words.as_ref().is_some_and(|words| words.bytes == Some(8)) => {
-                    named = Some(Shape::Opaque("long double").into());
+                    named = Some(TypeKind::Opaque("long double").into());
                 }
                 _ if !untyped => break,
                 _ => {
@@ -89,10 +89,12 @@ impl<'a> Parser<'a> {
             self.take();
         }
         let base = match (named, words) {
-            _ if pipe => Shape::Opaque("pipe").into(),
+            _ if pipe => TypeKind::Opaque("pipe").into(),
             (Some(named), _) => named,
             // OpenCL reserves it, and compilers give it 64 or 128 bits.
-            (None, Some(IntegerWords { bytes: Some(16), .. })) => Shape::Opaque("long long").into(),
+            (None, Some(IntegerWords { bytes: Some(16), .. })) => {
+                TypeKind::Opaque("long long").into()
+            }
             (None, Some(words)) => integer(words.bytes.unwrap_or(4), !words.unsigned).into(),
             (None, None) => return Err(self.peek().unexpected("a type")),
         };
@@ -109,10 +111,10 @@ impl<'a> Parser<'a> {
             "__typeof__" | "__typeof" => self.type_of_operand(),
             name if self.settings.cpp && (self.sees("<") || self.sees(":")) => {
                 self.skip_cpp_name()?;
-                Ok(Shape::Opaque(name).into())
+                Ok(TypeKind::Opaque(name).into())
             }
             // A driver may know types that this crate does not.
-            name => Ok(self.named_type(name).unwrap_or(Shape::Opaque(name).into())),
+            name => Ok(self.named_type(name).unwrap_or(TypeKind::Opaque(name).into())),
         }
     }
 
@@ -136,8 +138,8 @@ impl<'a> Parser<'a> {
         match (self.symbols.get(name), name) {
             (Some(Symbol::Typedef(named)), _) => Some(named),
             (Some(_), _) => None,
-            (None, "void") => Some(Shape::Void.into()),
-            (None, "bool" | "_Bool") => Some(Shape::Bool.into()),
+            (None, "void") => Some(TypeKind::Void.into()),
+            (None, "bool" | "_Bool") => Some(TypeKind::Bool.into()),
             (None, "size_t" | "uintptr_t") => Some(self.pointer_sized(false).into()),
             (None, "ptrdiff_t" | "intptr_t") => Some(self.pointer_sized(true).into()),
             (None, "cl_mem_fence_flags") => Some(Scalar::U32.into()),

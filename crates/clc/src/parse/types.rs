@@ -9,7 +9,7 @@ use crate::token::Position;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Type<'a> {
-    pub shape: Shape<'a>,
+    pub kind: TypeKind<'a>,
     /// Those of an array are kept on its elements.
     pub qualifiers: Qualifiers,
     /// The alignment that a typedef's attribute gave it.
@@ -19,7 +19,7 @@ pub(crate) struct Type<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Shape<'a> {
+pub(crate) enum TypeKind<'a> {
     Void,
     Bool,
     /// A number, or a vector of this many. An enum is the integer that holds it.
@@ -70,21 +70,21 @@ impl Qualifiers {
     }
 }
 
-impl<'a> From<Shape<'a>> for Type<'a> {
-    fn from(shape: Shape<'a>) -> Self {
-        let depth = match shape {
-            Shape::Pointer(inner) | Shape::Array(inner, _) | Shape::Function(inner, _) => {
+impl<'a> From<TypeKind<'a>> for Type<'a> {
+    fn from(kind: TypeKind<'a>) -> Self {
+        let depth = match kind {
+            TypeKind::Pointer(inner) | TypeKind::Array(inner, _) | TypeKind::Function(inner, _) => {
                 inner.depth.saturating_add(1)
             }
             _ => 0,
         };
-        Self { shape, qualifiers: Qualifiers::default(), align: None, depth }
+        Self { kind, qualifiers: Qualifiers::default(), align: None, depth }
     }
 }
 
 impl From<Scalar> for Type<'_> {
     fn from(scalar: Scalar) -> Self {
-        Shape::Numbers(scalar, 1).into()
+        TypeKind::Numbers(scalar, 1).into()
     }
 }
 
@@ -93,28 +93,28 @@ impl<'a> Type<'a> {
     pub fn numbers_named(name: &str) -> Option<Self> {
         let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());
         let scalar = SCALARS.into_iter().find(|scalar| scalar.name() == stem)?;
-        Some(Shape::Numbers(scalar, width_named(&name[stem.len()..])?).into())
+        Some(TypeKind::Numbers(scalar, width_named(&name[stem.len()..])?).into())
     }
 
     /// Its number type, if it is one number.
     pub fn scalar(&self) -> Option<Scalar> {
-        match self.shape {
-            Shape::Numbers(scalar, 1) => Some(scalar),
-            Shape::Bool => Some(Scalar::U8),
+        match self.kind {
+            TypeKind::Numbers(scalar, 1) => Some(scalar),
+            TypeKind::Bool => Some(Scalar::U8),
             _ => None,
         }
     }
 
     /// Its number type and how many it holds, if it is a number or a vector.
     pub fn numbers(&self) -> Option<(Scalar, u8)> {
-        match self.shape {
-            Shape::Numbers(scalar, width) => Some((scalar, width)),
+        match self.kind {
+            TypeKind::Numbers(scalar, width) => Some((scalar, width)),
             _ => Some((self.scalar()?, 1)),
         }
     }
 
     pub fn is_vector(&self) -> bool {
-        matches!(self.shape, Shape::Numbers(_, 2..))
+        matches!(self.kind, TypeKind::Numbers(_, 2..))
     }
 
     pub fn is_integer(&self) -> bool {
@@ -123,29 +123,29 @@ impl<'a> Type<'a> {
 
     /// What it points at, if it is a pointer.
     pub fn target(&self) -> Option<Self> {
-        match self.shape {
-            Shape::Pointer(target) => Some(*target),
+        match self.kind {
+            TypeKind::Pointer(target) => Some(*target),
             _ => None,
         }
     }
 
     /// Whether the two are the same but for qualifiers.
     pub fn is_like(&self, other: &Self) -> bool {
-        match (self.shape, other.shape) {
-            (Shape::Void, Shape::Void) | (Shape::Bool, Shape::Bool) => true,
-            (Shape::Numbers(..), Shape::Numbers(..)) => self.numbers() == other.numbers(),
-            (Shape::Pointer(own), Shape::Pointer(other)) => own.is_like(other),
-            (Shape::Array(own, length), Shape::Array(other, same)) => {
+        match (self.kind, other.kind) {
+            (TypeKind::Void, TypeKind::Void) | (TypeKind::Bool, TypeKind::Bool) => true,
+            (TypeKind::Numbers(..), TypeKind::Numbers(..)) => self.numbers() == other.numbers(),
+            (TypeKind::Pointer(own), TypeKind::Pointer(other)) => own.is_like(other),
+            (TypeKind::Array(own, length), TypeKind::Array(other, same)) => {
                 length == same && own.is_like(other)
             }
-            (Shape::Record(own), Shape::Record(other)) => own == other,
+            (TypeKind::Record(own), TypeKind::Record(other)) => own == other,
             _ => false,
         }
     }
 
     /// The type of its elements if it is an array of any rank, or else itself.
     pub fn innermost(mut self) -> Self {
-        while let Shape::Array(element, _) = self.shape {
+        while let TypeKind::Array(element, _) = self.kind {
             self = *element;
         }
         self
@@ -159,12 +159,12 @@ pub(crate) fn width_named(suffix: &str) -> Option<u8> {
 
 impl<'a> Parser<'a> {
     pub fn pointer_to(&self, target: Type<'a>) -> Type<'a> {
-        Shape::Pointer(self.arena.alloc(target)).into()
+        TypeKind::Pointer(self.arena.alloc(target)).into()
     }
 
     pub fn qualified(&self, mut of: Type<'a>, qualifiers: Qualifiers) -> Type<'a> {
-        match &mut of.shape {
-            Shape::Array(element, _) => {
+        match &mut of.kind {
+            TypeKind::Array(element, _) => {
                 *element = self.arena.alloc(self.qualified(**element, qualifiers));
             }
             _ => of.qualifiers = of.qualifiers.and(qualifiers),
@@ -187,9 +187,9 @@ impl<'a> Parser<'a> {
 
     /// The layout of a type that must have one.
     pub fn sized(&self, of: &Type, at: Position) -> Result<Layout> {
-        self.layout(of).ok_or_else(|| match of.innermost().shape {
-            Shape::Opaque(name) if self.out.is_building => unknown(name, at),
-            Shape::Record(index) if self.out.is_building && self.records[index].is_defined => {
+        self.layout(of).ok_or_else(|| match of.innermost().kind {
+            TypeKind::Opaque(name) if self.out.is_building => unknown(name, at),
+            TypeKind::Record(index) if self.out.is_building && self.records[index].is_defined => {
                 let name = self.describe(of);
                 refusal(&format!("`{name}`, whose layout is not known for certain,"), at)
             }
@@ -199,34 +199,34 @@ impl<'a> Parser<'a> {
 
     /// What messages call a type.
     pub fn describe(&self, of: &Type) -> String {
-        match of.shape {
-            Shape::Void => "void".into(),
-            Shape::Bool => "bool".into(),
-            Shape::Numbers(scalar, width) => Element::Numbers { scalar, width }.to_string(),
-            Shape::Pointer(target) => self.describe(target) + "*",
-            Shape::Array(element, _) => self.describe(element) + "[]",
-            Shape::Record(index) => self.records[index].name.unwrap_or("struct").into(),
-            Shape::Function(..) => "function".into(),
-            Shape::Opaque(name) => name.into(),
+        match of.kind {
+            TypeKind::Void => "void".into(),
+            TypeKind::Bool => "bool".into(),
+            TypeKind::Numbers(scalar, width) => Element::Numbers { scalar, width }.to_string(),
+            TypeKind::Pointer(target) => self.describe(target) + "*",
+            TypeKind::Array(element, _) => self.describe(element) + "[]",
+            TypeKind::Record(index) => self.records[index].name.unwrap_or("struct").into(),
+            TypeKind::Function(..) => "function".into(),
+            TypeKind::Opaque(name) => name.into(),
         }
     }
 
     /// Its size and alignment, if they are known for certain.
     pub fn layout(&self, of: &Type) -> Option<Layout> {
         let natural = |size| Layout { size, align: size };
-        let layout = match of.shape {
-            Shape::Bool => natural(1),
-            Shape::Numbers(scalar, width) => {
+        let layout = match of.kind {
+            TypeKind::Bool => natural(1),
+            TypeKind::Numbers(scalar, width) => {
                 natural(scalar.size() * usize::from(width).next_power_of_two())
             }
-            Shape::Pointer(_) if self.out.is_building => natural(8),
-            Shape::Pointer(_) => natural(self.settings.pointer_bytes),
-            Shape::Array(element, length) => {
+            TypeKind::Pointer(_) if self.out.is_building => natural(8),
+            TypeKind::Pointer(_) => natural(self.settings.pointer_bytes),
+            TypeKind::Array(element, length) => {
                 let Layout { size, align } = self.layout(element)?;
                 Layout { size: size.checked_mul(length?)?.checked_next_multiple_of(align)?, align }
             }
-            Shape::Record(index) => self.records[index].layout?,
-            Shape::Void | Shape::Function(..) | Shape::Opaque(_) => return None,
+            TypeKind::Record(index) => self.records[index].layout?,
+            TypeKind::Void | TypeKind::Function(..) | TypeKind::Opaque(_) => return None,
         };
         Some(Layout { align: of.align.map_or(layout.align, |align| align as usize), ..layout })
     }

@@ -5,7 +5,7 @@ use atomlane_core::{Result, Scalar};
 use super::sequence::Apart;
 use super::value::{Category, Value, space_of};
 use super::{build, refusal, unknown};
-use crate::parse::{Parser, Qualifiers, Shape, Symbol, Type};
+use crate::parse::{Parser, Qualifiers, Symbol, Type, TypeKind};
 use crate::token::Token;
 use crate::tree::{self, Expr, ExprKind, Place, PlaceKind};
 
@@ -46,7 +46,7 @@ impl<'a> Parser<'a> {
 
     /// `base[index]`, where the index has been read.
     pub fn subscript(&mut self, base: Value<'a>, (before, index): Apart<'a>) -> Result<Value<'a>> {
-        let is_whole = matches!(base.of.shape, Shape::Array(..) | Shape::Numbers(_, 2..));
+        let is_whole = matches!(base.of.kind, TypeKind::Array(..) | TypeKind::Numbers(_, 2..));
         let mut both = [if is_whole { self.in_memory(base)? } else { self.read(base)? }, index];
         self.paste_after(&mut both[..1], before);
         if both[0].of.is_integer() {
@@ -57,12 +57,12 @@ impl<'a> Parser<'a> {
             return Err(index.at.error("a subscript must be an integer"));
         }
         let (at, given) = (base.at, base.of);
-        let of = match given.shape {
-            Shape::Array(element, _) => *element,
-            Shape::Numbers(scalar, 2..) if is_whole => {
+        let of = match given.kind {
+            TypeKind::Array(element, _) => *element,
+            TypeKind::Numbers(scalar, 2..) if is_whole => {
                 self.qualified(scalar.into(), given.qualifiers)
             }
-            Shape::Pointer(_) => {
+            TypeKind::Pointer(_) => {
                 let pointer = self.binary(base, "+", index)?;
                 return self.dereference(pointer);
             }
@@ -120,7 +120,7 @@ impl<'a> Parser<'a> {
 
     /// The index, name and type of the field that is `name`, or the anonymous one that holds it.
     pub(super) fn field(&self, of: &Type, name: Token) -> Result<(usize, &'a str, Type<'a>)> {
-        if let Shape::Record(record) = of.shape
+        if let TypeKind::Record(record) = of.kind
             && let Some(&index) = self.records[record].names.get(name.text)
         {
             let (field, _) = self.records[record].fields[index];

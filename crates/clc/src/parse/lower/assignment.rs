@@ -5,7 +5,7 @@ use atomlane_core::{Result, Scalar};
 use super::sequence::Apart;
 use super::value::{Category, Value};
 use super::{access, build};
-use crate::parse::{Parser, Shape, Type};
+use crate::parse::{Parser, Type, TypeKind};
 use crate::tree::{Expr, StatementKind};
 
 impl<'a> Parser<'a> {
@@ -17,10 +17,10 @@ impl<'a> Parser<'a> {
         (before, value): Apart<'a>,
     ) -> Result<Value<'a>> {
         self.check_writable(&target)?;
-        let (of, at) = (Type::from(target.of.shape), target.at);
+        let (of, at) = (Type::from(target.of.kind), target.at);
         let mut both = [target, value];
         // clang finds the target last, unless it is a struct.
-        if matches!(of.shape, Shape::Record(_)) {
+        if matches!(of.kind, TypeKind::Record(_)) {
             self.paste(finding);
             self.paste_after(&mut both[..1], before);
         } else {
@@ -45,7 +45,7 @@ impl<'a> Parser<'a> {
         operator: &str,
         after: bool,
     ) -> Result<Value<'a>> {
-        let (of, at) = (Type::from(target.of.shape), target.at);
+        let (of, at) = (Type::from(target.of.kind), target.at);
         let one = Value::integer(1, Scalar::I32, at);
         if !after {
             return self.assign((Vec::new(), target), &operator[1..], (Vec::new(), one));
@@ -70,7 +70,7 @@ impl<'a> Parser<'a> {
                 "cannot assign to a swizzle that repeats a component"
             }
             Category::Object(_) | Category::Lanes(..)
-                if !matches!(target.of.shape, Shape::Array(..)) =>
+                if !matches!(target.of.kind, TypeKind::Array(..)) =>
             {
                 return Ok(());
             }

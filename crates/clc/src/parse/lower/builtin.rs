@@ -7,7 +7,7 @@ use super::build::{self, binary, convert, literal, math};
 use super::call::Call;
 use super::math::Domain;
 use super::value::Value;
-use crate::parse::{Parser, Shape, Type};
+use crate::parse::{Parser, Type, TypeKind};
 use crate::tree::{self, Binary, Compare, Expr, Math, Rounding};
 
 /// Splits a rounding suffix such as `_rtz` from a name.
@@ -30,7 +30,7 @@ impl<'a> Parser<'a> {
             "select" => {
                 call.expect(3)?;
                 let (scalar, width) = self.generic_type(call, &call.args[..2], Domain::Numbers)?;
-                let of = Shape::Numbers(scalar, width).into();
+                let of = TypeKind::Numbers(scalar, width).into();
                 let [no, yes, _] = self.converted(call, [of, of, call.args[2].of])?;
                 Some(self.select(call.args[2].clone(), yes, no)?)
             }
@@ -56,7 +56,7 @@ impl<'a> Parser<'a> {
 
     fn any_or_all(&mut self, call: &Call<'a>) -> Result<Expr> {
         let (scalar, width) = self.generic_type(call, &call.args, Domain::Integers)?;
-        let [value] = self.converted(call, [Shape::Numbers(scalar, width).into()])?;
+        let [value] = self.converted(call, [TypeKind::Numbers(scalar, width).into()])?;
         let truth = if width == 1 {
             let signed = convert(value, crate::parse::constant::integer(scalar.size(), true));
             let zero = literal(&signed.ty, 0);
@@ -72,8 +72,8 @@ impl<'a> Parser<'a> {
         let (sources, at) = (if call.name.text == "shuffle" { 1 } else { 2 }, call.name.at);
         call.expect(sources + 1)?;
         let types: Vec<_> = call.args.iter().map(|arg| arg.of).collect();
-        let (Shape::Numbers(_, from @ (2 | 4 | 8 | 16)), Some((index, to @ 2..))) =
-            (types[0].shape, types[sources].numbers())
+        let (TypeKind::Numbers(_, from @ (2 | 4 | 8 | 16)), Some((index, to @ 2..))) =
+            (types[0].kind, types[sources].numbers())
         else {
             return Err(self.no_overload(call));
         };
@@ -100,9 +100,9 @@ impl<'a> Parser<'a> {
     fn reinterpret(&mut self, call: &Call<'a>, to: Type<'a>) -> Result<Expr> {
         call.expect(1)?;
         let (from, at) = (call.args[0].clone(), call.name.at);
-        let from = match from.of.shape {
-            Shape::Pointer(_) => self.cast(from, self.pointer_sized(false).into())?,
-            Shape::Bool => self.cast(from, Scalar::U8.into())?,
+        let from = match from.of.kind {
+            TypeKind::Pointer(_) => self.cast(from, self.pointer_sized(false).into())?,
+            TypeKind::Bool => self.cast(from, Scalar::U8.into())?,
             _ => from,
         };
         let (from, to) = (from.expr()?, self.lower(&to, at)?);

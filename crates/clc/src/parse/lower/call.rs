@@ -6,7 +6,7 @@ use super::function::Prototype;
 use super::value::{Value, space_of};
 use super::{refusal, unknown};
 use crate::parse::constant::promoted;
-use crate::parse::{Parser, Shape, Symbol, Type};
+use crate::parse::{Parser, Symbol, Type, TypeKind};
 use crate::token::Token;
 use crate::tree::{Expr, FunctionId, StatementKind};
 
@@ -22,14 +22,16 @@ pub(super) struct Call<'a> {
 
 /// How far an argument is from a parameter, in C++'s ranks. `None` if it cannot be passed.
 fn distance(arg: &Value, param: &Type) -> Option<u8> {
-    match (arg.of.shape, param.shape) {
-        (Shape::Pointer(own), Shape::Pointer(wanted)) if space_of(own) == space_of(wanted) => {
+    match (arg.of.kind, param.kind) {
+        (TypeKind::Pointer(own), TypeKind::Pointer(wanted))
+            if space_of(own) == space_of(wanted) =>
+        {
             let adds_const = own.qualifiers.constant != wanted.qualifiers.constant;
             if own.is_like(wanted) { Some(adds_const.into()) } else { Some(3) }
         }
-        (_, Shape::Pointer(_)) => arg.is_null().then_some(3),
+        (_, TypeKind::Pointer(_)) => arg.is_null().then_some(3),
         _ if arg.of.is_like(param) => Some(0),
-        (_, Shape::Numbers(_, 2..)) => arg.of.scalar().map(|_| 4),
+        (_, TypeKind::Numbers(_, 2..)) => arg.of.scalar().map(|_| 4),
         _ => {
             let (own, wanted) = (arg.of.scalar()?, param.scalar()?);
             let widens = !own.is_integer() && !wanted.is_integer() && own.size() < wanted.size();
@@ -107,7 +109,7 @@ impl<'a> Parser<'a> {
         let types: Vec<_> = params.iter().map(|param| param.of).collect();
         let (callee, args) = (FunctionId(index), self.arguments(call, &types)?);
         let statement = |result| StatementKind::Call { callee, args, result };
-        if let Shape::Void = result.shape {
+        if let TypeKind::Void = result.kind {
             self.emit(at, statement(None));
             return Ok(Value::void(at));
         }

@@ -6,7 +6,7 @@ use super::initialiser::Initialiser;
 use super::value::Value;
 use super::{is_refusal, refusal};
 use crate::limits::{CONSTANT_BYTES, VARIABLE_BYTES};
-use crate::parse::{Declared, Parser, Shape, Storage, Symbol, Type};
+use crate::parse::{Declared, Parser, Storage, Symbol, Type, TypeKind};
 use crate::token::Position;
 use crate::tree::{self, Constant, Place, PlaceKind, StaticId, VariableId};
 
@@ -57,10 +57,10 @@ impl<'a> Parser<'a> {
         let specifiers = self.specifiers()?;
         loop {
             let declared = self.declarator(&specifiers)?;
-            match declared.of.shape {
+            match declared.of.kind {
                 _ if declared.name.is_empty() => {}
                 _ if specifiers.storage == Storage::Typedef => self.define_type(&declared),
-                Shape::Function(..) => {
+                TypeKind::Function(..) => {
                     let index = self.declare_function(&declared, &specifiers)?;
                     if self.sees("{") && !self.in_function() {
                         return self.define_function(index, &declared);
@@ -147,7 +147,7 @@ impl<'a> Parser<'a> {
         let qualifiers = declared.of.innermost().qualifiers;
         let is_fixed = qualifiers.constant && !qualifiers.volatile;
         let (mut variable, initialiser);
-        if matches!(declared.of.shape, Shape::Array(_, length) if length.is_none() || is_fixed)
+        if matches!(declared.of.kind, TypeKind::Array(_, length) if length.is_none() || is_fixed)
             && self.eat("=")
         {
             initialiser = self.initialiser(declared.of)?;

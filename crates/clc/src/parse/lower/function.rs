@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use super::is_refusal;
 use super::switch::Switch;
 use crate::limits::OVERLOADS;
-use crate::parse::{Declared, Parser, Shape, Specifiers, Symbol, Type};
+use crate::parse::{Declared, Parser, Specifiers, Symbol, Type, TypeKind};
 use crate::token::Position;
 use crate::tree::{self, Block, FunctionId, Label};
 
@@ -81,7 +81,7 @@ impl<'a> Parser<'a> {
         specifiers: &Specifiers,
     ) -> Result<usize> {
         let Declared { name, at, attributes, .. } = *declared;
-        let Shape::Function(&result, params) = declared.of.shape else {
+        let TypeKind::Function(&result, params) = declared.of.kind else {
             return Err(at.error(format!("`{name}` is not a function")));
         };
         let same = self.overloads(name).find(|&index| {
@@ -124,10 +124,10 @@ impl<'a> Parser<'a> {
         let prototype = &mut self.out.prototypes[index];
         if std::mem::replace(&mut prototype.is_defined, true) {
             return Err(declared.at.error(format!("`{}` is defined twice", declared.name)));
-        } else if prototype.is_kernel && !matches!(prototype.result.shape, Shape::Void) {
+        } else if prototype.is_kernel && !matches!(prototype.result.kind, TypeKind::Void) {
             return Err(declared.at.error("a kernel must return `void`"));
         }
-        if let Shape::Function(_, params) = declared.of.shape {
+        if let TypeKind::Function(_, params) = declared.of.kind {
             prototype.params = params;
         }
         let Prototype { result, params, is_kernel, .. } = *prototype;

@@ -5,7 +5,7 @@ use atomlane_core::{AddressSpace, Result, Scalar};
 use super::value::{Category, Value};
 use super::{access, build};
 use crate::limits::NESTING;
-use crate::parse::{Parser, Qualifiers, Shape, Type};
+use crate::parse::{Parser, Qualifiers, Type, TypeKind};
 use crate::token::Position;
 use crate::tree::{Block, Expr, ExprKind, Place, StatementKind};
 
@@ -31,16 +31,16 @@ pub(super) struct Initialiser<'a> {
 }
 
 fn is_aggregate(of: &Type) -> bool {
-    matches!(of.shape, Shape::Array(..) | Shape::Record(_))
+    matches!(of.kind, TypeKind::Array(..) | TypeKind::Record(_))
 }
 
 /// Whether `value` initialises the whole of an aggregate, and not just its first part.
 fn fills(value: &Value, of: &Type) -> bool {
-    match (of.shape, &*value.kind) {
-        (Shape::Array(element, _), Category::Text(_)) => {
+    match (of.kind, &*value.kind) {
+        (TypeKind::Array(element, _), Category::Text(_)) => {
             element.scalar().is_some_and(|s| s.size() == 1)
         }
-        (Shape::Array(..), _) => false,
+        (TypeKind::Array(..), _) => false,
         _ => value.of.is_like(of),
     }
 }
@@ -60,7 +60,7 @@ impl<'a> Parser<'a> {
             let value = self.assignment()?;
             self.whole(mark, value, of, Vec::new(), &mut all)?;
         }
-        if let Shape::Array(_, length @ None) = &mut all.of.shape {
+        if let TypeKind::Array(_, length @ None) = &mut all.of.kind {
             let ends = all.parts.iter().filter_map(|part| Some(part.path.first()? + 1));
             *length = Some(ends.max().unwrap_or(0));
         }
@@ -85,7 +85,7 @@ impl<'a> Parser<'a> {
         let bytes = &*self.arena.alloc_slice_copy(&[text, &[0]].concat());
         let constant = Qualifiers { space: Some(AddressSpace::Constant), ..Qualifiers::default() };
         let element = self.arena.alloc(self.qualified(Scalar::I8.into(), constant));
-        Value::text(bytes, Shape::Array(element, Some(bytes.len())).into(), at)
+        Value::text(bytes, TypeKind::Array(element, Some(bytes.len())).into(), at)
     }
 
     /// The initialiser of a number, pointer or vector, in braces.
@@ -112,8 +112,8 @@ impl<'a> Parser<'a> {
         path: Vec<usize>,
         all: &mut Initialiser<'a>,
     ) -> Result<()> {
-        if let (Shape::Array(element, length), &Category::Text(bytes), true) =
-            (of.shape, &*value.kind, fills(&value, &of))
+        if let (TypeKind::Array(element, length), &Category::Text(bytes), true) =
+            (of.kind, &*value.kind, fills(&value, &of))
         {
             let ty = self.lower(element, value.at)?;
             let ty =
@@ -184,7 +184,7 @@ impl<'a> Parser<'a> {
             } else {
                 let at = self.expect("[")?.at;
                 let index = u32::try_from(self.integer_constant()?).ok();
-                let index = index.filter(|_| matches!(of.shape, Shape::Array(..)));
+                let index = index.filter(|_| matches!(of.kind, TypeKind::Array(..)));
                 path.push((
                     of,
                     index.ok_or_else(|| at.error("this is not an element of an array"))? as usize,
@@ -197,15 +197,15 @@ impl<'a> Parser<'a> {
     }
 
     fn is_union(&self, of: &Type) -> bool {
-        matches!(of.shape, Shape::Record(index) if self.records[index].is_union)
+        matches!(of.kind, TypeKind::Record(index) if self.records[index].is_union)
     }
 
     fn part(&self, of: &Type<'a>, index: usize) -> Option<Type<'a>> {
-        match of.shape {
-            Shape::Array(element, length) => {
+        match of.kind {
+            TypeKind::Array(element, length) => {
                 length.is_none_or(|length| index < length).then_some(*element)
             }
-            Shape::Record(record) => Some(self.records[record].fields.get(index)?.0.of),
+            TypeKind::Record(record) => Some(self.records[record].fields.get(index)?.0.of),
             _ => None,
         }
     }

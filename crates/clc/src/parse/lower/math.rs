@@ -6,7 +6,7 @@ use super::build::{self, binary, bitcast, compare, convert, literal, math, math_
 use super::call::Call;
 use super::value::Value;
 use crate::parse::constant::{common, integer, is_signed, promoted};
-use crate::parse::{Parser, Shape, Type};
+use crate::parse::{Parser, Type, TypeKind};
 use crate::tree::{self, Binary, Compare, Expr, Math, Rounding, Unary};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +71,7 @@ impl<'a> Parser<'a> {
             self.generic(call, name, domain, pattern).map(Some)
         } else if let Some(stem) = approximate.filter(|stem| lists(APPROXIMATE, stem)) {
             let width = call.args.iter().filter_map(|arg| Some(arg.of.numbers()?.1)).max();
-            let of = Type::from(Shape::Numbers(Scalar::F32, width.unwrap_or(1)));
+            let of = Type::from(TypeKind::Numbers(Scalar::F32, width.unwrap_or(1)));
             let count = 1 + usize::from(lists("divide powr", stem));
             let mut args = self.arguments(call, &[of, of][..count])?;
             // Only `native_` may trade range for speed.
@@ -100,9 +100,9 @@ impl<'a> Parser<'a> {
     {
         // No function takes a `bool`, and these two take nothing narrower than an `int`.
         let promotes = matches!(call.name.text, "mul24" | "mad24");
-        let numbers = |arg: &Value| match arg.of.shape {
-            Shape::Bool => Some((Scalar::I32, 1)),
-            Shape::Numbers(scalar, 1) if promotes => Some((promoted(scalar), 1)),
+        let numbers = |arg: &Value| match arg.of.kind {
+            TypeKind::Bool => Some((Scalar::I32, 1)),
+            TypeKind::Numbers(scalar, 1) if promotes => Some((promoted(scalar), 1)),
             _ => arg.of.numbers(),
         };
         let each: Option<Vec<_>> = args.into_iter().map(numbers).collect();
@@ -133,14 +133,14 @@ impl<'a> Parser<'a> {
             scalar = held.filter(|held| !held.is_integer()).unwrap_or(scalar);
         }
         let of = |letter: char| {
-            let numbers = |scalar| Type::from(Shape::Numbers(scalar, width));
+            let numbers = |scalar| Type::from(TypeKind::Numbers(scalar, width));
             match letter.to_ascii_lowercase() {
                 'u' => numbers(integer(scalar.size(), false)),
                 'w' => numbers(integer(2 * scalar.size(), is_signed(scalar))),
                 'f' if scalar.size() == 2 => numbers(Scalar::F16),
                 'f' => numbers(if scalar.size() == 8 { Scalar::F64 } else { Scalar::F32 }),
                 't' if width > 1 => numbers(integer(scalar.size(), true)),
-                't' => Shape::Bool.into(),
+                't' => TypeKind::Bool.into(),
                 'i' => numbers(Scalar::I32),
                 _ => numbers(scalar),
             }
@@ -267,7 +267,7 @@ impl<'a> Parser<'a> {
         let function =
             function.filter(|&function| width <= 4 && (function != Math::Cross || width >= 3));
         let function = function.ok_or_else(|| self.no_overload(call))?;
-        let of = Type::from(Shape::Numbers(scalar, width));
+        let of = Type::from(TypeKind::Numbers(scalar, width));
         let args = if name.ends_with("distance") {
             let [from, to] = self.converted(call, [of, of])?;
             vec![binary(Binary::Subtract, from, to)]

@@ -6,7 +6,7 @@ use super::build::{self, binary, convert, literal};
 use super::builtin::rounding;
 use super::call::Call;
 use super::value::{Value, space_of};
-use crate::parse::{Parser, Shape, width_named};
+use crate::parse::{Parser, TypeKind, width_named};
 use crate::tree::{
     self, Atomic, Binary, Compare, Expr, ExprKind, Fence, Loop, Place, PlaceKind, Rounding, Space,
     Statement, StatementKind, WorkItem,
@@ -152,8 +152,8 @@ impl<'a> Parser<'a> {
         call.expect(2 + stores)?;
         let first =
             self.dereference(call.args[1 + stores].clone()).map_err(|_| self.no_overload(call))?;
-        let held = match first.of.shape {
-            Shape::Numbers(held, 1) if halves.is_none() || held == Scalar::F16 => held,
+        let held = match first.of.kind {
+            TypeKind::Numbers(held, 1) if halves.is_none() || held == Scalar::F16 => held,
             _ => return Err(self.no_overload(call)),
         };
         let scalar = match (halves, call.args[0].of.numbers()) {
@@ -162,7 +162,7 @@ impl<'a> Parser<'a> {
             _ => Scalar::F32,
         };
         let types = [
-            Shape::Numbers(scalar, width).into(),
+            TypeKind::Numbers(scalar, width).into(),
             self.pointer_sized(false).into(),
             call.args[1 + stores].of,
         ];

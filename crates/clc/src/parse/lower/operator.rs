@@ -6,7 +6,7 @@ use super::build;
 use super::sequence::Apart;
 use super::value::Value;
 use crate::parse::constant::{common, is_true, promoted};
-use crate::parse::{Parser, Shape, Type};
+use crate::parse::{Parser, Type, TypeKind};
 use crate::tree::{self, Binary, Block, Compare, Expr, ExprKind, StatementKind, Unary};
 
 fn arithmetic(symbol: &str) -> Option<Binary> {
@@ -176,8 +176,8 @@ impl<'a> Parser<'a> {
 
     /// The type that a pointer steps by. As in GNU C, that of `void*` is a byte.
     fn step_of(&mut self, target: &Type<'a>, pointer: &Value<'a>) -> Result<tree::Type> {
-        match target.shape {
-            Shape::Void => Ok(Scalar::U8.into()),
+        match target.kind {
+            TypeKind::Void => Ok(Scalar::U8.into()),
             _ => self.lower(target, pointer.at),
         }
     }
@@ -195,24 +195,24 @@ impl<'a> Parser<'a> {
         (before_no, no): Apart<'a>,
     ) -> Result<Value<'a>> {
         // Beside a vector, `true` is 1 here, and does not set every bit as in a cast.
-        let [yes, no] = [yes, no].map(|arm| match arm.of.shape {
-            Shape::Bool => self.cast(arm, self.int().into()),
+        let [yes, no] = [yes, no].map(|arm| match arm.of.kind {
+            TypeKind::Bool => self.cast(arm, self.int().into()),
             _ => Ok(arm),
         });
         let (yes, no, at) = (yes?, no?, condition.at);
-        let of = match (yes.of.shape, no.of.shape) {
+        let of = match (yes.of.kind, no.of.kind) {
             _ if let (Some(first), Some(second)) = (yes.of.scalar(), no.of.scalar()) => {
                 let is_kept = first == second && condition.of.is_vector();
                 if is_kept { first } else { common(first, second) }.into()
             }
-            (Shape::Pointer(_), Shape::Pointer(_)) if yes.is_null() => no.of,
-            (Shape::Void | Shape::Pointer(_) | Shape::Numbers(_, 2..), _) => yes.of,
+            (TypeKind::Pointer(_), TypeKind::Pointer(_)) if yes.is_null() => no.of,
+            (TypeKind::Void | TypeKind::Pointer(_) | TypeKind::Numbers(_, 2..), _) => yes.of,
             _ => no.of,
         };
-        if let (Shape::Numbers(_, width @ 2..), Some((scalar, _))) =
-            (condition.of.shape, of.numbers())
+        if let (TypeKind::Numbers(_, width @ 2..), Some((scalar, _))) =
+            (condition.of.kind, of.numbers())
         {
-            let of = Shape::Numbers(scalar, width).into();
+            let of = TypeKind::Numbers(scalar, width).into();
             let mut all = [condition, yes, no];
             self.paste_after(&mut all[..1], before_yes);
             self.paste_after(&mut all[..2], before_no);
@@ -221,12 +221,12 @@ impl<'a> Parser<'a> {
             return Ok(Value::plain(self.select(condition, yes, no)?, at));
         }
         let condition = self.truth(condition)?;
-        let mut arm = |value: Value<'a>| match of.shape {
-            Shape::Void => Ok(Value::void(at)),
+        let mut arm = |value: Value<'a>| match of.kind {
+            TypeKind::Void => Ok(Value::void(at)),
             _ => self.convert(value, of).map(|expr| Value::new(of, expr, at)),
         };
         let (yes, no) = (arm(yes)?, arm(no)?);
-        if !before_yes.is_empty() || !before_no.is_empty() || matches!(of.shape, Shape::Void) {
+        if !before_yes.is_empty() || !before_no.is_empty() || matches!(of.kind, TypeKind::Void) {
             return self.branch(condition, [(before_yes, yes), (before_no, no)]);
         }
         Ok(Value::new(of, build::choose(condition, yes.expr()?, no.expr()?), at))

@@ -5,7 +5,7 @@ use atomlane_core::Result;
 use super::sequence::Apart;
 use super::value::Value;
 use super::{build, refusal};
-use crate::parse::{Parser, Shape};
+use crate::parse::{Parser, TypeKind};
 use crate::token::{Kind, Position, Token};
 use crate::tree::{AssemblyPart, Block, Expr, Label, Location, Loop, Statement, StatementKind};
 
@@ -264,10 +264,10 @@ impl<'a> Parser<'a> {
     }
 
     fn returned(&mut self, at: Position<'a>) -> Result<Option<Expr>> {
-        let result = self.out.body.result.unwrap_or(Shape::Void.into());
+        let result = self.out.body.result.unwrap_or(TypeKind::Void.into());
         let value = if self.sees(";") { Value::void(at) } else { self.expression()? };
-        match (result.shape, value.of.shape) {
-            (Shape::Void, Shape::Void) => Ok(None),
+        match (result.kind, value.of.kind) {
+            (TypeKind::Void, TypeKind::Void) => Ok(None),
             _ => self.convert(value, result).map(Some),
         }
     }

@@ -6,7 +6,7 @@ use super::build::{self, binary, compare, convert, literal, math};
 use super::call::Call;
 use super::value::Value;
 use crate::parse::constant::promoted;
-use crate::parse::{Parser, Shape};
+use crate::parse::{Parser, TypeKind};
 use crate::token::Position;
 use crate::tree::{
     Binary, Combine, Compare, Expr, ExprKind, Math, StatementKind, SubGroup, Type, Unary, WorkItem,
@@ -110,8 +110,8 @@ impl<'a> Parser<'a> {
         call.expect(1 + usize::from(takes_id))?;
         let (scalar, width) = call.args[0].of.numbers().ok_or_else(|| self.no_overload(call))?;
         let scalar =
-            if matches!(call.args[0].of.shape, Shape::Bool) { Scalar::I32 } else { scalar };
-        let types = [Shape::Numbers(scalar, width).into(), Scalar::U32.into()];
+            if matches!(call.args[0].of.kind, TypeKind::Bool) { Scalar::I32 } else { scalar };
+        let types = [TypeKind::Numbers(scalar, width).into(), Scalar::U32.into()];
         let (args, at) = (self.arguments(call, &types[..call.args.len()])?, call.name.at);
         let args: Vec<_> = args.into_iter().map(|arg| self.settled(arg, at)).collect();
         let wide = if scalar == Scalar::F16 { Scalar::F32 } else { promoted(scalar) };
@@ -129,7 +129,7 @@ impl<'a> Parser<'a> {
     /// The functions that only look at a ballot.
     fn of_ballot(&mut self, call: &Call<'a>, name: &str) -> Result<Option<Expr>> {
         let (types, at) =
-            ([Shape::Numbers(Scalar::U32, 4).into(), Scalar::U32.into()], call.name.at);
+            ([TypeKind::Numbers(Scalar::U32, 4).into(), Scalar::U32.into()], call.name.at);
         let (own, only) = (ask(WorkItem::SubGroupLocalId), |id: Expr| {
             binary(Binary::Xor, up_to(id.clone()), below(id))
         });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use atomlane_core::{AddressSpace, Error, Number, Result, Scalar};
 
 use super::{build, refusal, unknown};
-use crate::parse::{Parser, Qualifiers, Shape, Type, constant};
+use crate::parse::{Parser, Qualifiers, Type, TypeKind, constant};
 use crate::token::Position;
 use crate::tree::{self, Expr, ExprKind, Place, PlaceKind, Space};
 
@@ -40,11 +40,11 @@ impl<'a> Value<'a> {
 
     /// A number, a vector or a `bool`, whose type in C is plain from the tree's.
     pub(super) fn plain(expr: Expr, at: Position<'a>) -> Self {
-        let shape = match expr.ty {
-            tree::Type::Numbers(scalar, width) => Shape::Numbers(scalar, width),
-            _ => Shape::Bool,
+        let kind = match expr.ty {
+            tree::Type::Numbers(scalar, width) => TypeKind::Numbers(scalar, width),
+            _ => TypeKind::Bool,
         };
-        Self::new(shape, expr, at)
+        Self::new(kind, expr, at)
     }
 
     pub(super) fn object(of: Type<'a>, place: Place, at: Position<'a>) -> Self {
@@ -52,7 +52,7 @@ impl<'a> Value<'a> {
     }
 
     pub(super) fn void(at: Position<'a>) -> Self {
-        Self { of: Shape::Void.into(), at, kind: Category::Nothing.into(), known: None }
+        Self { of: TypeKind::Void.into(), at, kind: Category::Nothing.into(), known: None }
     }
 
     pub fn number(number: Number, scalar: Scalar, at: Position<'a>) -> Self {
@@ -107,21 +107,22 @@ pub(super) fn space_of(of: &Type) -> Space {
 impl<'a> Parser<'a> {
     /// The tree's type for one of C's.
     pub(super) fn lower(&mut self, of: &Type<'a>, at: Position<'a>) -> Result<tree::Type> {
-        Ok(match of.shape {
-            Shape::Void => tree::Type::Void,
-            Shape::Bool => tree::Type::Bool,
-            Shape::Numbers(scalar, width) => tree::Type::Numbers(scalar, width),
-            Shape::Pointer(Type { shape: Shape::Function(..), .. }) | Shape::Function(..) => {
+        Ok(match of.kind {
+            TypeKind::Void => tree::Type::Void,
+            TypeKind::Bool => tree::Type::Bool,
+            TypeKind::Numbers(scalar, width) => tree::Type::Numbers(scalar, width),
+            TypeKind::Pointer(Type { kind: TypeKind::Function(..), .. })
+            | TypeKind::Function(..) => {
                 return Err(refusal("a pointer to a function", at));
             }
-            Shape::Pointer(target) => tree::Type::Pointer(space_of(target)),
-            Shape::Array(element, length) => {
+            TypeKind::Pointer(target) => tree::Type::Pointer(space_of(target)),
+            TypeKind::Array(element, length) => {
                 let element = self.lower(element, at)?;
                 self.sized(of, at)?;
                 tree::Type::Array(element.into(), length.unwrap_or(0))
             }
-            Shape::Record(index) => tree::Type::Record(self.lower_record(index, at)?),
-            Shape::Opaque(name) => return Err(unknown(name, at)),
+            TypeKind::Record(index) => tree::Type::Record(self.lower_record(index, at)?),
+            TypeKind::Opaque(name) => return Err(unknown(name, at)),
         })
     }
 
@@ -129,7 +130,7 @@ impl<'a> Parser<'a> {
         if let Some(record) = self.out.records.get(&id) {
             return Ok(record.clone());
         }
-        let layout = self.sized(&Shape::Record(id).into(), at)?;
+        let layout = self.sized(&TypeKind::Record(id).into(), at)?;
         let mut fields = Vec::new();
         for (field, offset) in self.records[id].fields.clone() {
             let ty = self.lower(&field.of, field.at)?;
@@ -175,7 +176,7 @@ impl<'a> Parser<'a> {
     /// What an expression gives when it is read: no array, no qualifiers, and no lanes to gather.
     pub fn read(&mut self, value: Value<'a>) -> Result<Value<'a>> {
         let Value { mut of, at, known, .. } = value;
-        if let Shape::Array(element, _) = of.shape {
+        if let TypeKind::Array(element, _) = of.kind {
             let address = ExprKind::Address(self.place_of(value)?.into());
             let pointer = Expr::new(tree::Type::Pointer(space_of(element)), address);
             return Ok(Value::new(self.pointer_to(*element), pointer, at));
@@ -220,10 +221,10 @@ impl<'a> Parser<'a> {
     /// Converts as an assignment does.
     pub(super) fn convert(&mut self, value: Value<'a>, to: Type<'a>) -> Result<Expr> {
         let value = self.read(value)?;
-        let needs_cast = match (value.of.shape, to.shape) {
-            (Shape::Pointer(_), Shape::Pointer(_) | Shape::Bool) => false,
-            (_, Shape::Pointer(_)) => !value.is_null(),
-            (Shape::Pointer(_), _) | (_, Shape::Void) => true,
+        let needs_cast = match (value.of.kind, to.kind) {
+            (TypeKind::Pointer(_), TypeKind::Pointer(_) | TypeKind::Bool) => false,
+            (_, TypeKind::Pointer(_)) => !value.is_null(),
+            (TypeKind::Pointer(_), _) | (_, TypeKind::Void) => true,
             _ => false,
         };
         if needs_cast {
@@ -236,22 +237,24 @@ impl<'a> Parser<'a> {
         let value = self.read(value)?;
         let (at, ty) = (value.at, self.lower(&to, value.at)?);
         let (is_number, is_pointer) = (value.of.scalar().is_some(), value.of.target().is_some());
-        let expr = match to.shape {
-            Shape::Void => {
+        let expr = match to.kind {
+            TypeKind::Void => {
                 self.discard(value);
                 return Ok(Value::void(at));
             }
-            Shape::Numbers(_, 2..) | Shape::Record(_) if value.of.is_like(&to) => value.expr()?,
-            Shape::Bool if is_number || is_pointer => self.truth(value)?,
+            TypeKind::Numbers(_, 2..) | TypeKind::Record(_) if value.of.is_like(&to) => {
+                value.expr()?
+            }
+            TypeKind::Bool if is_number || is_pointer => self.truth(value)?,
             // `true` sets every bit of a lane.
-            Shape::Numbers(scalar, width @ 2..) if matches!(value.of.shape, Shape::Bool) => {
+            TypeKind::Numbers(scalar, width @ 2..) if matches!(value.of.kind, TypeKind::Bool) => {
                 let one = build::convert(value.expr()?, Scalar::I32);
                 build::splat(build::convert(build::unary(tree::Unary::Negate, one), scalar), width)
             }
-            Shape::Numbers(scalar, width) if is_number => {
+            TypeKind::Numbers(scalar, width) if is_number => {
                 build::splat(build::convert(value.expr()?, scalar), width)
             }
-            Shape::Numbers(scalar, 1) if is_pointer && scalar.is_integer() => {
+            TypeKind::Numbers(scalar, 1) if is_pointer && scalar.is_integer() => {
                 let (pointer, word) = (value.expr()?, self.pointer_sized(false));
                 match self.evaluate_pointer(&pointer) {
                     // This is how programs spell `offsetof`.
@@ -259,8 +262,8 @@ impl<'a> Parser<'a> {
                     _ => build::convert(build::convert_pointer(pointer, word.into()), scalar),
                 }
             }
-            Shape::Pointer(_) if is_pointer => build::convert_pointer(value.expr()?, ty),
-            Shape::Pointer(_) if value.of.is_integer() => {
+            TypeKind::Pointer(_) if is_pointer => build::convert_pointer(value.expr()?, ty),
+            TypeKind::Pointer(_) if value.of.is_integer() => {
                 build::convert_pointer(build::convert(value.expr()?, self.pointer_sized(false)), ty)
             }
             _ => return Err(self.inconvertible(&value, &to)),

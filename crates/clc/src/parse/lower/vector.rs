@@ -4,7 +4,7 @@ use atomlane_core::{Result, Scalar};
 
 use super::value::{Category, Value};
 use super::{access, build};
-use crate::parse::{Parser, Shape, Type};
+use crate::parse::{Parser, Type, TypeKind};
 use crate::token::{Position, Token};
 use crate::tree::{Expr, ExprKind};
 
@@ -40,7 +40,7 @@ impl<'a> Parser<'a> {
         let mut converted = Vec::new();
         for part in parts {
             let count = part.of.numbers().map_or(1, |(_, count)| count);
-            converted.push(self.convert(part, Shape::Numbers(scalar, count).into())?);
+            converted.push(self.convert(part, TypeKind::Numbers(scalar, count).into())?);
         }
         let given: usize = converted.iter().map(|part| usize::from(part.ty.width())).sum();
         if given != 1 && given != usize::from(width) {
@@ -60,8 +60,8 @@ impl<'a> Parser<'a> {
             let given = self.describe(&vector.of);
             name.at.error(format!("`{given}` has no component `{}`", name.text))
         })?;
-        let (shape, at) = (Shape::Numbers(scalar, lanes.len() as u8), vector.at);
-        let of = self.qualified(shape.into(), vector.of.qualifiers);
+        let (kind, at) = (TypeKind::Numbers(scalar, lanes.len() as u8), vector.at);
+        let of = self.qualified(kind.into(), vector.of.qualifiers);
         let whole = match *vector.kind {
             Category::Object(whole) => whole,
             Category::Lanes(whole, outer) => {
