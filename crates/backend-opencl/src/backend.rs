@@ -12,9 +12,10 @@ use atomlane_core::{DeviceInfo, Grid, Result, Sampler, Signature, Source};
 use cl3::OpenClRuntime;
 use opencl3::context::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
-use opencl3::types::{CL_NON_BLOCKING, cl_context, cl_device_id, cl_mem};
+use opencl3::types::{CL_NON_BLOCKING, cl_context, cl_device_id};
 use parking_lot::Mutex;
 
+use crate::buffer::{ClBuffer, memory};
 use crate::chunk::Chunk;
 use crate::devices::{Found, library};
 use crate::launch::{ClKernel, find_kernel};
@@ -36,13 +37,6 @@ pub struct OpenClBackend {
     /// On a GPU, touches and maps new buffers without waiting for the work on other queues.
     allocation_queue: Option<Arc<ClQueue>>,
     context: Object,
-}
-
-/// A buffer or an image.
-pub(crate) struct ClBuffer(pub Object);
-
-pub(crate) fn memory(region: Region) -> cl_mem {
-    region.buffer.get::<ClBuffer>().0.raw()
 }
 
 impl OpenClBackend {
@@ -133,7 +127,7 @@ unsafe impl ComputeBackend for OpenClBackend {
             let buffer = unsafe {
                 let buffer =
                     create_buffer(self.raw_context(), CL_MEM_READ_WRITE, bytes, null_mut());
-                Handle::new(ClBuffer(Object::own(
+                Handle::new(ClBuffer::new(Object::own(
                     buffer.during("clCreateBuffer")?,
                     release_mem_object,
                 )))

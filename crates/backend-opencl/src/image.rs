@@ -10,7 +10,8 @@ use opencl3::types::{CL_NON_BLOCKING, cl_image_desc, cl_image_format};
 use smallvec::SmallVec;
 
 use crate::OpenClBackend;
-use crate::backend::{ClBuffer, raw};
+use crate::backend::raw;
+use crate::buffer::ClBuffer;
 use crate::object::{During, Object};
 
 const ORIGIN: [usize; 3] = [0; 3];
@@ -90,7 +91,7 @@ unsafe impl Images for OpenClBackend {
         unsafe {
             let image = create_image(context, CL_MEM_READ_WRITE, &format, &description, null_mut());
             let image = Object::own(image.during("clCreateImage")?, release_mem_object);
-            Ok(Handle::new(ClBuffer(image)))
+            Ok(Handle::new(ClBuffer::new(image)))
         }
     }
 
@@ -101,8 +102,7 @@ unsafe impl Images for OpenClBackend {
         size: [usize; 3],
         data: *const u8,
     ) -> Result<()> {
-        let (image, origin, size) =
-            (image.get::<ClBuffer>().0.raw(), ORIGIN.as_ptr(), size.as_ptr());
+        let (image, origin, size) = (image.get::<ClBuffer>().raw(), ORIGIN.as_ptr(), size.as_ptr());
         let data = data.cast_mut().cast();
         (self.api)
             .clEnqueueWriteImage(
@@ -128,8 +128,7 @@ unsafe impl Images for OpenClBackend {
         size: [usize; 3],
         data: *mut u8,
     ) -> Result<()> {
-        let (image, origin, size) =
-            (image.get::<ClBuffer>().0.raw(), ORIGIN.as_ptr(), size.as_ptr());
+        let (image, origin, size) = (image.get::<ClBuffer>().raw(), ORIGIN.as_ptr(), size.as_ptr());
         (self.api)
             .clEnqueueReadImage(
                 raw(queue),

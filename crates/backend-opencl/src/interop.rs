@@ -8,7 +8,7 @@ use opencl3::command_queue::{
 use opencl3::context::context::retain_context;
 use opencl3::types::{cl_command_queue, cl_context, cl_device_id, cl_mem, cl_program};
 
-use crate::backend::memory;
+use crate::buffer::ClBuffer;
 use crate::devices::{describe, found};
 use crate::object::During;
 use crate::program::ClProgram;
@@ -84,7 +84,8 @@ pub fn raw_queue(queue: &Queue) -> Result<cl_command_queue> {
 
 /// The memory object behind `buffer`, valid while it lives, and the byte at which `buffer` starts.
 pub fn raw_buffer(buffer: &AnyBuffer) -> Result<(cl_mem, usize)> {
-    check_opencl(buffer.device()).map(|()| (memory(buffer.raw()), buffer.raw().offset))
+    check_opencl(buffer.device())?;
+    Ok((buffer.raw().buffer.get::<ClBuffer>().raw(), buffer.raw().offset))
 }
 
 /// The program object behind `program`, valid while it lives.

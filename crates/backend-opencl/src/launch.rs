@@ -14,7 +14,7 @@ use opencl3::types::{cl_event, cl_mem};
 use parking_lot::Mutex;
 
 use crate::OpenClBackend;
-use crate::backend::memory;
+use crate::buffer::{ClBuffer, memory};
 use crate::object::{During, Object};
 use crate::program::ClProgram;
 use crate::queue::ClQueue;
@@ -88,7 +88,7 @@ impl ClKernel {
         let (global, local) = (grid.global(), grid.local());
         let local = local.as_ref().map_or(null(), |sizes| sizes.as_ptr());
         let (dimensions, offset) = (grid.dimensions() as u32, grid.global_offset());
-        api.clEnqueueNDRangeKernel(
+        let launched = api.clEnqueueNDRangeKernel(
             queue.raw(),
             kernel.raw(),
             dimensions,
@@ -98,19 +98,30 @@ impl ClKernel {
             0,
             null(),
             event,
-        )
-        .during("clEnqueueNDRangeKernel")
+        );
+        if backend.found.is_pocl {
+            slices.into_iter().for_each(|slice| slice.parent.keep(slice.object));
+        }
+        launched.during("clEnqueueNDRangeKernel")
     }
 }
 
 /// A sub-buffer, under its parent and the byte at which it starts.
-type Slice = ((cl_mem, usize), Object);
+struct Slice<'a> {
+    parent: &'a ClBuffer,
+    offset: usize,
+    object: Object,
+}
 
 /// A buffer that starts where `region` does. One made for this goes into `slices`.
 ///
 /// OpenCL leaves it undefined to write a sub-buffer beside its parent, or beside another that it
 /// overlaps. So if one argument needs a sub-buffer, all from that buffer get one, a start for each.
-fn starting_at(region: Region, args: &[RawArg], slices: &mut Vec<Slice>) -> Result<cl_mem> {
+fn starting_at<'a>(
+    region: Region<'a>,
+    args: &[RawArg],
+    slices: &mut Vec<Slice<'a>>,
+) -> Result<cl_mem> {
     let siblings = args.iter().filter_map(|arg| match arg {
         RawArg::Buffer(other) if std::ptr::eq(other.buffer, region.buffer) => Some(other),
         _ => None,
@@ -118,14 +129,15 @@ fn starting_at(region: Region, args: &[RawArg], slices: &mut Vec<Slice>) -> Resu
     if region.len == 0 || siblings.clone().all(|other| other.offset == 0) {
         return Ok(memory(region));
     }
-    let start = (memory(region), region.offset);
-    if let Some((_, made)) = slices.iter().find(|(known, _)| *known == start) {
-        return Ok(made.raw());
+    let (parent, offset) = (region.buffer.get::<ClBuffer>(), region.offset);
+    let is_same = |made: &&Slice| std::ptr::eq(made.parent, parent) && made.offset == offset;
+    if let Some(made) = slices.iter().find(is_same) {
+        return Ok(made.object.raw());
     }
     let alike = siblings.filter(|other| other.offset == region.offset);
     let origin_and_size = [region.offset, alike.fold(0, |len, other| len.max(other.len))];
     // SAFETY: the array is laid out as a `cl_buffer_region`, and the new buffer's reference is ours.
-    let slice = unsafe {
+    let object = unsafe {
         let slice = create_sub_buffer(
             memory(region),
             0,
@@ -134,5 +146,5 @@ fn starting_at(region: Region, args: &[RawArg], slices: &mut Vec<Slice>) -> Resu
         );
         Object::own(slice.during("clCreateSubBuffer")?, release_mem_object)
     };
-    Ok(slices.push_mut((start, slice)).1.raw())
+    Ok(slices.push_mut(Slice { parent, offset, object }).object.raw())
 }

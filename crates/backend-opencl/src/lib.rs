@@ -9,6 +9,7 @@
 //! opencl3's owning types panic if a release fails, so objects are held by a wrapper of our own.
 
 mod backend;
+mod buffer;
 mod chunk;
 mod devices;
 mod image;

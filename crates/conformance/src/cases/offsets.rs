@@ -6,7 +6,8 @@ use crate::suite::{KERNELS, OPENCL_C};
 use crate::{Case, Fixture, assert_error, cases};
 
 pub const CASES: &[Case] = cases! {
-    KERNELS => a_slice_may_start_anywhere, slices_of_one_buffer_are_written_from_two_threads;
+    KERNELS => a_slice_may_start_anywhere, slices_of_one_buffer_are_written_from_two_threads,
+        a_buffer_is_used_whole_as_launches_on_its_slices_end;
     OPENCL_C => a_grids_offset_shifts_global_ids_only, slices_are_aligned_and_alias_as_given,
         overlapping_slices_keep_each_others_writes, each_item_of_a_large_grid_runs_once;
 };
@@ -83,6 +84,20 @@ fn slices_of_one_buffer_are_written_from_two_threads(t: &Fixture) -> Result<()> 
         work(2).and(other.join().unwrap())
     })?;
     assert_eq!(all.to_vec()?, [0.0, 200.0, 400.0, 200.0]);
+    Ok(())
+}
+
+fn a_buffer_is_used_whole_as_launches_on_its_slices_end(t: &Fixture) -> Result<()> {
+    const PART: usize = 256;
+    let (add, ones) = (t.kernel("add")?, t.buffer(&[1_f32; PART])?);
+    let all = t.device.zeros::<f32>(8 * PART)?;
+    for round in 0..1000_u16 {
+        for start in (PART..all.len()).step_by(PART) {
+            let part = all.slice(start..start + PART)?;
+            unsafe { add.launch(PART, (&part, &part, &ones, PART)) }?;
+        }
+        assert_eq!(all.get(all.len() - 1)?, f32::from(round + 1));
+    }
     Ok(())
 }
 
