@@ -11,6 +11,7 @@ use atomlane_core::{Atom, AtomType, Error, Result, Value};
 use crate::Atomese;
 use crate::print::excerpt;
 use crate::roles::{Operation, Role, Stored, Truth};
+use crate::script::Datum;
 
 /// A key, and the value to set under it or none to erase that.
 pub(crate) type Assignment = (Atom, Option<Value>);
@@ -44,6 +45,8 @@ pub(crate) enum Kind {
     DeviceVector(Vec<f64>),
     /// A `RandomStream` of so many numbers.
     Random(usize),
+    /// Any other value, which another language has put in a link.
+    Held(Datum),
     /// `#f`.
     False,
     /// A `LinkValue` that is not a literal.
@@ -246,6 +249,7 @@ impl Expr {
             Kind::Literal(value) => crate::print::type_name(value),
             Kind::DeviceVector(_) => "OpenclFloatValue",
             Kind::Random(_) => "RandomStream",
+            Kind::Held(datum) => datum.type_name(),
             Kind::False => "#f",
             Kind::List => "LinkValue",
             Kind::Execute => "cog-execute!",

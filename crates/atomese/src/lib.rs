@@ -38,3 +38,8 @@ pub use query::parse_query;
 pub use read::{MAX_FORM_BYTES, parse_atom, parse_value};
 pub use rows::{Format, RowWriter};
 pub use script::{Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, Settled, kernel_description};
+
+/// What another language needs, to have a [`Script`] as its AtomSpace.
+pub mod embed {
+    pub use crate::script::{Datum, Element, Embedding, Site};
+}

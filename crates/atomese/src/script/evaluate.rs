@@ -57,6 +57,7 @@ impl Evaluator<'_> {
             }),
             Kind::Literal(value) => Ok(Item::Value(value.clone())),
             Kind::DeviceVector(numbers) => Ok(Item::Vector(Vector::new(numbers[..].into()))),
+            Kind::Held(datum) => Ok(datum.item()),
             Kind::Random(count) => Ok(Item::Random(*count)),
             Kind::False => Err(Error::Invalid("`#f` is no value; it only erases one".to_owned())),
             Kind::List => self.nested(|this| {
@@ -89,6 +90,13 @@ impl Evaluator<'_> {
             Executed::Connective | Executed::Refused => return Err(cannot_execute(tree)),
             Executed::Runs(operation) => (operation, tree.children()),
         };
+        // Jobs are written and read by these, and must not wait for the table.
+        if !matches!(
+            operation,
+            Operation::ValueOf | Operation::LiteralValueOf | Operation::SetValue
+        ) {
+            self.values.store_made()?;
+        }
         self.nested(|this| match operation {
             Operation::Arithmetic => this.compute(tree),
             Operation::Comparison(how) => this.compare(how, tree),

@@ -2,12 +2,16 @@
 
 mod body;
 mod compute;
+mod datum;
 mod describe;
 mod elements;
+mod embedding;
 mod evaluate;
 mod filter;
+mod inspect;
 mod item;
 mod job;
+mod made;
 mod messages;
 mod node;
 mod output;
@@ -28,8 +32,11 @@ use std::sync::Arc;
 
 use atomlane_core::{Atom, AtomTable, Place, Registry, Result};
 
+pub use self::datum::Datum;
 pub use self::describe::kernel_description;
+pub use self::embedding::{Embedding, Site};
 use self::evaluate::Evaluator;
+pub use self::inspect::Element;
 use self::item::Item;
 use self::node::Trust;
 pub use self::output::{Output, Reply};

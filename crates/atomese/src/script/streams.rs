@@ -42,7 +42,7 @@ impl Streams {
             }
             Item::Job(job) => {
                 let args = job.args.iter().map(|arg| match arg.numbers() {
-                    Some(scalar) => connector(&scalar),
+                    Some(scalar) => connector(&scalar).map(|mark| Reply::Value(Value::Atom(mark))),
                     None => self.look(arg.clone()),
                 });
                 Reply::Job { kernel: job.kernel.clone(), args: args.collect::<Result<_>>()? }
@@ -85,7 +85,7 @@ impl Streams {
     }
 }
 
-fn connector(numbers: &[f64]) -> Result<Reply> {
-    let number = Atom::from_numbers(numbers)?;
-    Ok(Reply::Value(Value::Atom(Atom::link(AtomType::link("Connector")?, [number])?)))
+/// A job's scalar, as it reads back.
+pub(super) fn connector(numbers: &[f64]) -> Result<Atom> {
+    Atom::link(AtomType::link("Connector")?, [Atom::from_numbers(numbers)?])
 }

@@ -7,6 +7,7 @@ use atomlane_core::{Atom, AtomId, AtomTable, Batch, Result, Transaction};
 use hashbrown::{HashMap, HashSet};
 
 use super::item::Item;
+use super::made::Made;
 use super::streams::Streams;
 use super::writings::Outcome;
 use crate::read::{Data, Writing};
@@ -21,6 +22,7 @@ pub(super) struct Values {
     /// The first spelling of each key that has a scope in it, by its canonical form.
     keys: HashMap<Atom, Atom>,
     pub provisional: Provisional,
+    pub made: Box<Made>,
 }
 
 /// The atoms that rules have derived through a negation, which later atoms may make untrue.
@@ -62,7 +64,7 @@ impl Provisional {
 impl Values {
     pub fn new(table: AtomTable) -> Self {
         let (ids, held, keys, provisional) = Default::default();
-        Self { table, ids, held, keys, provisional }
+        Self { table, ids, held, keys, provisional, made: Made::new() }
     }
 
     pub fn get(&mut self, atom: Atom, key: Atom) -> Result<Item> {
@@ -95,6 +97,7 @@ impl Values {
         &mut self,
         fill: impl FnOnce(&mut dyn FnMut(&mut Data) -> Result<()>) -> Result<T>,
     ) -> Result<T> {
+        self.store_made()?;
         let (table, mut overwritten) = (self.table.clone(), Vec::new());
         let (filled, outcome) = table.transaction(|change| {
             let mut writings = Vec::new();
@@ -203,12 +206,26 @@ impl Values {
         })
     }
 
-    fn known_id(&self, atom: &Atom) -> Option<AtomId> {
+    /// The keys under which an atom has a value that the table cannot hold.
+    pub fn held_keys(&self, holder: AtomId) -> impl Iterator<Item = Atom> {
+        self.held.keys().filter(move |(id, _)| *id == holder).map(|(_, key)| key.clone())
+    }
+
+    pub fn known_id(&self, atom: &Atom) -> Option<AtomId> {
         self.ids.get(atom).copied().filter(|&id| self.table.contains(id))
     }
 
+    /// As `known_id`, once the waiting atoms that could affect this one are stored.
+    fn current_id(&mut self, atom: &Atom) -> Result<Option<AtomId>> {
+        let known = self.known_id(atom);
+        if !self.made.may_affect(known.is_some()) {
+            return Ok(known);
+        }
+        self.store_made().map(|()| self.known_id(atom))
+    }
+
     fn id(&mut self, atom: &Atom) -> Result<Option<AtomId>> {
-        if let Some(known) = self.known_id(atom) {
+        if let Some(known) = self.current_id(atom)? {
             return Ok(Some(known));
         }
         let found = self.find(vec![atom.clone()])?[0];
@@ -218,7 +235,7 @@ impl Values {
 
     /// An atom that holds two `State`s of one key is gone as soon as it is stored.
     fn add(&mut self, atom: &Atom) -> Result<Option<AtomId>> {
-        if let Some(known) = self.known_id(atom) {
+        if let Some(known) = self.current_id(atom)? {
             return Ok(Some(known));
         }
         if parts(atom).any(|part| Role::of(part.atom_type()).stored != Stored::Data) {

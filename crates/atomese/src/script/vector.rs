@@ -18,6 +18,7 @@ struct State {
     /// Its last numbers before they were rounded for a kernel, from the first that no job has
     /// covered since. Each holds while the buffer still has its rounding.
     unrounded: Vec<Number>,
+    snapshot: Option<Arc<[f64]>>,
 }
 
 enum Original {
@@ -36,7 +37,8 @@ impl Vector {
     }
 
     fn starting_as(original: Original) -> Self {
-        Self(Arc::new(Mutex::new(State { original, copies: Vec::new(), unrounded: Vec::new() })))
+        let (copies, unrounded, snapshot) = Default::default();
+        Self(Arc::new(Mutex::new(State { original, copies, unrounded, snapshot })))
     }
 
     pub fn len(&self) -> usize {
@@ -58,6 +60,13 @@ impl Vector {
     /// Waits for the jobs that write it, and gives its numbers.
     pub fn fetch(&self) -> Result<Vec<f64>> {
         Ok(self.0.lock().numbers()?.into_iter().map(Number::to_f64).collect())
+    }
+
+    /// As [`fetch`](Self::fetch), but kept until the next write, for a reader that takes one at a time.
+    pub fn snapshot(&self) -> Result<Arc<[f64]>> {
+        let kept = self.0.lock().snapshot.clone();
+        let numbers = kept.map_or_else(|| self.fetch().map(Arc::from), Ok)?;
+        Ok(self.0.lock().snapshot.insert(numbers).clone())
     }
 
     /// Its numbers as `scalar` on the device of `uploads`.
@@ -117,6 +126,7 @@ impl Vector {
         let stale = state.unrounded.len().saturating_sub(buffer.len() - covered);
         state.unrounded.drain(..stale);
         state.unrounded.shrink_to_fit();
+        state.snapshot = None;
         (state.original, state.copies) = (Original::Device(buffer), Vec::new());
     }
 }

@@ -100,7 +100,7 @@ fn takes_effect(link: &Atom) -> bool {
 }
 
 /// The `State`s and definitions in an atom, in the order of the text.
-fn unique_links(atom: &Atom) -> Result<Vec<Atom>> {
+pub(super) fn unique_links(atom: &Atom) -> Result<Vec<Atom>> {
     let mut links = Vec::new();
     for link in parts(atom).filter(|part| part.atom_type().is_link()) {
         let (wanted, names) = match Role::of(link.atom_type()).stored {

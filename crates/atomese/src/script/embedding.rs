@@ -1,0 +1,193 @@
+//! A script as the AtomSpace of another language, which makes its atoms one call at a time.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use atomlane_core::scopes::{free_variables, is_scope};
+use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Error, Place, Result, Value};
+
+use super::datum::Datum;
+use super::item::Item;
+use super::node::Trust;
+use super::{Form, Script};
+use crate::Input;
+use crate::expr::{Expr, Kind, Size, is_stream};
+use crate::roles::Stored;
+
+/// Where calls come from.
+#[derive(Clone)]
+pub struct Site {
+    /// What a failed job is blamed on.
+    pub place: Place,
+    folder: Arc<Path>,
+    trust: Trust,
+}
+
+impl Site {
+    /// The paths of kernels are relative to `folder`. Jobs for C kernels are refused.
+    pub fn new(place: Place, folder: &Path) -> Self {
+        Self { place, folder: folder.into(), trust: Trust::MemorySafe }
+    }
+
+    /// The same site, but for any kernel.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Script::execute_trusted`], for each call that is made from it.
+    pub unsafe fn trusted(self) -> Self {
+        Self { trust: Trust::Any, ..self }
+    }
+}
+
+/// The calls of OpenCog's Scheme interface, on a [`Script`].
+///
+/// New atoms wait on the host until a call needs them. Call [`table`](Self::table) before the
+/// script is used in another way.
+pub struct Embedding<'a> {
+    pub(super) script: &'a mut Script,
+    site: &'a Site,
+}
+
+impl<'a> Embedding<'a> {
+    /// Calls on `script` that come from `site`.
+    pub fn new(script: &'a mut Script, site: &'a Site) -> Self {
+        Self { script, site }
+    }
+
+    /// The table, with all atoms that have been made.
+    pub fn table(&mut self) -> Result<&AtomTable> {
+        self.script.values.store_made().map(|()| self.script.table())
+    }
+
+    /// As [`Script::take_warnings`].
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        self.script.take_warnings()
+    }
+
+    /// Stores a node.
+    pub fn node(&mut self, node: &Atom) -> Result<Datum> {
+        if matches!(node.atom_type(), AtomType::TYPE | AtomType::TYPE_INH | AtomType::TYPE_CO_INH) {
+            AtomType::meant_by(node.name().unwrap_or_default())?;
+        }
+        self.store(Expr::from_atom(node))
+    }
+
+    /// Stores a link, unless it holds values. A `Trigger` gives its result instead, and a `Delete`
+    /// with no variables acts and gives nothing.
+    pub fn link(&mut self, link: AtomType, children: &[Datum]) -> Result<Option<Datum>> {
+        let trees = children.iter().map(Datum::tree).collect::<Result<_>>()?;
+        let tree = Expr::new(Kind::Atom(link), trees)?;
+        match (tree.role().stored, tree.atom(), children) {
+            (Stored::Acts, _, [only]) => self.execute(only).map(Some),
+            (Stored::Acts, ..) => Err(Error::Invalid(format!("{link} takes one atom"))),
+            (Stored::ActsIfClosed, Some(atom), _) if free_variables(atom).is_empty() => {
+                let is_recursive = link.is_a("DeleteRecursiveLink");
+                atom.children().iter().try_for_each(|own| self.extract(own, is_recursive))?;
+                Ok(None)
+            }
+            (_, Some(scope), _) if is_scope(link) => {
+                let first = self.script.values.first_spelling(scope)?;
+                self.store(if first == *scope { tree } else { Expr::from_atom(&first) }).map(Some)
+            }
+            _ => self.store(tree).map(Some),
+        }
+    }
+
+    fn store(&mut self, tree: Expr) -> Result<Datum> {
+        self.script.values.make(&tree).map(|()| Datum::of(Item::Tree(tree)))
+    }
+
+    /// Executes an atom. A query gives a `UnisetValue` of its rows.
+    pub fn execute(&mut self, atom: &Datum) -> Result<Datum> {
+        let tree = atom.tree()?;
+        let is_query = tree.role().is_query();
+        let item = self.call(Kind::Execute, vec![tree])?;
+        let is_of_query = is_query && matches!(item, Item::Rows(_) | Item::NumberRows(_));
+        let result = Datum::of_result(item, is_of_query)?;
+        match result.atom().map(Expr::from_atom) {
+            Some(tree) if !tree.is_special() => self.store(tree),
+            _ => Ok(result),
+        }
+    }
+
+    /// An atom's value under a key, or an `OpenclNode`'s answer to a message.
+    pub fn value(&mut self, atom: &Datum, key: &Datum) -> Result<Option<Datum>> {
+        match self.call(Kind::GetValue, vec![atom.tree()?, key.tree()?])? {
+            Item::Missing(..) => Ok(None),
+            item => Datum::of_result(item, false).map(Some),
+        }
+    }
+
+    /// Sets or erases an atom's value under a key, or sends an `OpenclNode` a message.
+    pub fn set_value(&mut self, atom: &Datum, key: &Datum, value: Option<&Datum>) -> Result<()> {
+        let (tree, values) = (atom.tree()?, &mut self.script.values);
+        if let (Some(holder), Some(key), Some(value)) = (tree.atom(), key.atom(), value)
+            && !(is_stream(holder) || tree.is_special() || values.known_id(holder).is_some())
+            && let Item::Value(value) = value.item()
+        {
+            return values.make_with_value(&tree, key.clone(), value);
+        }
+        let value = value.map_or_else(|| Expr::new(Kind::False, Vec::new()), Datum::tree)?;
+        self.call(Kind::SetValue, vec![tree, key.tree()?, value]).map(drop)
+    }
+
+    /// Adds to one number of an atom's `FloatValue`, which is first padded with zeros.
+    pub fn increment(&mut self, atom: &Atom, key: &Atom, step: f64, index: usize) -> Result<()> {
+        Size::leaf(index.saturating_mul(size_of::<f64>())).checked()?;
+        let mut numbers = match self.script.values.get(atom.clone(), key.clone())? {
+            Item::Missing(..) => Vec::new(),
+            old => (self.script.streams.look(old.clone())?.into_value().numbers())
+                .ok_or_else(|| Error::Invalid(format!("{old} has no numbers to add to")))?,
+        };
+        numbers.resize(numbers.len().max(index + 1), 0.0);
+        numbers[index] += step;
+        self.script.values.set(atom, key.clone(), Some(Item::Value(Value::Float(numbers))))
+    }
+
+    /// The keys under which an atom has values.
+    pub fn keys(&mut self, atom: &Atom) -> Result<Vec<Atom>> {
+        let Some(id) = self.id(atom)? else { return Ok(Vec::new()) };
+        let stored = self.script.table().values(id)?.into_iter().map(|(key, _)| key);
+        let mut keys = Vec::from_iter(stored.chain(self.script.values.held_keys(id)));
+        keys.sort();
+        keys.dedup();
+        Ok(keys)
+    }
+
+    /// An atom's id, if it is stored.
+    pub fn id(&mut self, atom: &Atom) -> Result<Option<AtomId>> {
+        self.script.values.store_made()?;
+        Ok(self.script.values.find(vec![atom.clone()])?[0])
+    }
+
+    /// Removes an atom, and keeps its children. If links hold it, they go too, or else it stays.
+    pub fn extract(&mut self, atom: &Atom, is_recursive: bool) -> Result<()> {
+        let Some(id) = self.id(atom)? else { return Ok(()) };
+        if is_recursive || self.script.table().incoming(id)?.is_empty() {
+            let removed = self.script.table().remove_recursively(&[id])?;
+            self.script.values.forget(&removed);
+        }
+        Ok(())
+    }
+
+    /// Reads a file of Atomese and executes its forms, with nothing printed.
+    pub fn load(&mut self, input: Input) -> Result<()> {
+        self.script.values.store_made()?;
+        // A procedure that a form calls may load a file, which must not go on with the outer one.
+        let outer = std::mem::take(&mut self.script.waiting);
+        let outcome = self.script.read(input).and_then(|()| {
+            while let Some(form) = self.script.next_form()? {
+                self.script.execute_with(&form, self.site.trust)?;
+            }
+            Ok(())
+        });
+        self.script.waiting = outer;
+        outcome
+    }
+
+    fn call(&mut self, kind: Kind, args: Vec<Expr>) -> Result<Item> {
+        let Site { place, folder, trust } = self.site.clone();
+        let form = Form { tree: Expr::new(kind, args)?, place, folder };
+        self.script.evaluator(&form, trust).evaluate(&form.tree)
+    }
+}
