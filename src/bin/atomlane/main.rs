@@ -18,6 +18,7 @@ mod output;
 mod run;
 mod rust_types;
 mod save;
+mod scheme;
 mod stats;
 
 use std::process::ExitCode;
@@ -49,6 +50,7 @@ enum Command {
     Describe(describe::Describe),
     Launch(launch::Launch),
     Run(run::Run),
+    Scheme(scheme::Scheme),
     Stats(stats::Stats),
     Incoming(incoming::Incoming),
     Dump(dump::Dump),
@@ -67,6 +69,7 @@ impl Cli {
             Command::Describe(command) => command.run(self.device.is_some().then_some(registry)),
             Command::Launch(command) => command.run(registry),
             Command::Run(command) => command.run(registry),
+            Command::Scheme(command) => command.run(registry),
             Command::Stats(command) => command.run(registry),
             Command::Incoming(command) => command.run(registry),
             Command::Dump(command) => command.run(registry),

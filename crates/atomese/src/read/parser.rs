@@ -6,7 +6,7 @@ use super::data::{Collector, Data, Writing, cannot_store};
 use super::lexer::{Lexer, Token};
 use super::names::{Dependencies, Keyword, Meaning, Scope, SymbolId, Symbols};
 use super::position::{At, Fault, Parsed, Position, Remedy};
-use super::trees::hint;
+use super::trees::{SCHEME, hint};
 use crate::expr::{Assignment, Expr, Kind, is_stream};
 use crate::print::excerpt;
 
@@ -163,7 +163,8 @@ impl<'a> Parser<'a> {
     fn define(&mut self) -> Parsed<()> {
         let start = self.form_start;
         let refusal = |what: &str| {
-            let message = format!("`define` gives a new name to a type or an atom, not {what}");
+            let message =
+                format!("`define` gives a new name to a type or an atom, not {what}{SCHEME}");
             Fault::syntax(start, message)
         };
         let name = match self.next_token()? {
@@ -272,7 +273,11 @@ impl<'a> Parser<'a> {
             return Fault::unfinished(self.form_start, "form: a `)` is missing");
         }
         let found = &self.lexer.text[self.lexer.start..self.lexer.end];
-        let message = format!("expected {wanted}, found `{}`{}", excerpt(found), hint(found));
+        let may_be_scheme = matches!(token, Token::Open | Token::Quote | Token::Word(_))
+            || wanted.contains("`define`");
+        let scheme = if may_be_scheme && hint(found).is_empty() { SCHEME } else { "" };
+        let message =
+            format!("expected {wanted}, found `{}`{}{scheme}", excerpt(found), hint(found));
         Fault::syntax(self.lexer.start, message)
     }
 }

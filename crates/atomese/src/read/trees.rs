@@ -13,6 +13,9 @@ use super::position::{At, Fault, Parsed};
 use crate::expr::{Assignment, Expr, Kind, with_stack};
 use crate::print::excerpt;
 
+/// Ends the message for what a Scheme program could have there.
+pub(super) const SCHEME: &str = "; other Scheme runs only under `atomlane scheme`";
+
 pub(crate) static TRUTH_KEY: LazyLock<Atom> = LazyLock::new(|| predicate("*-TruthValueKey-*"));
 static ATTENTION_KEY: LazyLock<Atom> = LazyLock::new(|| predicate("*-AttentionValueKey-*"));
 
@@ -80,7 +83,7 @@ impl<'a> Parser<'a> {
             Meaning::Keyword(Keyword::Cons) => "belongs in an `alist`",
             Meaning::Keyword(_) => "belongs directly inside an atom",
             Meaning::Atom(_) => "names an atom, not a type",
-            _ => "is not a type or a defined name, and other Scheme is not supported",
+            _ => &format!("is not a type or a defined name{SCHEME}"),
         };
         Fault::syntax(start, format!("`{}` {reason}{}", excerpt(symbol.name), hint(symbol.name)))
     }
@@ -90,7 +93,7 @@ impl<'a> Parser<'a> {
         let reason = match &self.symbols.get(symbol).meaning {
             Meaning::Atom(tree) => return Ok(tree.clone()),
             _ if parse_number::<f64>(name).is_some() => "is a bare number, where an atom belongs",
-            _ => "is not the name of a defined atom",
+            _ => &format!("is not the name of a defined atom{SCHEME}"),
         };
         Err(Fault::syntax(self.lexer.start, format!("`{}` {reason}{}", excerpt(name), hint(name))))
     }

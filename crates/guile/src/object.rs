@@ -1,0 +1,106 @@
+//! Atoms and values as Scheme holds them.
+//!
+//! Each is a record of a hash and a smob. The smob owns the [`Datum`], and tells what it equals. The
+//! record lets hash tables tell atoms apart, and is printed by Scheme, where a port is free to throw.
+
+use std::ffi::c_void;
+use std::panic::catch_unwind;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+
+use atomlane_atomese::embed::{Datum, Element};
+use atomlane_core::Atom;
+
+use crate::libguile::guile;
+use crate::scm::Scm;
+use crate::{collector, session};
+
+static SMOB_TAG: AtomicUsize = AtomicUsize::new(0);
+static RECORD_TYPE: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+
+/// # Safety
+///
+/// `record_type` has two fields, and is never collected.
+pub unsafe fn define_type(record_type: Scm) {
+    RECORD_TYPE.store(record_type.0, Ordering::Release);
+    // SAFETY: the name is static, and the functions are given only smobs of the new type.
+    unsafe {
+        let tag = (guile().scm_make_smob_type)(c"atomlane-datum".as_ptr(), 0);
+        (guile().scm_set_smob_free)(tag, free);
+        (guile().scm_set_smob_equalp)(tag, are_equal);
+        SMOB_TAG.store(tag, Ordering::Release);
+    }
+}
+
+fn record_type() -> Scm {
+    Scm(RECORD_TYPE.load(Ordering::Acquire))
+}
+
+/// As `SCM_SMOB_DATA` in `smob.h`.
+///
+/// # Safety
+///
+/// It is a smob of ours.
+unsafe fn datum_in(smob: Scm) -> *mut Datum {
+    // SAFETY: a smob is a tag and a word of data.
+    unsafe { *smob.0.cast::<*mut Datum>().add(1) }
+}
+
+unsafe extern "C" fn free(smob: Scm) -> usize {
+    // SAFETY: Guile frees each smob once, when nothing can reach it.
+    let _ = catch_unwind(|| drop(unsafe { Box::from_raw(datum_in(smob)) }));
+    0
+}
+
+unsafe extern "C" fn are_equal(a: Scm, b: Scm) -> Scm {
+    // SAFETY: Guile compares only smobs of one type, and keeps both alive.
+    let compare = || unsafe { session::are_equal(&*datum_in(a), &*datum_in(b)) };
+    catch_unwind(compare).unwrap_or(false).into()
+}
+
+impl Scm {
+    pub fn as_datum(self) -> Option<Datum> {
+        let guile = guile();
+        // SAFETY: each type is checked before it is relied on, the smob's as `SCM_SMOB_PREDICATE` does.
+        unsafe {
+            if (guile.scm_struct_p)(self) != Self::TRUE
+                || (guile.scm_struct_vtable)(self) != record_type()
+            {
+                return None;
+            }
+            let smob = (guile.scm_struct_ref)(self, 1.into());
+            let is_ours = smob.0.addr() & 6 == 0
+                && *smob.0.cast::<usize>() & 0xffff == SMOB_TAG.load(Ordering::Acquire);
+            is_ours.then(|| Datum::clone(&*datum_in(smob)))
+        }
+    }
+}
+
+impl From<Datum> for Scm {
+    fn from(datum: Datum) -> Self {
+        collector::note_allocation(datum.held_bytes());
+        let hash = Self::from(datum.short_hash() as usize >> 4);
+        let owned = Box::into_raw(Box::new(datum)).expose_provenance();
+        // SAFETY: the smob takes the box, and the record has two fields.
+        unsafe {
+            let fields = [hash, (guile().scm_new_smob)(SMOB_TAG.load(Ordering::Acquire), owned)];
+            (guile().scm_c_make_structv)(record_type(), 0, fields.len(), fields.as_ptr())
+        }
+    }
+}
+
+impl From<Atom> for Scm {
+    fn from(atom: Atom) -> Self {
+        Datum::from(atom).into()
+    }
+}
+
+impl From<Element> for Scm {
+    fn from(element: Element) -> Self {
+        match element {
+            Element::Number(number) => number.into(),
+            Element::Bit(bit) => bit.into(),
+            Element::Text(text) => text.as_str().into(),
+            Element::Datum(datum) => datum.into(),
+        }
+    }
+}
