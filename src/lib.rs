@@ -27,13 +27,14 @@ pub use atomlane_core::{
     KernelProfile, Language, Metric, Mirror, Number, Numeric, Origin, Param, ParamKind,
     PendingRead, Place, PlatformInfo, Profile, Program, Queue, Registry, Result, Sampler, Scalar,
     Sets, Signature, SlotAtom, SlotTable, Source, SourcePart, StoredAtom, Stream, Subtypes,
-    Transaction, Url, Value, ValuedAtom, arithmetic, limits,
+    TimedLaunch, Transaction, Url, Value, ValuedAtom, arithmetic, limits,
 };
 #[cfg(feature = "cpu")]
 pub use atomlane_cpu as cpu;
 #[cfg(feature = "cuda")]
 pub use atomlane_cuda as cuda;
 pub use atomlane_expr as expr;
+pub use atomlane_formats as formats;
 #[cfg(feature = "opencl")]
 pub use atomlane_opencl as opencl;
 pub use atomlane_query as query;

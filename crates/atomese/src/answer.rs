@@ -40,7 +40,8 @@ impl From<atomlane_query::Rows> for Chunk {
 }
 
 impl Answer {
-    pub(crate) fn of_matches(table: &AtomTable, matches: Matches) -> Self {
+    /// The rows of a query that was run on a table.
+    pub fn of_matches(table: &AtomTable, matches: Matches) -> Self {
         let names = matches.variables().iter().map(|variable| variable.name().to_owned()).collect();
         Self { table: table.clone(), names, source: Source::Matches(matches) }
     }
@@ -107,6 +108,16 @@ impl Answer {
             width => (1..=width).map(|position| format!("rewrite {position}")).collect(),
         };
         Self { table: table.clone(), names, source: Source::Listed { query: query.into(), rows } }
+    }
+
+    /// The table of its atoms.
+    pub fn table(&self) -> &AtomTable {
+        &self.table
+    }
+
+    /// Whether its last column is [counts](Self::of_counts).
+    pub fn has_counts(&self) -> bool {
+        matches!(self.source, Source::Listed { rows: Chunk { counts: Some(_), .. }, .. })
     }
 
     /// The names of its columns: the variables', or `rewrite`, numbered if there are several.

@@ -60,7 +60,8 @@ impl<'a> Input<'a> {
     }
 
     /// Its text as UTF-8, which has yet to be validated.
-    pub(crate) fn decode(self) -> io::Result<Bytes<'a>> {
+    #[doc(hidden)]
+    pub fn decode(self) -> io::Result<Bytes<'a>> {
         let mut plain = decompressed(self.bytes)?;
         let mut start = read_up_to('\u{feff}'.len_utf8(), &mut plain)?;
         let (encoding, mark) = Encoding::for_bom(&start).unwrap_or((UTF_8, 0));

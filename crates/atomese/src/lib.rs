@@ -39,6 +39,11 @@ pub use read::{MAX_FORM_BYTES, parse_atom, parse_value};
 pub use rows::{Format, RowWriter};
 pub use script::{Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, Settled, kernel_description};
 
+/// Whether storing an atom of a type only adds it, as storing a scope or a `State` does not.
+pub fn is_plain_data(atom_type: atomlane_core::AtomType) -> bool {
+    roles::Role::of(atom_type).stored == roles::Stored::Data
+}
+
 /// What another language needs, to have a [`Script`] as its AtomSpace.
 pub mod embed {
     pub use crate::script::{Datum, Element, Embedding, Site};

@@ -16,6 +16,8 @@ mod compute;
 mod error;
 pub mod relations;
 
+#[doc(hidden)]
+pub use atoms::contents;
 pub use atoms::{
     Atom, AtomId, AtomRef, AtomTable, AtomType, Batch, BatchIds, DeviceSets, Fetched, Float,
     Gathered, NamedType, Sets, SlotAtom, SlotTable, StoredAtom, Subtypes, Transaction, Value,
@@ -43,7 +45,7 @@ pub use compute::info::{DeviceInfo, DeviceKind, PlatformInfo};
 pub use compute::kernel::Kernel;
 pub use compute::mirror::Mirror;
 pub use compute::pending_read::PendingRead;
-pub use compute::profile::{KernelProfile, Profile};
+pub use compute::profile::{KernelProfile, Profile, TimedLaunch};
 pub use compute::program::{Origin, Program};
 pub use compute::queue::Queue;
 pub use compute::registry::{AutoPick, Registry};

@@ -31,7 +31,7 @@ pub struct Candidates {
     /// The greatest length of a record.
     widest: usize,
     words: Buffer<u32>,
-    hashes: Buffer<u32>,
+    pub hashes: Buffer<u32>,
     /// The cell at which each atom's probe stands.
     cursors: Buffer<u32>,
     form: Form,

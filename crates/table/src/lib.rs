@@ -16,6 +16,7 @@ mod number_ops;
 mod primitives;
 mod reading;
 mod removal;
+mod restore;
 mod set_ops;
 mod storage;
 mod table;

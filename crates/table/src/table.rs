@@ -3,7 +3,8 @@
 use atomlane_core::columns::Column;
 use atomlane_core::columns::backend::ColumnBackend;
 use atomlane_core::table_backend::{
-    AtomTableBackend, Atoms, Builtins, Extent, IdRows, Kind, LinkColumns, Packed, TableOptions,
+    AtomTableBackend, Atoms, Builtins, Extent, IdRows, Kind, Layout, LinkColumns, Packed,
+    TableArrays, TableOptions,
 };
 use atomlane_core::{Buffer, Device, DeviceSets, Result};
 
@@ -142,6 +143,12 @@ impl AtomTableBackend for DeviceTable {
         places: u32,
     ) -> Result<Vec<Column>> {
         (0..places).map(|at| self.storage.children(&self.on, links, head, arity, at)).collect()
+    }
+
+    fn restore(&mut self, layout: &Layout, fill: &dyn Fn(TableArrays) -> Result<()>) -> Result<()> {
+        self.storage = crate::restore::restore(&self.on, &mut self.interner, layout, fill)?;
+        self.index = None;
+        Ok(())
     }
 
     fn drop_index(&mut self) {

@@ -1,4 +1,4 @@
-//! The Atomese files that `run`, `stats`, `incoming` and `dump` start from.
+//! The Atomese files and snapshots that `run`, `stats`, `incoming` and `dump` start from.
 
 use std::io;
 use std::ops::ControlFlow;
@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use atomlane::atomese::{Form, Input, Script, Settled};
+use atomlane::formats::snapshot::Stored;
 use atomlane::{Registry, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 #[derive(clap::Args)]
 pub struct AtomeseFiles {
-    /// Atomese files, read in order. They may be .gz, .bz2, .xz or .zst, and - is standard input
+    /// Atomese files or snapshots, read in order. They may be .gz, .bz2, .xz or .zst, and - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Print the seconds taken to load and index, and by each executed form, to standard error
@@ -54,11 +55,12 @@ impl AtomeseFiles {
         mut act: impl FnMut(&mut Script, Event) -> Result<()>,
     ) -> Result<Script> {
         let device = registry.best()?;
-        let mut loading = self.timing.then(Instant::now);
+        let mut loading = Some(Instant::now());
         let mut script = Script::new(registry, &device.atom_table()?);
         let mut end_load = |script: &Script| {
             let Some(start) = loading.take() else { return Ok(()) };
-            script.table().build_index().map(|()| self.report("load", start.elapsed()))
+            let indexed = if self.timing { script.table().build_index() } else { Ok(()) };
+            indexed.map(|()| self.report("load", start.elapsed()))
         };
         self.max_atoms.into_iter().for_each(|most| script.limit_atoms(most));
         let line = show_rounds(&mut script);
@@ -78,7 +80,8 @@ impl AtomeseFiles {
             outcome
         };
         for path in &self.files {
-            let input = with_progress(open(path)?, path);
+            let Some(input) = open(path)?.into_atomese(script.table())? else { continue };
+            let input = with_progress(input, path);
             script.read(if self.literal { input.literal() } else { input })?;
             while let Some(form) = script.next_form()? {
                 end_load(&script)?;
@@ -92,14 +95,15 @@ impl AtomeseFiles {
     }
 
     pub fn report(&self, step: &str, time: Duration) {
+        crate::trace::step(step, time);
         if self.timing {
             crate::output::note(format_args!("{step} {:.6} s", time.as_secs_f64()));
         }
     }
 }
 
-fn open(path: &Path) -> Result<Input<'static>> {
-    if path == "-" { Ok(Input::reader("<stdin>", io::stdin())) } else { Input::file(path) }
+fn open(path: &Path) -> Result<Stored> {
+    if path == "-" { Stored::reader("<stdin>", io::stdin()) } else { Stored::file(path) }
 }
 
 /// Progress shows only on a terminal, and only once the work has taken this long.

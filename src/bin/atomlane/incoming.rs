@@ -1,6 +1,7 @@
 //! `atomlane incoming`.
 
 use atomlane::atomese::{Atomese, Script, write_atoms};
+use atomlane::formats::picture::Picture;
 use atomlane::{AtomId, Registry, Result};
 
 use crate::atomese_files::AtomeseFiles;
@@ -18,12 +19,26 @@ pub struct Incoming {
     /// Print only the number of links
     #[arg(long)]
     count: bool,
+    /// How to print the links
+    #[arg(long, value_enum, default_value = "atomese", conflicts_with = "count")]
+    format: FormatName,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum FormatName {
+    Atomese,
+    /// A graph for Graphviz
+    Dot,
 }
 
 impl Incoming {
     pub fn run(self, registry: &Registry) -> Result<()> {
         let script = self.files.load(registry)?;
         let links = self.links(&script)?;
+        if self.format == FormatName::Dot {
+            let picture = Picture::of_atoms(script.table(), &links)?;
+            return output::print(|out| write!(out, "{picture}"));
+        }
         output::print(|out| {
             if self.count {
                 return writeln!(out, "{}", links.len());

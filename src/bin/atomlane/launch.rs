@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use atomlane::formats::files::save;
 use atomlane::{
     Direction, Element, Error, Grid, HostVector, Number, Param, Registry, Result, Scalar,
 };
@@ -10,7 +11,6 @@ use atomlane::{
 use crate::kernel_file::{KernelFile, show_warnings};
 use crate::launch_arg::{LaunchArg, count};
 use crate::launch_image::grid_of;
-use crate::save::save;
 use crate::{npy, output};
 
 /// Run one kernel, and print each writable buffer and image as `name = 1 2 3`

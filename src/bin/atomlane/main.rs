@@ -2,10 +2,10 @@
 
 mod atomese_files;
 mod cache;
-mod compress;
 mod describe;
 mod devices;
 mod dump;
+mod import;
 mod incoming;
 mod kernel_file;
 mod launch;
@@ -17,10 +17,11 @@ mod npy;
 mod output;
 mod run;
 mod rust_types;
-mod save;
 mod scheme;
 mod stats;
+mod trace;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc;
 
@@ -34,9 +35,9 @@ struct Cli {
     /// The device, such as cpu:// or opencl://NVIDIA: [default: ATOMLANE_DEVICE, else auto]
     #[arg(long, global = true, value_name = "URL")]
     device: Option<String>,
-    /// Print each kernel's time on the device to standard error
-    #[arg(long, global = true)]
-    profile: bool,
+    /// Print each kernel's time on the device to standard error, and write a trace for Perfetto to any file given
+    #[arg(long, global = true, value_name = "TRACE.json", require_equals = true)]
+    profile: Option<Option<PathBuf>>,
     /// Log the chosen device and the cache's troubles to standard error
     #[arg(long, short, global = true)]
     verbose: bool,
@@ -54,6 +55,7 @@ enum Command {
     Stats(stats::Stats),
     Incoming(incoming::Incoming),
     Dump(dump::Dump),
+    Import(import::Import),
     Cache(cache::CacheCommand),
     /// Print a script that completes this command's arguments in a shell
     #[command(after_help = "Example:\n  source <(atomlane completions bash)")]
@@ -73,6 +75,7 @@ impl Cli {
             Command::Stats(command) => command.run(registry),
             Command::Incoming(command) => command.run(registry),
             Command::Dump(command) => command.run(registry),
+            Command::Import(command) => command.run(registry),
             Command::Cache(command) => command.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
@@ -96,17 +99,21 @@ impl Cli {
             registry.set_default_device(url);
         }
         let (opened, profiled) = mpsc::channel();
-        if self.profile {
+        let trace_file = self.profile.clone().flatten().inspect(|_| trace::start());
+        if self.profile.is_some() {
             registry.on_open(move |device| {
                 device.set_profiling(true);
                 let _ = opened.send(device.clone());
             });
         }
         self.dispatch(&registry)?;
+        let mut profiles = Vec::new();
         for device in profiled.try_iter() {
-            output::note(format_args!("{device}\n{}", device.take_profile()?));
+            let profile = device.take_profile()?;
+            output::note(format_args!("{device}\n{profile}"));
+            profiles.push((device, profile));
         }
-        Ok(())
+        trace_file.map_or(Ok(()), |path| trace::write(&path, &profiles))
     }
 }
 

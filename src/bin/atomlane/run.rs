@@ -1,27 +1,35 @@
 //! `atomlane run`.
 
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use atomlane::atomese::{Answer, Form, Format, Output, RowWriter, Script, Settled};
-use atomlane::{AtomTable, Error, Place, Registry, Result};
+use atomlane::formats::picture::Picture;
+use atomlane::formats::{self, Frame, files};
+use atomlane::{Error, Place, Registry, Result};
+use clap::ValueEnum;
 
 use crate::atomese_files::{AtomeseFiles, Event};
-use crate::output::{self, to_io};
+use crate::output::{self, blame, buffered, to_io};
 
 /// Store the atoms of Atomese files, execute their forms, and print the results
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  atomlane run data.scm.gz script.scm --timing\n  \
-                        atomlane run data.scm.gz query.scm --format csv --limit 10")]
+                        atomlane run data.scm.gz query.scm --format csv --limit 10\n  \
+    atomlane run data.atoms query.scm --out rows.parquet")]
 pub struct Run {
     #[command(flatten)]
     files: AtomeseFiles,
     /// Print only each query's number of rows
     #[arg(long)]
     count: bool,
-    /// How to print results
-    #[arg(long, value_enum, default_value = "atomese")]
-    format: FormatName,
+    /// How to write results [default: as the extension of --out says, else atomese]
+    #[arg(long, value_enum)]
+    format: Option<FormatName>,
+    /// Write results to this file, which is replaced only once it is whole
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
     /// Print or count no more than this many rows of each query
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
@@ -36,96 +44,188 @@ pub struct Run {
     explain: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum FormatName {
     Atomese,
     Csv,
     Jsonl,
+    /// A graph of each query's rows, for Graphviz
+    #[value(alias = "gv")]
+    Dot,
+    /// The last query's rows
+    Parquet,
+    /// The last query's rows, as an Arrow IPC file
+    #[value(alias = "feather")]
+    Arrow,
+}
+
+impl FormatName {
+    fn lines(self) -> Option<Format> {
+        match self {
+            Self::Atomese => Some(Format::Atomese),
+            Self::Csv => Some(Format::Csv),
+            Self::Jsonl => Some(Format::JsonLines),
+            Self::Dot | Self::Parquet | Self::Arrow => None,
+        }
+    }
+
+    fn is_binary(self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow)
+    }
+}
+
+/// A run in progress.
+struct Running<'a> {
+    options: &'a Run,
+    format: FormatName,
+    out: &'a mut dyn Write,
+    out_name: &'a Path,
+    /// The latest query, if only the last is written.
+    latest: Option<(Answer, Place)>,
 }
 
 impl Run {
     pub fn run(self, registry: &Registry) -> Result<()> {
-        let mut script = self.files.run(registry, |script, event| match event {
+        let path = self.out.as_deref().filter(|path| *path != "-");
+        let by_name = || FormatName::from_str(&files::extension(path?), true).ok();
+        let format = self.format.or_else(by_name).unwrap_or(FormatName::Atomese);
+        let refusal = match format.is_binary() {
+            true if !cfg!(feature = "arrow") => return Err(formats::needs_arrow()),
+            true if self.count => Some("--count prints text, and not Parquet or Arrow"),
+            true if path.is_none() && io::stdout().is_terminal() => {
+                Some("Parquet and Arrow are not for a terminal; give --out FILE")
+            }
+            _ => None,
+        };
+        refusal.map_or(Ok(()), |reason| Err(Error::Invalid(reason.to_owned())))?;
+        let run = |out: &mut dyn Write, out_name: &Path| {
+            Running { options: &self, format, out, out_name, latest: None }.run(registry)
+        };
+        match path {
+            Some(path) => files::save(path, |out| run(out, path).map_err(io::Error::other)),
+            None => run(&mut io::stdout(), "standard output".as_ref()),
+        }
+    }
+}
+
+impl Running<'_> {
+    fn run(mut self, registry: &Registry) -> Result<()> {
+        let mut script = self.options.files.run(registry, |script, event| match event {
             Event::Form(form) => self.execute(script, form),
-            Event::Settled(settled) => self.show_rules(settled, script.table()),
+            Event::Settled(settled) => self.show_rules(settled),
         })?;
-        script.finish()
+        script.finish()?;
+        match self.latest.take() {
+            Some((answer, place)) => self.write(answer, Instant::now(), &place),
+            None if self.format.is_binary() => Err(Error::Invalid(
+                "the files run no query, so there are no rows to write".to_owned(),
+            )),
+            None => Ok(()),
+        }
     }
 
-    fn execute(&self, script: &mut Script, form: &Form) -> Result<()> {
-        let start = Instant::now();
-        if !self.group_by.is_empty()
+    fn print(&mut self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        let written = buffered(&mut *self.out, |out| write(out).map_err(to_io));
+        written.map_err(|cause| blame(self.out_name, cause))
+    }
+
+    fn print_text(&mut self, text: impl std::fmt::Display) -> Result<()> {
+        let written = buffered(&mut *self.out, |out| write!(out, "{text}"));
+        written.map_err(|cause| blame(self.out_name, cause))
+    }
+
+    fn execute(&mut self, script: &mut Script, form: &Form) -> Result<()> {
+        let (start, Run { group_by, top, files, .. }) = (Instant::now(), self.options);
+        if !group_by.is_empty()
             && let Some(query) = script.query(form)?
         {
-            let names = Vec::from_iter(self.group_by.iter().map(|name| name.trim()));
+            let names = Vec::from_iter(group_by.iter().map(|name| name.trim()));
             let answer =
-                Answer::of_counts(script.table(), query, &names, self.top.unwrap_or(usize::MAX));
+                Answer::of_counts(script.table(), query, &names, top.unwrap_or(usize::MAX));
             let answer = answer.map_err(|error| error.at(form.place().clone()))?;
-            return self.show(answer, script.table(), start, form.place());
+            return self.show(answer, start, form.place());
         }
         // SAFETY: by asking to run a script, the user vouches for its kernels.
         match unsafe { script.execute_trusted(form) }? {
-            Output::Rows(answer) => self.show(answer, script.table(), start, form.place()),
+            Output::Rows(answer) => self.show(answer, start, form.place()),
             replies => {
-                self.files.report("execute", start.elapsed());
-                output::print(|out| replies.write_as(self.format(), out).map_err(to_io))
+                files.report("execute", start.elapsed());
+                match self.format.lines() {
+                    Some(format) => self.print(|out| replies.write_as(format, out)),
+                    None => replies.write_to(io::stderr()),
+                }
             }
         }
     }
 
-    fn show_rules(&self, settled: Settled, table: &AtomTable) -> Result<()> {
-        if self.explain {
+    fn show_rules(&mut self, settled: Settled) -> Result<()> {
+        if self.options.explain {
             let done = settled.fixpoint;
             output::note(format_args!("{} rounds added {} atoms", done.rounds, done.added));
         }
-        settled
-            .new_rules
-            .into_iter()
-            .try_for_each(|(form, answer)| self.show(answer, table, Instant::now(), form.place()))
+        let mut rules = settled.new_rules.into_iter();
+        rules.try_for_each(|(form, answer)| self.show(answer, Instant::now(), form.place()))
     }
 
-    fn show(&self, answer: Answer, table: &AtomTable, start: Instant, place: &Place) -> Result<()> {
-        let show = || {
-            let answer = answer.limit(self.limit.unwrap_or(u64::MAX))?;
-            if self.count {
+    fn show(&mut self, answer: Answer, start: Instant, place: &Place) -> Result<()> {
+        if !self.format.is_binary() {
+            return self.write(answer, start, place);
+        }
+        if let Some((_, earlier)) = self.latest.replace((answer, place.clone())) {
+            output::note(format_args!(
+                "atomlane: warning: {earlier}: these rows are left out, since the file holds one query's"
+            ));
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, answer: Answer, start: Instant, place: &Place) -> Result<()> {
+        let Run { limit, count, files, explain, .. } = self.options;
+        let write = || {
+            let answer = answer.limit(limit.unwrap_or(u64::MAX))?;
+            if *count {
                 let count = answer.count()?;
-                self.files.report("execute", start.elapsed());
-                output::print(|out| writeln!(out, "{count}"))?;
+                files.report("execute", start.elapsed());
+                self.print_text(format_args!("{count}\n"))?;
             } else {
-                let printing = self.list(&answer, table)?;
-                self.files.report("execute", start.elapsed().saturating_sub(printing));
+                let printing = match self.format.lines() {
+                    Some(format) => self.list(&answer, format)?,
+                    None => self.write_whole(Frame::of_answer(&answer)).map(|()| Duration::ZERO)?,
+                };
+                files.report("execute", start.elapsed().saturating_sub(printing));
             }
-            if self.explain {
+            if *explain {
                 output::note(format_args!("{place}: {}", answer.explain()?));
             }
             Ok(())
         };
-        show().map_err(|error: Error| error.at(place.clone()))
+        write().map_err(|error: Error| error.at(place.clone()))
+    }
+
+    fn write_whole(&mut self, frame: Frame) -> Result<()> {
+        match self.format {
+            #[cfg(feature = "arrow")]
+            FormatName::Parquet => self.print(|out| formats::arrow::write_parquet(frame, out)),
+            #[cfg(feature = "arrow")]
+            FormatName::Arrow => self.print(|out| formats::arrow::write_arrow(frame, out)),
+            _ => self.print_text(Picture::of_rows(frame)?),
+        }
     }
 
     /// Prints each chunk as it is computed, and gives the time that the printing took.
-    fn list(&self, answer: &Answer, table: &AtomTable) -> Result<Duration> {
+    fn list(&mut self, answer: &Answer, format: Format) -> Result<Duration> {
         let mut printing = Duration::ZERO;
-        let mut write = |out: &mut dyn Write| {
-            let mut writer = RowWriter::new(answer, self.format(), out)?;
+        self.print(|out| {
+            let mut writer = RowWriter::new(answer, format, out)?;
             for chunk in answer.chunks() {
                 let chunk = chunk?;
-                table.device().finish()?;
+                answer.table().device().finish()?;
                 let start = Instant::now();
                 writer.write(&chunk)?;
                 printing += start.elapsed();
             }
             Ok(())
-        };
-        output::print(|out| write(out).map_err(to_io))?;
+        })?;
         Ok(printing)
-    }
-
-    fn format(&self) -> Format {
-        match self.format {
-            FormatName::Atomese => Format::Atomese,
-            FormatName::Csv => Format::Csv,
-            FormatName::Jsonl => Format::JsonLines,
-        }
     }
 }

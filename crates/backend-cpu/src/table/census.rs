@@ -15,6 +15,19 @@ fn bit_of(head: u32) -> u64 {
 }
 
 impl Census {
+    /// That of records whose heads come in these runs.
+    pub fn of(heads: &[(u32, u32)]) -> Self {
+        let (mut blocks, mut end) = (Vec::new(), 0);
+        for &(head, count) in heads {
+            let first = end / BLOCK;
+            end += count as usize;
+            blocks.resize(end.div_ceil(BLOCK), 0);
+            blocks[first..].iter_mut().for_each(|bits| *bits |= bit_of(head));
+        }
+        blocks.truncate(end / BLOCK);
+        Self(blocks)
+    }
+
     /// Takes in the records that were appended, which is cheapest while they are still in the cache.
     pub fn catch_up(&mut self, records: &[Record]) {
         let blocks = records[self.0.len() * BLOCK..].chunks_exact(BLOCK);

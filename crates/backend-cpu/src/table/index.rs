@@ -27,7 +27,7 @@ const SMALL_ARITY: usize = 16;
 
 pub struct NativeIndex {
     /// The set of atom `i` is `links[offsets[i]..offsets[i + 1]]`.
-    offsets: Array<u32>,
+    pub offsets: Array<u32>,
     pub links: Array<u32>,
     /// The sets that have changed since it was built, which hide those above.
     pub amended: HashMap<u32, Vec<u32>>,
@@ -54,6 +54,12 @@ struct Scratch {
 }
 
 impl NativeIndex {
+    /// Room for the sets of so many atoms.
+    pub fn zeros(atoms: usize, pairs: usize) -> Result<Self> {
+        let (offsets, links) = (Array::zeros(atoms + 1)?, Array::zeros(pairs)?);
+        Ok(Self { offsets, links, amended: HashMap::new(), amended_pairs: 0, atoms })
+    }
+
     /// Indexes a store in which every child is below `targets`.
     pub fn build(store: &Store, targets: usize) -> Result<Self> {
         // Links share no children, so no count of pairs can pass the pool's size or wrap.

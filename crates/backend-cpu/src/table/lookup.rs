@@ -35,6 +35,8 @@ pub struct Lookup {
     pub foreseen: usize,
     /// The first of the last links, which were added without being entered, and their heads.
     waiting: Option<(usize, Vec<u32>)>,
+    /// How many more atoms may be sought by a scan, while a restored table is yet to be hashed.
+    scans: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -121,7 +123,7 @@ impl Hasher {
 impl Lookup {
     pub fn new(options: TableOptions) -> Result<Self> {
         let hasher = Hasher { seed: RandomState::new().hash_one(0), mask: options.hash_mask };
-        Ok(Self { slots: Array::zeros(32)?, hasher, foreseen: 0, waiting: None })
+        Ok(Self { slots: Array::zeros(32)?, hasher, foreseen: 0, waiting: None, scans: 0 })
     }
 
     pub fn allocated_bytes(&self) -> u64 {
@@ -211,6 +213,19 @@ impl Lookup {
         self.waiting.get_or_insert((store.records.len(), Vec::new())).1.push(head);
     }
 
+    /// Notes that an empty table is filled with atoms of some heads, none of which is entered.
+    pub fn defer_all(&mut self, heads: impl Iterator<Item = u32>) {
+        // So many scans cost about what hashing every atom does.
+        const SCANS: usize = 16;
+        let heads = hashbrown::HashSet::<u32>::from_iter(heads);
+        (self.waiting, self.scans) = (Some((0, Vec::from_iter(heads))), SCANS);
+    }
+
+    /// Whether so many atoms are better sought by scans, which it then counts.
+    pub fn affords_scans(&mut self, atoms: usize) -> bool {
+        self.scans.checked_sub(atoms).map(|left| self.scans = left).is_some()
+    }
+
     /// Enters the atoms that are waiting, if any has one of some heads.
     pub fn cover(&mut self, store: &Store, mut heads: impl Iterator<Item = u32>) -> Result<()> {
         match &self.waiting {
@@ -232,7 +247,7 @@ impl Lookup {
                 Array::zeros(((count + more).div_ceil(5) * 8).next_power_of_two().max(least))?;
             entered = 0;
         }
-        self.waiting = None;
+        (self.waiting, self.scans) = (None, 0);
         let (hasher, low_bits) = (self.hasher, self.low_bits());
         let slots = atomic(&mut self.slots);
         let parts = parallel::ranges(count - entered, parallel::part_len(count - entered, GRAIN));

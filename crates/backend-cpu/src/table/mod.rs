@@ -15,8 +15,8 @@ mod tests;
 
 use atomlane_core::columns::Column;
 use atomlane_core::table_backend::{
-    AtomTableBackend, Atoms, Builtins, Extent, IdRows, Kind, LinkColumns, Packed, Record,
-    TableOptions,
+    AtomTableBackend, Atoms, Builtins, Extent, IdRows, Kind, Layout, LinkColumns, Packed, Record,
+    TableArrays, TableOptions,
 };
 use atomlane_core::{Buffer, Device, DeviceSets, Error, Result};
 
@@ -78,6 +78,17 @@ impl NativeTable {
             None => NativeIndex::build(&self.store, self.store.records.len())?,
         };
         Ok(self.index.insert(index))
+    }
+
+    /// The id of an atom, or `u32::MAX`, found without the hash index.
+    fn scan(&self, wanted: Record, words: &[u32]) -> u32 {
+        let (records, content) = (&self.store.records, wanted.content(words));
+        let is_wanted = |&id: &usize| {
+            (records[id].head, records[id].len) == (wanted.head, wanted.len)
+                && lookup::same_words(self.store.content(records[id]), content)
+        };
+        let stretches = self.census.stretches(&[wanted.head], 0..records.len(), usize::MAX / 2);
+        stretches.into_iter().flatten().find(is_wanted).map_or(lookup::NOT_FOUND, |id| id as u32)
     }
 
     /// Keeps all that `intern` adds, or none of it.
@@ -207,6 +218,13 @@ impl AtomTableBackend for NativeTable {
     }
 
     fn find(&mut self, atoms: Atoms) -> Result<Vec<u32>> {
+        if self.lookup.affords_scans(atoms.records.len()) {
+            return Ok(atoms
+                .records
+                .iter()
+                .map(|&wanted| self.scan(wanted, atoms.words))
+                .collect());
+        }
         self.lookup.cover(&self.store, atoms.records.iter().map(|record| record.head))?;
         let mut ids = memory::zeroed_vec(atoms.records.len())?;
         parallel::for_each_part(&mut ids, lookup::GRAIN, |first, ids| {
@@ -287,6 +305,17 @@ impl AtomTableBackend for NativeTable {
         places: u32,
     ) -> Result<Vec<Column>> {
         reading::children(&self.store, links, head, arity, places)
+    }
+
+    fn restore(&mut self, layout: &Layout, fill: &dyn Fn(TableArrays) -> Result<()>) -> Result<()> {
+        let mut store = Store::zeros(layout.extent)?;
+        let mut index = NativeIndex::zeros(store.records.len(), layout.pairs)?;
+        let (records, [names, children]) = store.arrays();
+        let (offsets, links) = (&mut *index.offsets, &mut *index.links);
+        fill(TableArrays { records, names, children, offsets, links })?;
+        self.lookup.defer_all(layout.heads.iter().map(|&(head, _)| head));
+        (self.store, self.index, self.census) = (store, Some(index), Census::of(&layout.heads));
+        Ok(())
     }
 
     fn drop_index(&mut self) {

@@ -56,6 +56,17 @@ fn copy_words(to: &mut [u32], from: &[u32]) {
 }
 
 impl Store {
+    pub fn zeros(extent: Extent) -> Result<Self> {
+        let pool = |words: u32| Array::zeros(words as usize).map(|words| Pool { words, dead: 0 });
+        let (names, children) = (pool(extent.name_words)?, pool(extent.child_words)?);
+        Ok(Self { records: Array::zeros(extent.atoms as usize)?, names, children })
+    }
+
+    /// The records, and the pools of names and of children.
+    pub fn arrays(&mut self) -> (&mut [Record], [&mut [u32]; 2]) {
+        (&mut self.records, [&mut self.names.words, &mut self.children.words])
+    }
+
     pub fn extent(&self) -> Extent {
         Extent {
             atoms: self.records.len() as u32,

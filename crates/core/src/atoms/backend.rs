@@ -122,6 +122,38 @@ pub trait AtomTableBackend: Send {
     /// For each row, the links that hold all of its atoms, sorted and without repeats. Any number
     /// may be asked for. A stale index is built first.
     fn incoming(&mut self, atoms: IdRows) -> Result<DeviceSets<u32>>;
+
+    /// Fills an empty interned table with what `fill` writes into zeroed arrays of this layout. It
+    /// may drop the incoming index, if it builds one as fast.
+    fn restore(&mut self, layout: &Layout, fill: &dyn Fn(TableArrays) -> Result<()>) -> Result<()> {
+        let _ = (layout, fill);
+        Err(crate::Error::Unsupported("this backend's table cannot open a snapshot".to_owned()))
+    }
+}
+
+/// The sizes of a whole table.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    /// Its ids and pools.
+    pub extent: Extent,
+    /// The sum of the sizes of its incoming sets.
+    pub pairs: usize,
+    /// The [`Record::head`]s in the order of the ids, each with how many in a row have it.
+    pub heads: Vec<(u32, u32)>,
+}
+
+/// A whole table on the host. Its pools are in the order of the ids, with no gaps.
+pub struct TableArrays<'a> {
+    /// One for each id. That of a removed atom is empty.
+    pub records: &'a mut [Record],
+    /// The pool of names.
+    pub names: &'a mut [u32],
+    /// The pool of children.
+    pub children: &'a mut [u32],
+    /// The incoming set of atom `i` is `links[offsets[i]..offsets[i + 1]]`.
+    pub offsets: &'a mut [u32],
+    /// The incoming sets, each in rising order.
+    pub links: &'a mut [u32],
 }
 
 /// How much a table holds.

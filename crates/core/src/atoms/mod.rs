@@ -3,6 +3,7 @@
 mod atom;
 pub mod backend;
 mod batch;
+pub mod contents;
 mod fetched;
 mod interned;
 pub mod limits;

@@ -27,7 +27,7 @@ impl Removed {
         }
     }
 
-    fn insert(&mut self, AtomId(id): AtomId) {
+    pub fn insert(&mut self, AtomId(id): AtomId) {
         let word = id as usize / 64;
         self.bits.resize(self.bits.len().max(word + 1), 0);
         self.bits[word] |= 1 << (id % 64);

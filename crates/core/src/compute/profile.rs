@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -21,6 +21,25 @@ pub struct Profile {
     pub uploaded: u64,
     /// Bytes copied to the host.
     pub downloaded: u64,
+    /// The first [`MOST_LISTED`](Self::MOST_LISTED) launches, in order.
+    pub launches: Vec<TimedLaunch>,
+}
+
+impl Profile {
+    /// The most launches that are listed one by one. The totals count all.
+    pub const MOST_LISTED: usize = 1 << 18;
+}
+
+/// One launch of a kernel.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TimedLaunch {
+    /// The kernel's name.
+    pub name: String,
+    /// When the host enqueued it.
+    pub enqueued: Instant,
+    /// Its time on the device.
+    pub time: Duration,
 }
 
 /// The launches of the kernels of one name.
@@ -47,7 +66,8 @@ pub(crate) struct Profiler {
 
 #[derive(Default)]
 struct Launches {
-    unread: Vec<(Arc<KernelCode>, Handle)>,
+    unread: Vec<(Arc<KernelCode>, Handle, Instant)>,
+    listed: Vec<TimedLaunch>,
     totals: Vec<KernelProfile>,
     failure: Option<Error>,
 }
@@ -78,7 +98,7 @@ impl Profiler {
 
     pub fn record(&self, backend: &dyn ComputeBackend, kernel: Arc<KernelCode>, event: Handle) {
         let mut launches = self.launches.lock();
-        launches.unread.push((kernel, event));
+        launches.unread.push((kernel, event, Instant::now()));
         if launches.unread.len() >= Self::MOST_UNREAD {
             launches.read_oldest(backend, Self::MOST_UNREAD / 2);
         }
@@ -87,7 +107,7 @@ impl Profiler {
     /// Records work that was done without a kernel.
     pub fn record_finished(&self, name: &str, time: Duration) {
         if self.is_on() {
-            self.launches.lock().count(name, time);
+            self.launches.lock().count(name, Instant::now() - time, time);
         }
     }
 
@@ -102,22 +122,27 @@ impl Profiler {
             kernel.share = kernel.time.div_duration_f64(total.max(Duration::from_nanos(1)));
         }
         kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.time));
-        launches.failure.map_or(Ok(Profile { kernels, uploaded, downloaded }), Err)
+        launches.listed.sort_by_key(|launch| launch.enqueued);
+        let profile = Profile { kernels, uploaded, downloaded, launches: launches.listed };
+        launches.failure.map_or(Ok(profile), Err)
     }
 }
 
 impl Launches {
     fn read_oldest(&mut self, backend: &dyn ComputeBackend, count: usize) {
-        for (kernel, event) in self.unread.drain(..count).collect::<Vec<_>>() {
+        for (kernel, event, enqueued) in self.unread.drain(..count).collect::<Vec<_>>() {
             let time = backend.elapsed(&event).unwrap_or_else(|error| {
                 self.failure.get_or_insert(error);
                 Duration::ZERO
             });
-            self.count(&kernel.signature.name, time);
+            self.count(&kernel.signature.name, enqueued, time);
         }
     }
 
-    fn count(&mut self, name: &str, time: Duration) {
+    fn count(&mut self, name: &str, enqueued: Instant, time: Duration) {
+        if self.listed.len() < Profile::MOST_LISTED {
+            self.listed.push(TimedLaunch { name: name.to_owned(), enqueued, time });
+        }
         let position =
             self.totals.iter().position(|total| total.name == name).unwrap_or_else(|| {
                 self.totals

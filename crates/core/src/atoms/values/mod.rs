@@ -6,6 +6,7 @@
 
 mod block;
 mod columns;
+mod contents;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ use hashbrown::HashMap;
 use self::block::{Block, Blocks, VectorType};
 pub(crate) use self::columns::FirstNumbers;
 pub use self::columns::{Float, Gathered};
+pub use self::contents::{KeyValues, VectorForm, Vectors};
 use crate::columns::Column;
 use crate::{Atom, AtomId, Columns, Result, Value};
 

@@ -4,13 +4,16 @@ use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::path::Path;
 
-use atomlane::Result;
+use atomlane_core::Result;
 use tempfile::Builder;
 
-use crate::output::{blame, buffered};
+use super::compress::compress_for;
+use super::{blame, buffered};
 
-/// Writes a file by atomic rename, so that a failure keeps the old one.
+/// Writes a file by atomic rename, so that a failure keeps the old one. A `.gz`, `.bz2`, `.xz` or
+/// `.zst` file is compressed.
 pub fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let write = |out: &mut dyn Write| compress_for(path, out, write);
     // Through a symbolic link, it is the target that is replaced.
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let saved = match target.metadata().ok() {

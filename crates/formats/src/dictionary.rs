@@ -1,0 +1,105 @@
+//! A column of atoms as text, with each text once.
+
+use std::fmt::Write;
+
+use atomlane_atomese::Atomese;
+use atomlane_core::{AtomId, AtomTable, Error, Result, StoredAtom};
+use hashbrown::HashMap;
+
+/// A column of atoms, dictionary-encoded. A node is its name, and a link is its Atomese.
+#[derive(Clone, Debug)]
+pub struct Dictionary {
+    /// Each row's entry, or -1 where it has no atom.
+    pub(crate) keys: Vec<i32>,
+    /// Where each entry starts in `text`, and where the last ends. No two entries are equal.
+    pub(crate) offsets: Vec<i32>,
+    pub(crate) text: String,
+}
+
+impl Dictionary {
+    /// Fetches the text of a table's atoms.
+    pub fn of(table: &AtomTable, ids: Vec<AtomId>) -> Result<Self> {
+        let mut keys: Vec<i32> = bytemuck::cast_vec(ids);
+        let distinct = rank(&mut keys);
+        let fetched = table.fetch(&distinct)?;
+        let links = distinct.iter().zip(fetched.iter()).filter_map(|(id, atom)| match atom {
+            StoredAtom::Link(..) => Some(*id),
+            StoredAtom::Node(..) => None,
+        });
+        let mut links = table.get_many(&Vec::from_iter(links))?.into_iter();
+        let mut own = Self { keys, offsets: vec![0], text: String::new() };
+        let (mut first_type, mut has_one_type) = (None, true);
+        for atom in fetched.iter() {
+            let (StoredAtom::Node(atom_type, _) | StoredAtom::Link(atom_type, _)) = atom;
+            has_one_type &= *first_type.get_or_insert(atom_type) == atom_type;
+            match atom {
+                StoredAtom::Node(_, name) => own.text.push_str(name),
+                StoredAtom::Link(..) => {
+                    let link = links.next().expect("each link was fetched whole");
+                    // Writing to a string cannot fail.
+                    let _ = write!(own.text, "{}", Atomese(&link));
+                }
+            }
+            let too_long = |_| Error::limit("the bytes of text in one batch of rows", 1 << 31);
+            own.offsets.push(own.text.len().try_into().map_err(too_long)?);
+        }
+        Ok(if has_one_type { own } else { own.without_repeats() })
+    }
+
+    fn entry(&self, key: usize) -> &str {
+        &self.text[self.offsets[key] as usize..self.offsets[key + 1] as usize]
+    }
+
+    /// The text of each row, unless it has no atom.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Option<&str>> {
+        self.keys.iter().map(|&key| usize::try_from(key).ok().map(|key| self.entry(key)))
+    }
+
+    /// Nodes of two types may have one name, and pandas refuses a dictionary that repeats it.
+    fn without_repeats(self) -> Self {
+        let (mut known, mut offsets, mut text) = (HashMap::new(), vec![0], String::new());
+        let merged = Vec::from_iter((0..self.offsets.len() - 1).map(|key| {
+            *known.entry(self.entry(key)).or_insert_with(|| {
+                text.push_str(self.entry(key));
+                offsets.push(text.len() as i32);
+                offsets.len() as i32 - 2
+            })
+        }));
+        let keys = self.keys.iter().map(|&key| merged.get(key as usize).copied().unwrap_or(-1));
+        Self { keys: keys.collect(), offsets, text }
+    }
+}
+
+/// Gives the distinct ids in order, and turns each into its position there. -1 is no id, and stays.
+fn rank(ids: &mut [i32]) -> Vec<AtomId> {
+    let words = ids.iter().fold(0, |most, &id| most.max(id)) as usize / 64 + 1;
+    // A bit for each id of the table is the faster way, unless the rows are very few.
+    if words > 32 * ids.len() {
+        let mut distinct = Vec::from_iter(ids.iter().copied().filter(|&id| id >= 0));
+        distinct.sort_unstable();
+        distinct.dedup();
+        ids.iter_mut().for_each(|id| *id = distinct.binary_search(id).map_or(-1, |at| at as i32));
+        return bytemuck::cast_vec(distinct);
+    }
+    let (mut bits, mut distinct) = (vec![0u64; words], Vec::new());
+    for &id in &*ids {
+        if let Some(word) = bits.get_mut(id as usize / 64) {
+            *word |= 1 << (id & 63);
+        }
+    }
+    let before = Vec::from_iter(bits.iter().zip((0..).step_by(64)).map(|(&word, first)| {
+        let (before, mut left) = (distinct.len() as u32, word);
+        while left != 0 {
+            distinct.push(AtomId(first + left.trailing_zeros()));
+            left &= left - 1;
+        }
+        before
+    }));
+    for id in ids {
+        if let Some((word, before)) = bits.get(*id as usize / 64).zip(before.get(*id as usize / 64))
+        {
+            *id = (before + (word & !(u64::MAX << (*id & 63))).count_ones()) as i32;
+        }
+    }
+    distinct
+}
