@@ -1,6 +1,12 @@
 //! The commands that read Atomese.
 
 mod folder;
+#[path = "cli_atomese/import.rs"]
+mod import;
+#[path = "cli_atomese/pictures.rs"]
+mod pictures;
+#[path = "cli_atomese/snapshots.rs"]
+mod snapshots;
 
 use std::io::Read;
 use std::process::Command;

@@ -18,6 +18,7 @@
 mod backend;
 mod buffer;
 mod columns;
+mod interop;
 mod kernel;
 mod memory;
 mod parallel;
@@ -26,5 +27,6 @@ mod queue;
 mod table;
 
 pub use backend::Cpu;
+pub use interop::{adopt_pointer, raw_pointer};
 pub use kernel::closure::{ByValue, Shared, closure};
 pub use table::native_table;

@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use atomlane_core::backend::Handle;
 pub use atomlane_core::limits::reserve;
 use atomlane_core::{Error, Result};
 use bytemuck::Pod;
@@ -30,6 +31,8 @@ pub struct Memory {
     len: usize,
     /// What owns `start`. Without it the global allocator does, unless `len` is 0.
     mapping: Option<MmapMut>,
+    /// What owns `start` in place of either, if the memory is another library's.
+    lender: Option<Handle>,
 }
 
 // SAFETY: it owns its bytes, and gives out only raw pointers to them.
@@ -42,6 +45,7 @@ impl Memory {
         start: NonNull::new(std::ptr::without_provenance_mut(ALIGNMENT)).unwrap(),
         len: 0,
         mapping: None,
+        lender: None,
     };
 
     /// At least `bytes` zeros.
@@ -56,13 +60,15 @@ impl Memory {
                 start: start.ok_or_else(|| refused(bytes))?,
                 len: bytes,
                 mapping: None,
+                lender: None,
             });
         }
         let mapping = MmapMut::map_anon(whole_pages(bytes)?).map_err(|_| refused(bytes))?;
         // A system without huge pages says no, and is only slower.
         #[cfg(target_os = "linux")]
         let _ = mapping.advise(memmap2::Advice::HugePage);
-        let mut memory = Self { mapping: Some(mapping), ..Self::EMPTY };
+        let mut memory = Self::EMPTY;
+        memory.mapping = Some(mapping);
         memory.follow_mapping();
         Ok(memory)
     }
@@ -85,6 +91,11 @@ impl Memory {
         memory.start = unsafe { memory.start.add(skipped) };
         memory.len -= skipped;
         Ok(memory)
+    }
+
+    /// Memory for a buffer, which is valid for as long as `lender` lives.
+    pub fn borrowed(start: NonNull<u8>, len: usize, lender: Handle) -> Self {
+        Self { start, len, mapping: None, lender: Some(lender) }
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -118,7 +129,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if self.mapping.is_none() && self.len > 0 {
+        if self.mapping.is_none() && self.lender.is_none() && self.len > 0 {
             // SAFETY: `zeros` allocated it with this layout.
             unsafe { alloc::dealloc(self.start(), heap_layout(self.len)) };
         }

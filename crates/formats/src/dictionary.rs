@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use atomlane_atomese::Atomese;
+use atomlane_core::limits::MAX_ATOMS;
 use atomlane_core::{AtomId, AtomTable, Error, Result, StoredAtom};
 use hashbrown::HashMap;
 
@@ -19,8 +20,9 @@ pub struct Dictionary {
 impl Dictionary {
     /// Fetches the text of a table's atoms.
     pub fn of(table: &AtomTable, ids: Vec<AtomId>) -> Result<Self> {
-        let mut keys: Vec<i32> = bytemuck::cast_vec(ids);
-        let distinct = rank(&mut keys);
+        let mut ids: Vec<u32> = bytemuck::cast_vec(ids);
+        let distinct = rank(&mut ids);
+        let keys = bytemuck::cast_vec(ids);
         let fetched = table.fetch(&distinct)?;
         let links = distinct.iter().zip(fetched.iter()).filter_map(|(id, atom)| match atom {
             StoredAtom::Link(..) => Some(*id),
@@ -70,21 +72,22 @@ impl Dictionary {
     }
 }
 
-/// Gives the distinct ids in order, and turns each into its position there. -1 is no id, and stays.
-fn rank(ids: &mut [i32]) -> Vec<AtomId> {
-    let words = ids.iter().fold(0, |most, &id| most.max(id)) as usize / 64 + 1;
-    // A bit for each id of the table is the faster way, unless the rows are very few.
-    if words > 32 * ids.len() {
-        let mut distinct = Vec::from_iter(ids.iter().copied().filter(|&id| id >= 0));
+/// Gives the distinct ids in order, and turns each into its position there. `NONE` stays.
+fn rank(ids: &mut [u32]) -> Vec<AtomId> {
+    const NONE: u32 = AtomId::NONE.0;
+    let words = ids.iter().fold(0, |end, id| end.max(id.wrapping_add(1))).div_ceil(64) as usize;
+    // A bit for each id up to the largest is the faster way, unless the rows are very few.
+    if words > 16 * ids.len() || words > MAX_ATOMS / 64 {
+        let mut distinct = Vec::from_iter(ids.iter().copied().filter(|&id| id != NONE));
         distinct.sort_unstable();
         distinct.dedup();
-        ids.iter_mut().for_each(|id| *id = distinct.binary_search(id).map_or(-1, |at| at as i32));
+        ids.iter_mut().for_each(|id| *id = distinct.binary_search(id).map_or(NONE, |at| at as u32));
         return bytemuck::cast_vec(distinct);
     }
     let (mut bits, mut distinct) = (vec![0u64; words], Vec::new());
     for &id in &*ids {
         if let Some(word) = bits.get_mut(id as usize / 64) {
-            *word |= 1 << (id & 63);
+            *word |= 1 << (id % 64);
         }
     }
     let before = Vec::from_iter(bits.iter().zip((0..).step_by(64)).map(|(&word, first)| {
@@ -98,7 +101,7 @@ fn rank(ids: &mut [i32]) -> Vec<AtomId> {
     for id in ids {
         if let Some((word, before)) = bits.get(*id as usize / 64).zip(before.get(*id as usize / 64))
         {
-            *id = (before + (word & !(u64::MAX << (*id & 63))).count_ones()) as i32;
+            *id = before + (word & !(u64::MAX << (*id % 64))).count_ones();
         }
     }
     distinct

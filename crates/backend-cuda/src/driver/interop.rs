@@ -53,6 +53,12 @@ pub unsafe fn precede_stream(queue: &Queue, stream: CUstream) -> Result<()> {
     unsafe { order(queue.device(), raw_stream(queue)?, stream) }
 }
 
+/// Waits for all work in the device's context, that of other libraries included. Call it before
+/// dropping a buffer that one of them may still be using, whose memory would be given out again.
+pub fn synchronize(device: &Device) -> Result<()> {
+    backend(device)?.context.synchronize()
+}
+
 unsafe fn order(device: &Device, first: CUstream, second: CUstream) -> Result<()> {
     let context = &backend(device)?.context;
     let event = Event::new(context, false)?;

@@ -31,6 +31,7 @@ mod rule_model;
 mod rules;
 mod slots;
 mod small_tour;
+mod snapshots;
 mod storage;
 mod storage_model;
 mod streams;
@@ -58,6 +59,7 @@ pub const ALL: &[&[Case]] = &[
     interned_model::CASES,
     values::CASES,
     storage::CASES,
+    snapshots::CASES,
     storage_model::CASES,
     queries::CASES,
     query_model::CASES,

@@ -123,12 +123,25 @@ impl AnyBuffer {
 
     /// The same memory as a buffer of `T`, whose size must divide it.
     pub fn cast<T: Pod>(&self) -> Result<Buffer<T>> {
-        let element = Element::of::<T>();
+        self.cast_to(Element::of::<T>()).map(Buffer::assume)
+    }
+
+    /// The same for an element that is known only at run time.
+    pub fn cast_to(&self, element: Element) -> Result<Self> {
         check_sized(&element)?;
         if !self.bytes.len().is_multiple_of(element.size()) {
             return Err(Error::Invalid(format!("{self} is not a whole number of {element}")));
         }
-        Ok(Buffer::assume(Self { element, ..self.clone() }))
+        Ok(Self { element, ..self.clone() })
+    }
+
+    /// A view of some of its elements.
+    pub fn elements(&self, range: Range<usize>) -> Result<Self> {
+        let (Range { start, end }, len, size) = (range, self.len(), self.element.size());
+        if start > end || end > len {
+            return Err(Error::Range { start, end, len });
+        }
+        Ok(self.part(start * size..end * size))
     }
 
     /// The backend's own buffer, and the part of it that this one covers.

@@ -7,7 +7,7 @@ use std::ops::{Bound, Deref, RangeBounds};
 use bytemuck::Pod;
 
 use crate::compute::host_vector::zeroed_vec;
-use crate::{AnyBuffer, Error, Queue, Result};
+use crate::{AnyBuffer, Queue, Result};
 
 /// An array of `T` in device memory.
 ///
@@ -73,10 +73,7 @@ impl<T: Pod> Buffer<T> {
             Bound::Excluded(&end) => end,
             Bound::Unbounded => self.len(),
         };
-        if start > end || end > self.len() {
-            return Err(Error::Range { start, end, len: self.len() });
-        }
-        Ok(Self::assume(self.any.part(start * size_of::<T>()..end * size_of::<T>())))
+        self.any.elements(start..end).map(Self::assume)
     }
 
     /// A view whose transfers, copies and fills use another queue of its device.

@@ -78,6 +78,11 @@ impl Picture {
         Ok(picture)
     }
 
+    /// Whether anything in it is joined.
+    pub fn has_edges(&self) -> bool {
+        !self.edges.is_empty()
+    }
+
     fn draw(&mut self, atom: &Atom) {
         match atom.children() {
             [from, to] => {

@@ -1,0 +1,6 @@
+(ConceptNode "oak" (alist (cons (PredicateNode "kg") (FloatValue 900 -0)) (cons (PredicateNode "latin") (StringValue "Quercus" ""))))
+(GeneNode "é基" (alist (cons (ListLink (ConceptNode "key")) (LinkValue (BoolValue 1 0) (Float32Value 0.5) (FloatValue 2) (ConceptNode "value") (UnisetValue (VoidValue)) (QueueValue))) (cons (PredicateNode "kg") (Float32Value 0.1))))
+(NumberNode "1.5 2" (alist (cons (PredicateNode "kg") (NumberNode "3"))))
+(InheritanceLink (ConceptNode "oak") (ConceptNode "tree"))
+(RegulatesLink (GeneNode "é基") (SetLink (ConceptNode "oak") (ConceptNode "")) (ListLink))
+(StateLink (ConceptNode "oak") (ConceptNode "tree"))
