@@ -151,7 +151,12 @@ impl Script {
             }
             Ok(())
         };
-        run_all().inspect_err(|_| self.waiting.clear())
+        run_all().inspect_err(|_| self.discard_forms())
+    }
+
+    /// Drops what has been read and is still waiting, as after a form that failed.
+    pub fn discard_forms(&mut self) {
+        self.waiting.clear();
     }
 
     /// Reads a file, and stores its atoms up to the first form to execute. The rest waits for
