@@ -95,5 +95,6 @@ mod manual {
     pages!(Readme "../README.md", Kernels "../docs/kernels.md", Backends "../docs/backends.md");
     pages!(Queries "../docs/queries.md", Arithmetic "../docs/arithmetic.md");
     pages!(AtomTables "../docs/atom-table.md", Columns "../docs/columns.md");
+    pages!(Tables "../docs/tables.md");
     pages!(OpenClC "../docs/opencl-c.md", Atomese "../docs/atomese.md", Command "../docs/command.md");
 }

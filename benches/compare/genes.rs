@@ -1,7 +1,10 @@
 //! Loading and querying the gene graph, beside DuckDB on all the host's cores.
 
+use std::process::Command;
+
 use atomlane::Device;
 use atomlane::atomese::parse_query;
+use atomlane::formats::{import, snapshot};
 
 use crate::gene_data;
 use crate::harness::{Bench, Outcome, is_profiling, repeated};
@@ -10,7 +13,7 @@ use crate::peer::Peer;
 macro_rules! queries {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../queries/", $name, ".scm")))),*] };
 }
-const QUERIES: &[(&str, &str)] = queries!(
+pub const QUERIES: &[(&str, &str)] = queries!(
     "papers", "cocited", "twohop", "triangle", "absent", "diamond", "square", "pentagon",
     "siblings"
 );
@@ -37,6 +40,55 @@ pub fn load(bench: &mut Bench, device: &Device) -> Outcome {
         .ours(repeated(load))?
         .program("DuckDB", peer, atoms)?;
     Ok(())
+}
+
+pub fn import(bench: &mut Bench, device: &Device) -> Outcome {
+    const FILES: [(&str, &str); 3] = [
+        ("cited.tsv", r#"(Evaluation (Predicate "cited_in") (List (Gene $1) (Concept $2)))"#),
+        ("member.tsv", "(Member (Gene $1) (Concept $2))"),
+        ("parent.tsv", "(Inheritance (Concept $1) (Concept $2))"),
+    ];
+    if !is_for_users(bench, device) {
+        return Ok(());
+    }
+    let folder = gene_data::folder(bench)?;
+    let import = || -> Outcome<_> {
+        let table = device.atom_table()?;
+        for (name, template) in FILES {
+            import::file(&table, folder.join(name), &template.parse()?, Default::default())?;
+        }
+        device.finish()?;
+        Ok(table)
+    };
+    let peer = Peer::start(bench.scratch(), "duckdb", "load", &[&folder.display()])?;
+    let work = bench.work(device, "Import the gene graph's three TSV files");
+    work.ours(repeated(import))?.program("DuckDB", peer, import()?.len()).map(drop)
+}
+
+/// The whole command, from its start to its end.
+pub fn snapshot(bench: &mut Bench, device: &Device) -> Outcome {
+    if !is_for_users(bench, device) {
+        return Ok(());
+    }
+    let text = gene_data::folder(bench)?.join("genes.scm");
+    let [saved, query] = ["genes.atoms", "papers.scm"].map(|name| bench.scratch().join(name));
+    snapshot::save(&gene_data::load(device, &text)?, &saved)?;
+    std::fs::write(&query, QUERIES[0].1)?;
+    let answer = |file| -> Outcome<Vec<u8>> {
+        let mut command = Command::new(crate::scale::program());
+        let ran =
+            command.args(["run", "--device", &device.to_string()]).args([file, &query]).output()?;
+        if ran.status.success() {
+            Ok(ran.stdout)
+        } else {
+            Err(String::from_utf8(ran.stderr)?.into())
+        }
+    };
+    assert!(answer(&saved)? == answer(&text)?);
+    let work =
+        bench.work(device, "The command: open the gene graph's snapshot and answer `papers`");
+    work.in_turns(repeated(|| answer(&saved)), "The same from Atomese", repeated(|| answer(&text)))
+        .map(drop)
 }
 
 pub fn queries(bench: &mut Bench, device: &Device) -> Outcome {

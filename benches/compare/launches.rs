@@ -20,7 +20,7 @@ kernel void add(global float *out, global const float *x, global const float *y,
 
 pub const ADD_WGSL: &str = include_str!("../../examples/kernels/vectors.wgsl");
 
-const GROUP: usize = 256;
+pub const GROUP: usize = 256;
 
 /// Launches come in bursts of this many, each followed by a wait, so that no queue grows without end.
 const BURST: u64 = 4000;
@@ -99,7 +99,13 @@ impl Add {
     }
 }
 
-fn in_bursts(
+/// Times small launches from Rust.
+pub fn from_rust(device: &Device) -> Outcome<impl FnMut(u64) -> Outcome<Duration>> {
+    let add = Add::new(device, GROUP)?;
+    Ok(in_bursts(move |burst| add.launches()?(burst)))
+}
+
+pub fn in_bursts(
     mut run: impl FnMut(u64) -> Outcome<Duration>,
 ) -> impl FnMut(u64) -> Outcome<Duration> {
     move |times| (0..times).step_by(BURST as usize).map(|done| run(BURST.min(times - done))).sum()

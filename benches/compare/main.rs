@@ -18,6 +18,7 @@ mod index;
 mod joins;
 mod launches;
 mod peer;
+mod python;
 #[cfg(feature = "cuda")]
 mod raw_cuda;
 mod raw_opencl;
@@ -50,6 +51,10 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("columns", columns::operations),
     ("nearest", columns::nearest),
     ("load", genes::load),
+    ("import", genes::import),
+    ("snapshot", genes::snapshot),
+    ("python launch", python::small_launches),
+    ("python rows", python::rows_with_names),
     ("changes", store::size_and_small_changes),
     ("queries", genes::queries),
     ("analyses", analyses::analyses),

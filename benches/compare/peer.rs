@@ -13,6 +13,7 @@ macro_rules! scripts {
 const SCRIPTS: &[(&str, &str)] = scripts!(
     "serve.py",
     "members.py",
+    "with_atomlane.py",
     "with_torch.py",
     "with_scipy.py",
     "with_numpy.py",

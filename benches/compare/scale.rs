@@ -62,12 +62,15 @@ fn billion_links(bench: &mut Bench, device: &Device) -> Outcome {
     Ok(())
 }
 
+/// The path of the command.
+pub fn program() -> std::ffi::OsString {
+    std::env::var_os("ATOMLANE_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_atomlane").into())
+}
+
 /// Runs `atomlane`, and gives its output, the time of its whole process and its peak memory in MiB.
 fn command(subcommand: &str, file: &Path) -> Outcome<(String, Duration, u64)> {
-    let program =
-        std::env::var_os("ATOMLANE_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_atomlane").into());
     let mut python = Command::new("python3");
-    python.args(["-c", include_str!("../peers/measure.py")]).arg(program);
+    python.args(["-c", include_str!("../peers/measure.py")]).arg(program());
     let printed = String::from_utf8(
         python.args([subcommand, "--device", "cpu://"]).arg(file).output()?.stdout,
     )?;

@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from timeit import repeat, timeit
 
 import duckdb
 import numpy as np
@@ -35,6 +36,19 @@ QUERIES = {
     " terms AS MATERIALIZED (SELECT m.a, m.b, p.b AS c FROM member m JOIN children p ON m.b = p.a)"
     " SELECT papers.b, terms.* FROM papers JOIN terms ON terms.a = papers.a",
     "siblings": "SELECT m.a, n.a, m.b FROM member m JOIN member n ON m.b = n.b",
+}
+
+# The kind of each of a query's columns: gene or concept.
+ENDS = {
+    "papers": "c",
+    "cocited": "cg",
+    "twohop": "gcc",
+    "triangle": "gcc",
+    "absent": "gcc",
+    "diamond": "cccc",
+    "square": "cgc",
+    "pentagon": "cgcc",
+    "siblings": "ggc",
 }
 
 ANALYSES = {
@@ -136,6 +150,50 @@ def query(folder: str, name: str, manner: str) -> tuple[int, Run]:
 
 
 @cache
+def with_enums(folder: str) -> duckdb.DuckDBPyConnection:
+    """The same tables, with names as ENUMs. Those reach Arrow as dictionaries."""
+    database = kept(folder).cursor()
+    database.execute("CREATE SCHEMA enums; SET search_path = 'enums,main'")
+    kinds = {"gene": "SELECT a FROM cited_text UNION SELECT a FROM member_text"}
+    kinds["paper"] = "SELECT DISTINCT b FROM cited_text"
+    kinds["term"] = "SELECT b FROM member_text UNION SELECT unnest([a, b]) FROM parent_text"
+    for kind, names in kinds.items():
+        database.execute(f"CREATE TYPE {kind}s AS ENUM ({names})")
+    for name, a, b in [
+        ("cited", "gene", "paper"),
+        ("member", "gene", "term"),
+        ("parent", "term", "term"),
+    ]:
+        database.execute(
+            f"CREATE TABLE enums.{name} AS SELECT DISTINCT a::{a}s AS a, b::{b}s AS b"
+            f" FROM {name}_text ORDER BY 1, 2"
+        )
+    return database
+
+
+def named(folder: str, name: str) -> tuple[int, Run]:
+    """A query's rows with their names, in the faster of two ways: by ENUMs, or by joins."""
+    database, ends = kept(folder), list(enumerate(ENDS[name]))
+    joined = (
+        f"SELECT {', '.join(f'n{at}.name AS c{at}' for at, _ in ends)}"
+        f" FROM ({with_ids(database, QUERIES[name])}) q({', '.join(f'c{at}' for at, _ in ends)})"
+    )
+    for at, end in ends:
+        joined += f" JOIN {KINDS['gc'.index(end)]} n{at} ON n{at}.id = q.c{at}"
+    ways = [(with_enums(folder), QUERIES[name].format(tp53="'TP53'::genes")), (database, joined)]
+
+    def run(way: tuple[duckdb.DuckDBPyConnection, str]) -> int:
+        return sum(map(len, way[0].sql(way[1]).to_arrow_reader()))
+
+    def seconds(way: tuple[duckdb.DuckDBPyConnection, str]) -> float:
+        first = timeit(lambda: run(way), number=1)
+        return first if first > 1 else min(repeat(lambda: run(way), number=1, repeat=3))
+
+    best = min(ways, key=seconds)
+    return run(best), lambda: run(best)
+
+
+@cache
 def edges() -> duckdb.DuckDBPyConnection:
     database = duckdb.connect()
     ends = np.fromfile("ends.u32", dtype=np.int32)
@@ -153,4 +211,4 @@ def join(name: str) -> tuple[int, Run]:
 
 
 if __name__ == "__main__":
-    serve(load, query, analysis, join)
+    serve(load, query, named, analysis, join)
