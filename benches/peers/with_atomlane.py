@@ -3,10 +3,9 @@
 from functools import cache
 from pathlib import Path
 
+import atomlane as al
 import pyarrow as pa
 from serve import Run, serve
-
-import atomlane as al
 
 used: list[al.Device] = []
 
