@@ -31,12 +31,13 @@ pub fn export(py: Python<'_>, frame: Frame) -> PyResult<Bound<'_, PyCapsule>> {
 fn next_batch(py: Python, batches: &mut Batches) -> Result<Option<RecordBatch>, ArrowError> {
     let batch = py.check_signals().and_then(|()| patiently(py, || batches.next().transpose()));
     batch.map_err(|exception| {
+        let message = exception.to_string().replace('\0', "\\0");
         if exception.is_instance_of::<PyKeyboardInterrupt>(py) {
             // A stream's error is only text, so the interrupt is raised again after the consumer.
             // SAFETY: it only sets a flag.
             unsafe { pyo3::ffi::PyErr_SetInterrupt() };
         }
-        ArrowError::ComputeError(exception.to_string().replace('\0', "\\0"))
+        ArrowError::ComputeError(message)
     })
 }
 

@@ -53,7 +53,9 @@ def test_a_page_of_the_manual(page: str) -> None:
         if name:
             Path(name).write_text(text)
         elif language == "console":
-            for command, wanted in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", text, re.M):
+            for command, wanted in re.findall(
+                r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", text, re.M
+            ):
                 assert subprocess.check_output(command, shell=True, text=True) == wanted
     run_doctest(page, "\n".join(text for language, _, text in blocks if language == "pycon"))
 

@@ -16,7 +16,7 @@ KERNELS = """
         to[get_global_id(0)] = x[get_global_id(0)];
     }
     typedef struct { int a; float b; } Pair;
-    kernel void mix(global float *to, global const Pair *p, Pair q, float3 v, local float *room) {
+    kernel void sums(global float *to, global const Pair *p, Pair q, float3 v, local float *room) {
         room[0] = p[1].b + q.a + v.z;
         to[get_global_id(0)] = room[0];
     }"""
@@ -84,7 +84,7 @@ def test_a_kernel_takes_arrays_tensors_structs_and_vectors(url: str) -> None:
     program.scale([4], tensor, 3)
     assert (array.tolist(), tensor.tolist()) == ([1] * 3 + [2.5] * 5 + [1], [3] * 4)
     pairs, out = np.array([(0, 0), (1, 0.5)], "i4,f4"), device.zeros(1)
-    program.mix(1, out, pairs.view("uint8"), struct.pack("if", 20, 0), [0, 0, 300], 1, group=1)
+    program.sums(1, out, pairs.view("uint8"), struct.pack("if", 20, 0), [0, 0, 300], 1, group=1)
     assert np.asarray(out).tolist() == np.from_dlpack(out, device="cpu").tolist() == [320.5]
 
 

@@ -1,5 +1,6 @@
 """Rows in and out, snapshots, notebooks and Ctrl-C."""
 
+import contextlib
 import gzip
 import itertools
 import pickle
@@ -195,7 +196,8 @@ def test_a_long_call_lets_threads_run_and_answers_ctrl_c(
     old = signal.signal(signal.SIGINT, signal.default_int_handler)
     thread = threading.Thread(target=interrupt)
     thread.start()
-    with pytest.raises(KeyboardInterrupt):
+    # A stream's consumer raises its own error first, and the interrupt follows.
+    with pytest.raises(KeyboardInterrupt), contextlib.suppress(pa.ArrowException):
         has_begun.set()
         endless(table)
     thread.join()
