@@ -28,6 +28,7 @@ mod report;
 mod rule_inputs;
 mod rules;
 mod scale;
+mod scheme;
 mod store;
 mod transfers;
 
@@ -61,6 +62,7 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("cosine", analyses::cosine),
     ("joins", joins::paths_and_triangles),
     ("rules", rules::rules),
+    ("scheme", scheme::loops),
     ("scale", scale::scale),
 ];
 

@@ -83,6 +83,7 @@ fn serve(service: &str, args: &mut Args) -> Outcome {
             MAILBOX.set(args.any()?);
             return Ok(Scm::list(PROCEDURES.iter().map(|(name, _)| Scm::symbol(name))));
         }
+        "finaliser" => return Ok((guile().scm_run_finalizers as usize).into()),
         "types" => return Ok(types_from(args.index()?)),
         "command-line" => return Ok(Scm::list(session::command_line().iter().map(String::as_str))),
         "take-interrupt" => return Ok(interrupt::take().into()),

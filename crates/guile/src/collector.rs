@@ -26,6 +26,10 @@ unsafe fn function<F: Copy>(name: &str) -> Option<F> {
 ///
 /// Guile has not started.
 pub unsafe fn before_start() {
+    // `boundary.scm` runs finalisers after each collection. A thread of their own would fight the
+    // script's for locks, and could free a buffer while its driver shuts down.
+    // SAFETY: it may be called before Guile starts.
+    unsafe { (guile().scm_set_automatic_finalization_enabled)(0) };
     // The signals that it stops threads with by default are among those that LLVM takes for a crash.
     #[cfg(target_os = "linux")]
     for (name, offset) in [("GC_set_suspend_signal", 6), ("GC_set_thr_restart_signal", 5)] {
@@ -81,7 +85,7 @@ unsafe extern "C" {
 pub fn note_allocation(bytes: usize) {
     static UNREPORTED: AtomicUsize = AtomicUsize::new(0);
     if UNREPORTED.fetch_add(bytes, Ordering::Relaxed) + bytes >= REPORTED_BYTES {
-        // SAFETY: objects are made only in Guile mode. Finalisers run on a thread of their own.
+        // SAFETY: objects are made only in Guile mode. A collection runs no finaliser by itself.
         unsafe { (guile().scm_gc_register_allocation)(UNREPORTED.swap(0, Ordering::Relaxed)) }
     }
 }

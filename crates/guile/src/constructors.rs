@@ -12,7 +12,7 @@ pub fn construct(space: &mut Embedding, made: NamedType, args: &mut Args) -> Out
             Err(Error::Unsupported("frames are not supported".to_owned()))?
         }
         Some(own) if own.is_link() => link(space, own, args),
-        Some(own) => Ok(space.node(&node(own, args)?)?.into()),
+        Some(own) => Ok(space.node(node(own, args)?)?.into()),
         None => value(made.name, args).map(Scm::from),
     }
 }

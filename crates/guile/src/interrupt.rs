@@ -16,7 +16,7 @@ pub fn take() -> bool {
     IS_RAISED.swap(false, Ordering::Relaxed)
 }
 
-/// A second Ctrl-C ends a process that has not heeded the first, unless that waits at its prompt.
+/// Ctrl-C is ignored at the prompt, where Guile would hold it against the next input.
 pub fn set_at_prompt(is_at_prompt: bool) {
     IS_AT_PROMPT.store(is_at_prompt, Ordering::Relaxed);
 }
@@ -30,8 +30,11 @@ pub fn install() {
     static GUILES: OnceLock<unsafe extern "C" fn(c_int)> = OnceLock::new();
 
     unsafe extern "C" fn handle(signal: c_int) {
-        let is_stuck =
-            IS_RAISED.swap(true, Ordering::Relaxed) && !IS_AT_PROMPT.load(Ordering::Relaxed);
+        if IS_AT_PROMPT.load(Ordering::Relaxed) {
+            return;
+        }
+        // A second one ends a process that has not heeded the first.
+        let is_stuck = IS_RAISED.swap(true, Ordering::Relaxed);
         // SAFETY: all of these may be called from a signal's handler.
         unsafe {
             if is_stuck {

@@ -42,6 +42,7 @@ functions! {
     scm_call_0(Scm) -> Scm;
     scm_c_define_gsubr(*const c_char, c_int, c_int, c_int, *const c_void) -> Scm;
     scm_set_automatic_finalization_enabled(c_int) -> c_int;
+    scm_run_finalizers() -> c_int;
     scm_gc_register_allocation(usize);
 
     scm_cons(Scm, Scm) -> Scm;
@@ -73,7 +74,7 @@ functions! {
     scm_make_smob_type(*const c_char, usize) -> usize;
     scm_set_smob_free(usize, unsafe extern "C" fn(Scm) -> usize);
     scm_set_smob_equalp(usize, unsafe extern "C" fn(Scm, Scm) -> Scm);
-    scm_new_smob(usize, usize) -> Scm;
+    scm_new_smob(usize, *mut c_void) -> Scm;
 }
 
 static LIBGUILE: OnceLock<Libguile> = OnceLock::new();

@@ -4,7 +4,7 @@
 //! record lets hash tables tell atoms apart, and is printed by Scheme, where a port is free to throw.
 
 use std::ffi::c_void;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use atomlane_atomese::embed::{Datum, Element};
@@ -42,12 +42,12 @@ fn record_type() -> Scm {
 /// It is a smob of ours.
 unsafe fn datum_in(smob: Scm) -> *mut Datum {
     // SAFETY: a smob is a tag and a word of data.
-    unsafe { *smob.0.cast::<*mut Datum>().add(1) }
+    unsafe { smob.0.cast::<Datum>().add(1) }
 }
 
 unsafe extern "C" fn free(smob: Scm) -> usize {
     // SAFETY: Guile frees each smob once, when nothing can reach it.
-    let _ = catch_unwind(|| drop(unsafe { Box::from_raw(datum_in(smob)) }));
+    let _ = catch_unwind(AssertUnwindSafe(|| unsafe { datum_in(smob).drop_in_place() }));
     0
 }
 
@@ -79,9 +79,9 @@ impl From<Datum> for Scm {
     fn from(datum: Datum) -> Self {
         collector::note_allocation(datum.held_bytes());
         let hash = Self::from(datum.short_hash() as usize >> 4);
-        let owned = Box::into_raw(Box::new(datum)).expose_provenance();
-        // SAFETY: the smob takes the box, and the record has two fields.
+        // SAFETY: a datum is one word, which the smob takes. The record has two fields.
         unsafe {
+            let owned = std::mem::transmute::<Datum, *mut c_void>(datum);
             let fields = [hash, (guile().scm_new_smob)(SMOB_TAG.load(Ordering::Acquire), owned)];
             (guile().scm_c_make_structv)(record_type(), 0, fields.len(), fields.as_ptr())
         }

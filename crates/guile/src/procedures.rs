@@ -1,8 +1,8 @@
 //! The procedures that are written in Rust. `modules.scm` has the others.
 
-use atomlane_atomese::Input;
 use atomlane_atomese::embed::{Datum, Embedding};
 use atomlane_core::{Atom, AtomId, AtomType, NamedType, StoredAtom};
+use atomlane_formats::snapshot::Stored;
 
 use crate::call::{Args, Outcome};
 use crate::constructors::{self, construct};
@@ -10,7 +10,7 @@ use crate::scm::Scm;
 
 pub type Procedure = fn(&mut Embedding, &mut Args) -> Outcome;
 
-/// Those that start with `%` are not exported.
+/// Those that start with `%` are not exported, and those for files have a module of their own.
 pub const PROCEDURES: &[(&str, Procedure)] = &[
     ("cog-new-node", new_node),
     ("cog-new-link", new_link),
@@ -42,12 +42,13 @@ pub const PROCEDURES: &[(&str, Procedure)] = &[
     ("%stored?", |space, args| Ok(space.id(&args.atom()?)?.is_some().into())),
     ("%space", |_, _| Ok(Atom::node(AtomType::ATOM_SPACE, "main")?.into())),
     ("%show", |space, args| Ok(space.show(&args.value()?)?.as_str().into())),
-    ("%load-file", load_file),
+    ("load-file", load_file),
+    ("save-file", save_file),
 ];
 
 fn new_node(space: &mut Embedding, args: &mut Args) -> Outcome {
     let node = constructors::node(AtomType::node(&args.type_name()?)?, args)?;
-    Ok(space.node(&node)?.into())
+    Ok(space.node(node)?.into())
 }
 
 fn new_link(space: &mut Embedding, args: &mut Args) -> Outcome {
@@ -180,6 +181,16 @@ fn counts(space: &mut Embedding, _: &mut Args) -> Outcome {
 fn load_file(space: &mut Embedding, args: &mut Args) -> Outcome {
     let path = args.take("a path", Scm::as_string)?;
     args.end()?;
-    space.load(Input::file(path)?)?;
+    if let Some(text) = Stored::file(path)?.into_atomese(space.table()?)? {
+        space.load(text)?;
+    }
+    Ok(Scm::TRUE)
+}
+
+fn save_file(space: &mut Embedding, args: &mut Args) -> Outcome {
+    let path = args.take("a path", Scm::as_string)?;
+    args.end()?;
+    space.save_values()?;
+    atomlane_formats::save(space.table()?, path)?;
     Ok(Scm::TRUE)
 }

@@ -60,8 +60,6 @@ pub unsafe fn run(mut script: Script, program: Program) -> Result<u8> {
     // SAFETY: it takes a string that ends in a zero.
     let main = || unsafe { boundary::behind_barrier(evaluate, SCHEME.as_ptr().cast()) };
     let ending = atomlane_query::interruptible(interrupt::is_raised, || lend(&mut script, main));
-    // SAFETY: in Guile mode. No buffer may be freed while the drivers shut down.
-    unsafe { (guile().scm_set_automatic_finalization_enabled)(0) };
     let status = status_of(ending)?;
     if status == 0 {
         UNTOLD.take().map_or_else(|| script.finish(), Err)?;

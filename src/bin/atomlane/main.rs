@@ -118,7 +118,12 @@ impl Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse_from(std::env::args_os().map(launch_arg::shield_negative_numbers)).run() {
+    let mut are_options = true;
+    let words = std::env::args_os().map(|word| {
+        are_options &= word != "--";
+        if are_options { launch_arg::shield_negative_numbers(word) } else { word }
+    });
+    match Cli::parse_from(words).run() {
         Err(error) if !output::is_closed_pipe(&error) => {
             output::note(format_args!("atomlane: {error}"));
             ExitCode::FAILURE

@@ -52,7 +52,7 @@ impl Data {
 const RECENT_TYPES: usize = 64;
 
 /// Fills a [`Data`], and leaves out the repeats that are cheap to see.
-pub(crate) struct Collector<'a> {
+pub(super) struct Collector<'a> {
     pub data: Data,
     /// The latest node of each type. Exports are sorted, so it is often the next one too, and each
     /// repeat that is dropped here is one less for the single thread that feeds the table.

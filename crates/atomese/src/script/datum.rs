@@ -2,19 +2,33 @@
 
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use atomlane_core::{Atom, AtomType, Error, Result, Value};
+use atomlane_core::scopes::{is_scope, parts};
+use atomlane_core::{Atom, AtomRef, AtomType, Error, Result, Value};
+use parking_lot::Mutex;
 
 use super::item::Item;
 use super::vector::Vector;
 use crate::expr::{Expr, Kind, Size};
 use crate::print::type_name;
+use crate::roles::{Role, Stored};
 
 /// An atom, a value, or a link that holds values, such as a job. Clones are cheap, and share a
 /// device vector's numbers.
 #[derive(Clone)]
-pub struct Datum(pub(super) Arc<Item>);
+pub struct Datum(pub(super) Arc<Shared>);
+
+pub(super) struct Shared {
+    pub item: Item,
+    /// The latest batch that it joined, and its place there.
+    pub batched: Mutex<Option<(u64, AtomRef)>>,
+    is_plain: OnceLock<bool>,
+    /// An atom as a form, kept from its second use on. Most have only one.
+    tree: OnceLock<Expr>,
+    is_used: AtomicBool,
+}
 
 impl Datum {
     /// An `OpenclFloatValue`, which goes to a device when a job first needs it.
@@ -43,7 +57,7 @@ impl Datum {
 
     /// The long name of its type.
     pub fn type_name(&self) -> &'static str {
-        match &*self.0 {
+        match &self.0.item {
             Item::Value(value) => type_name(value),
             Item::Tree(tree) => tree.head(),
             Item::Vector(_) => "OpenclFloatValue",
@@ -56,7 +70,7 @@ impl Datum {
 
     /// Its type, if it is a node or a link, even one that holds values.
     pub fn atom_type(&self) -> Option<AtomType> {
-        match &*self.0 {
+        match &self.0.item {
             Item::Tree(tree) => tree.atom_type(),
             _ => self.atom().map(Atom::atom_type),
         }
@@ -64,7 +78,7 @@ impl Datum {
 
     /// The atom that it is, if a table can hold that.
     pub fn atom(&self) -> Option<&Atom> {
-        match &*self.0 {
+        match &self.0.item {
             Item::Value(Value::Atom(atom)) => Some(atom),
             Item::Tree(tree) => tree.atom(),
             _ => None,
@@ -76,7 +90,7 @@ impl Datum {
     pub fn held_bytes(&self) -> usize {
         match self.atom() {
             Some(atom) => atom.name().map_or(size_of_val(atom.children()), str::len),
-            None => held_bytes(&self.0),
+            None => held_bytes(&self.0.item),
         }
     }
 
@@ -87,7 +101,7 @@ impl Datum {
             *budget -= 1;
             atom.name().hash(hasher);
             // A scope's spelling does not count.
-            if !atomlane_core::scopes::is_scope(atom.atom_type()) {
+            if !is_scope(atom.atom_type()) {
                 for child in atom.children() {
                     if *budget == 0 {
                         break;
@@ -97,7 +111,7 @@ impl Datum {
             }
         }
         let mut hasher = DefaultHasher::new();
-        match (self.atom(), &*self.0) {
+        match (self.atom(), &self.0.item) {
             (Some(atom), _) => add(atom, &mut 16, &mut hasher),
             (_, Item::Value(Value::String(texts))) => texts.hash(&mut hasher),
             _ => {}
@@ -106,7 +120,21 @@ impl Datum {
     }
 
     pub(super) fn of(item: Item) -> Self {
-        Self(Arc::new(item))
+        let (batched, is_plain, tree, is_used) = Default::default();
+        Self(Arc::new(Shared { item, batched, is_plain, tree, is_used }))
+    }
+
+    /// An atom that is known to be plain.
+    pub(super) fn plain(atom: Atom) -> Self {
+        let datum = Self::from(atom);
+        datum.0.is_plain.get_or_init(|| true);
+        datum
+    }
+
+    /// Whether it is an atom that storing only adds.
+    pub(super) fn is_plain(&self) -> bool {
+        let is_data = |part: &Atom| Role::of(part.atom_type()).stored == Stored::Data;
+        *self.0.is_plain.get_or_init(|| self.atom().is_some_and(|atom| parts(atom).all(is_data)))
     }
 
     /// A result, with any rows brought to the host. Those of a query are a `UnisetValue`.
@@ -114,18 +142,22 @@ impl Datum {
         let are_distinct = is_of_query || matches!(item, Item::Answer(_));
         Ok(match item.present()? {
             Item::Value(Value::Link(rows)) if are_distinct => Value::Uniset(rows).into(),
+            Item::Tree(ref tree) if let Some(atom) = tree.atom() => atom.clone().into(),
             item => Self::of(item),
         })
     }
 
     pub(super) fn item(&self) -> Item {
-        self.atom().map_or_else(|| Item::clone(&self.0), |atom| Item::of_atom(atom.clone()))
+        self.atom().map_or_else(|| self.0.item.clone(), |atom| Item::of_atom(atom.clone()))
     }
 
     /// A form that evaluates to it.
     pub(super) fn tree(&self) -> Result<Expr> {
-        match &*self.0 {
+        match &self.0.item {
             Item::Tree(tree) => Ok(tree.clone()),
+            Item::Value(Value::Atom(atom)) if self.0.is_used.swap(true, Ordering::Relaxed) => {
+                Ok(self.0.tree.get_or_init(|| Expr::from_atom(atom)).clone())
+            }
             Item::Value(value) => Expr::from_value(value.clone()),
             _ => Expr::new(Kind::Held(self.clone()), Vec::new()),
         }
@@ -164,6 +196,6 @@ impl From<Atom> for Datum {
 
 impl fmt::Debug for Datum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.0, f)
+        fmt::Display::fmt(&self.0.item, f)
     }
 }

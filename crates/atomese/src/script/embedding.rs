@@ -12,7 +12,7 @@ use super::node::Trust;
 use super::{Form, Script};
 use crate::Input;
 use crate::expr::{Expr, Kind, Size, is_stream};
-use crate::roles::Stored;
+use crate::roles::{Role, Stored};
 
 /// Where calls come from.
 #[derive(Clone)]
@@ -59,22 +59,30 @@ impl<'a> Embedding<'a> {
         self.script.values.store_made().map(|()| self.script.table())
     }
 
+    /// As [`Script::save_values`].
+    pub fn save_values(&mut self) -> Result<()> {
+        self.script.save_values()
+    }
+
     /// As [`Script::take_warnings`].
     pub fn take_warnings(&mut self) -> Vec<String> {
         self.script.take_warnings()
     }
 
     /// Stores a node.
-    pub fn node(&mut self, node: &Atom) -> Result<Datum> {
+    pub fn node(&mut self, node: Atom) -> Result<Datum> {
         if matches!(node.atom_type(), AtomType::TYPE | AtomType::TYPE_INH | AtomType::TYPE_CO_INH) {
             AtomType::meant_by(node.name().unwrap_or_default())?;
         }
-        self.store(Expr::from_atom(node))
+        self.store(if node.children().is_empty() { Datum::plain(node) } else { node.into() })
     }
 
     /// Stores a link, unless it holds values. A `Trigger` gives its result instead, and a `Delete`
     /// with no variables acts and gives nothing.
     pub fn link(&mut self, link: AtomType, children: &[Datum]) -> Result<Option<Datum>> {
+        if Role::of(link).stored == Stored::Data && children.iter().all(Datum::is_plain) {
+            return self.script.values.make_link(link, children).map(Some);
+        }
         let trees = children.iter().map(Datum::tree).collect::<Result<_>>()?;
         let tree = Expr::new(Kind::Atom(link), trees)?;
         match (tree.role().stored, tree.atom(), children) {
@@ -87,14 +95,16 @@ impl<'a> Embedding<'a> {
             }
             (_, Some(scope), _) if is_scope(link) => {
                 let first = self.script.values.first_spelling(scope)?;
-                self.store(if first == *scope { tree } else { Expr::from_atom(&first) }).map(Some)
+                let datum =
+                    if first == *scope { Datum::of(Item::Tree(tree)) } else { first.into() };
+                self.store(datum).map(Some)
             }
-            _ => self.store(tree).map(Some),
+            _ => self.store(Datum::of(Item::Tree(tree))).map(Some),
         }
     }
 
-    fn store(&mut self, tree: Expr) -> Result<Datum> {
-        self.script.values.make(&tree).map(|()| Datum::of(Item::Tree(tree)))
+    fn store(&mut self, datum: Datum) -> Result<Datum> {
+        self.script.values.make(&datum).map(|()| datum)
     }
 
     /// Executes an atom. A query gives a `UnisetValue` of its rows.
@@ -103,11 +113,10 @@ impl<'a> Embedding<'a> {
         let is_query = tree.role().is_query();
         let item = self.call(Kind::Execute, vec![tree])?;
         let is_of_query = is_query && matches!(item, Item::Rows(_) | Item::NumberRows(_));
+        // A tree is a part of what was executed, so it is stored already.
+        let may_be_new = matches!(item, Item::Value(Value::Atom(_)));
         let result = Datum::of_result(item, is_of_query)?;
-        match result.atom().map(Expr::from_atom) {
-            Some(tree) if !tree.is_special() => self.store(tree),
-            _ => Ok(result),
-        }
+        if may_be_new && result.is_plain() { self.store(result) } else { Ok(result) }
     }
 
     /// An atom's value under a key, or an `OpenclNode`'s answer to a message.
@@ -120,15 +129,17 @@ impl<'a> Embedding<'a> {
 
     /// Sets or erases an atom's value under a key, or sends an `OpenclNode` a message.
     pub fn set_value(&mut self, atom: &Datum, key: &Datum, value: Option<&Datum>) -> Result<()> {
-        let (tree, values) = (atom.tree()?, &mut self.script.values);
-        if let (Some(holder), Some(key), Some(value)) = (tree.atom(), key.atom(), value)
-            && !(is_stream(holder) || tree.is_special() || values.known_id(holder).is_some())
+        let values = &mut self.script.values;
+        if let (Some(holder), Some(key), Some(value)) = (atom.atom(), key.atom(), value)
+            && atom.is_plain()
+            && !is_stream(holder)
+            && values.known_id(holder).is_none()
             && let Item::Value(value) = value.item()
         {
-            return values.make_with_value(&tree, key.clone(), value);
+            return values.make_with_value(atom, key.clone(), value);
         }
         let value = value.map_or_else(|| Expr::new(Kind::False, Vec::new()), Datum::tree)?;
-        self.call(Kind::SetValue, vec![tree, key.tree()?, value]).map(drop)
+        self.call(Kind::SetValue, vec![atom.tree()?, key.tree()?, value]).map(drop)
     }
 
     /// Adds to one number of an atom's `FloatValue`, which is first padded with zeros.

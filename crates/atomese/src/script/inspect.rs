@@ -90,7 +90,7 @@ impl Embedding<'_> {
             return Ok(of_atom(atom, &range));
         }
         let within = |len: usize| range.start.min(len)..range.end.min(len);
-        Ok(match &*datum.0 {
+        Ok(match &datum.0.item {
             Item::Value(value) => of_value(value, &range),
             Item::Tree(tree) => part(tree.children(), &range, of_child),
             Item::List(items) => part(items, &range, |item| nested(Datum::of(item.clone()))),

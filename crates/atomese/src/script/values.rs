@@ -22,7 +22,7 @@ pub(super) struct Values {
     /// The first spelling of each key that has a scope in it, by its canonical form.
     keys: HashMap<Atom, Atom>,
     pub provisional: Provisional,
-    pub made: Box<Made>,
+    pub made: Made,
 }
 
 /// The atoms that rules have derived through a negation, which later atoms may make untrue.

@@ -2,7 +2,8 @@
 
 (define-module (atomlane internal)
   #:use-module ((srfi srfi-9 gnu) #:select (set-record-type-printer!))
-  #:use-module (srfi srfi-64))
+  #:use-module (srfi srfi-64)
+  #:use-module ((system foreign) #:select (int make-pointer pointer->procedure)))
 
 (define user-module (resolve-module '(guile-user)))
 (define primitive (module-ref user-module '%atomlane))
@@ -10,6 +11,10 @@
 
 (define (ask service . args)
   (primitive service args))
+
+;; Finalisers may throw, so no Rust frame is between this and them.
+(let ((run-finalisers (pointer->procedure int (make-pointer (ask 'finaliser)) '())))
+  (add-hook! after-gc-hook (lambda () (run-finalisers))))
 
 ;;; Exceptions
 

@@ -30,15 +30,16 @@
                          #:encoding "UTF-8" #:guess-encoding #t))))
 
 (define (run-prompt)
-  (define inputs 0)
-  (add-hook! before-read-hook (lambda () (ask 'at-prompt #t)))
-  (add-hook! before-eval-hook
-    (lambda (form)
-      (set! inputs (+ inputs 1))
-      (ask 'at-prompt #f)
-      (ask 'place inputs 1)))
   (when (isatty? (current-input-port))
     (false-if-exception ((module-ref (resolve-interface '(ice-9 readline)) 'activate-readline))))
+  (let ((read-input repl-reader) (inputs 0))
+    (set! repl-reader
+      (lambda args
+        (set! inputs (+ inputs 1))
+        (ask 'place inputs 1)
+        (dynamic-wind (lambda () (ask 'at-prompt #t))
+                      (lambda () (apply read-input args))
+                      (lambda () (ask 'at-prompt #f))))))
   ((module-ref (resolve-interface '(system repl repl)) 'start-repl)))
 
 (define (exit-status args)

@@ -15,9 +15,11 @@
   (provide! module 'name (let () (define* (name . params) body ...) name)))
 
 (for-each (lambda (entry)
-            (if (string-prefix? "%" (symbol->string (car entry)))
-                (module-define! internal (car entry) (cdr entry))
-                (provide! opencog (car entry) (cdr entry))))
+            (provide! (cond ((string-prefix? "%" (symbol->string (car entry))) internal)
+                            ((memq (car entry) '(load-file save-file))
+                             (define-module* '(opencog persist-file)))
+                            (else opencog))
+                      (car entry) (cdr entry)))
           procedures)
 (module-use! internal (module-public-interface opencog))
 
@@ -96,8 +98,6 @@
 (re-export! '(opencog exec) opencog '(cog-execute!))
 (re-export! '(opencog sensory) opencog '(SensoryNode StreamNode))
 (re-export! '(opencog opencl) opencog '(OpenclNode OpenclFloatValue OpenclJobValue))
-
-(provide! (define-module* '(opencog persist-file)) 'load-file %load-file)
 
 (let ((srfi-64 (resolve-interface '(srfi srfi-64))))
   (re-export! '(opencog test-runner) srfi-64 (module-map (lambda (name variable) name) srfi-64)))
