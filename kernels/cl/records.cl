@@ -62,6 +62,14 @@ KERNEL flag_heads(global uint *flags, global const Record *records, global const
     if (i < n) flags[i] = position_in(heads, 0, count, records[first + i].head) != NONE ? 1u : 0u;
 }
 
+KERNEL read_arities(global uint *arities, global const Record *records, global const uint *links, uint head, uint atoms, uint n) {
+    uint i = get_global_id(0);
+    if (i >= n) return;
+    Record record = {0, 0, 0};
+    if (links[i] < atoms) record = records[links[i]];
+    arities[i] = record.head == head ? record.len : NONE;
+}
+
 KERNEL read_children(global uint *children, global const Record *records, global const uint *pool, global const uint *links,
                      uint head, uint arity, uint position, uint atoms, uint n) {
     uint i = get_global_id(0);

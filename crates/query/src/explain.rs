@@ -140,6 +140,8 @@ impl Names<'_> {
         match tree {
             Tree::Constant(atom) => Self::atom(atom),
             Tree::Variable(var) => self.of(*var).to_owned(),
+            Tree::Any(_) => "_".to_owned(),
+            Tree::Glob(var) => format!("{}...", self.of(*var)),
             Tree::Link(link, children) => {
                 format!(
                     "({link} {})",

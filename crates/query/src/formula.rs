@@ -31,6 +31,10 @@ pub enum Tree {
     Link(AtomType, Vec<Tree>),
     /// With the number of each of its variables.
     Scope(Arc<ScopePattern>, Vec<Var>),
+    /// Any atom that a variable admits. It binds nothing.
+    Any(Var),
+    /// It is only ever a child of a link.
+    Glob(Var),
     /// Any `NumberNode` that equals a variable or a constant which has a zero. It is only ever the
     /// whole of a clause that has a root.
     Twin(Box<Tree>),
@@ -93,8 +97,12 @@ impl Tree {
     fn link(atom_type: AtomType, children: Vec<Self>) -> Result<Self> {
         let constant =
             |child: &Self| if let Self::Constant(atom) = child { Some(atom.clone()) } else { None };
+        let is_glob = |child: &&Self| matches!(child, Self::Glob(_));
         match children.iter().map(constant).collect::<Option<Vec<_>>>() {
             Some(atoms) => Atom::link(atom_type, atoms).map(Self::Constant),
+            None if atom_type.is_unordered() && children.iter().filter(is_glob).count() > 1 => {
+                Err(Error::Unsupported(format!("two globs in one {atom_type} are not supported")))
+            }
             None if atom_type.is_link() => Ok(Self::Link(atom_type, children)),
             None => Err(Error::Invalid(format!("{atom_type} is not a link type"))),
         }
@@ -102,12 +110,35 @@ impl Tree {
 
     pub fn vars(&self) -> Vars {
         match self {
-            Self::Constant(_) => 0,
-            Self::Variable(var) => 1 << var,
+            Self::Constant(_) | Self::Any(_) => 0,
+            Self::Variable(var) | Self::Glob(var) => 1 << var,
             Self::Link(_, children) => children.iter().fold(0, |vars, child| vars | child.vars()),
             Self::Scope(_, vars) => set_of(vars.iter().copied()),
             Self::Twin(tree) => tree.vars(),
         }
+    }
+
+    fn has(&self, is_wanted: fn(&Self) -> bool) -> bool {
+        is_wanted(self)
+            || matches!(self, Self::Link(_, children) if children.iter().any(|own| own.has(is_wanted)))
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        self.has(|part| matches!(part, Self::Any(_)))
+    }
+
+    pub fn has_glob(&self) -> bool {
+        self.has(|part| matches!(part, Self::Glob(_)))
+    }
+
+    /// Makes its first wildcard a variable, and tells whether it had one.
+    fn name_wildcard(&mut self) -> bool {
+        match self {
+            Self::Any(var) => *self = Self::Variable(*var),
+            Self::Link(_, children) => return children.iter_mut().any(Self::name_wildcard),
+            _ => return false,
+        }
+        true
     }
 
     /// The same for trees that differ only in the order of unordered links' children.
@@ -122,12 +153,13 @@ impl Tree {
 
     fn opened(&self) -> Option<(AtomType, Vec<Self>)> {
         match self {
+            Self::Link(..) if self.has_glob() => None,
             Self::Link(atom_type, children) => Some((*atom_type, children.clone())),
             Self::Constant(atom) => Some((
                 atom.atom_type(),
                 atom.children().iter().cloned().map(Self::Constant).collect(),
             )),
-            Self::Variable(_) | Self::Scope(..) | Self::Twin(_) => None,
+            _ => None,
         }
     }
 }
@@ -167,16 +199,34 @@ impl Lowering {
 
     /// A tree for each way to settle the term's choices.
     pub fn trees(&mut self, term: &Term, depth: usize) -> Result<Vec<Tree>> {
+        let trees = self.children(term, depth)?;
+        match trees.iter().find(|tree| matches!(tree, Tree::Glob(_))) {
+            Some(Tree::Glob(var)) => Err(stray_glob(&self.variables[*var])),
+            _ => Ok(trees),
+        }
+    }
+
+    /// The same inside a link, where a glob may be.
+    fn children(&mut self, term: &Term, depth: usize) -> Result<Vec<Tree>> {
         let below = self.enter(depth)?;
         match term {
-            Term::Variable(variable) => Ok(vec![Tree::Variable(self.mention(variable)?)]),
+            Term::Variable(variable) => {
+                let var = self.mention(variable)?;
+                let is_glob = self.variables[var].is_glob();
+                Ok(vec![if is_glob { Tree::Glob(var) } else { Tree::Variable(var) }])
+            }
+            Term::Any(variable) => Ok(vec![Tree::Any(self.number(&variable.as_wildcard())?)]),
             Term::Atom(atom) => Ok(vec![Tree::Constant(atom.clone())]),
             Term::Scope(scope, variables) => {
                 let free = free_variables(scope);
                 let (mut nodes, mut vars) = (Vec::new(), Vec::new());
                 for variable in variables {
-                    let node = Atom::node(AtomType::VARIABLE, variable.name())?;
+                    let node = variable.node()?;
                     if free.contains(&node) && !nodes.contains(&node) {
+                        if variable.is_glob() {
+                            let what = format!("the glob {} inside a scope", variable.name());
+                            return Err(Error::Unsupported(format!("{what} is not supported")));
+                        }
                         nodes.push(node);
                         vars.push(self.mention(variable)?);
                     }
@@ -187,21 +237,21 @@ impl Lowering {
                     _ => Tree::Scope(pattern.into(), vars),
                 }])
             }
-            Term::Choice(terms) => either(terms.iter().map(|term| self.trees(term, below))),
+            Term::Choice(terms) => either(terms.iter().map(|term| self.children(term, below))),
             Term::Link(atom_type, terms) => {
-                let ways = product(terms.iter().map(|term| self.trees(term, below)))?;
+                let ways = product(terms.iter().map(|term| self.children(term, below)))?;
                 ways.into_iter().map(|children| Tree::link(*atom_type, children)).collect()
             }
         }
     }
 
     pub fn only_tree(&mut self, term: &Term, depth: usize) -> Result<Tree> {
-        let trees: Result<[Tree; 1], _> = self.trees(term, depth)?.try_into();
-        trees.map(|[tree]| tree).map_err(|_| {
-            Error::Unsupported(
-                "a Choice can only be matched; it cannot be built or read".to_owned(),
-            )
-        })
+        match &self.trees(term, depth)?[..] {
+            [tree] if !tree.has_wildcard() => Ok(tree.clone()),
+            _ => Err(Error::Unsupported(
+                "a Choice or a wildcard can only be matched; it cannot be built or read".to_owned(),
+            )),
+        }
     }
 
     pub fn formula(&mut self, pattern: &Pattern, depth: usize) -> Result<Formula> {
@@ -212,12 +262,9 @@ impl Lowering {
         match pattern {
             Pattern::And(patterns) => each(patterns).map(Formula::And),
             Pattern::Or(patterns) => each(patterns).map(Formula::Or),
-            Pattern::Present(term) => Ok(any_of(
-                self.trees(term, below)?
-                    .into_iter()
-                    .map(|tree| Formula::Clause(Clause { tree, root: None }))
-                    .collect(),
-            )),
+            Pattern::Present(term) => {
+                Ok(any_of(self.trees(term, below)?.into_iter().map(present).collect()))
+            }
             Pattern::Identical(a, b) | Pattern::Equal(a, b) => {
                 let mut ways = Vec::new();
                 for pair in product([a, b].into_iter().map(|term| self.trees(term, below)))? {
@@ -278,6 +325,17 @@ fn truth(holds: bool) -> Formula {
     if holds { Formula::And(Vec::new()) } else { Formula::Or(Vec::new()) }
 }
 
+/// A relation needs a column, so a tree that has only wildcards asks whether one of them exists.
+fn present(mut tree: Tree) -> Formula {
+    let is_question = tree.vars() == 0 && tree.name_wildcard();
+    let clause = Formula::Clause(Clause { tree, root: None });
+    if is_question { Formula::Not(Formula::Not(clause.into()).into()) } else { clause }
+}
+
+pub fn stray_glob(glob: &Variable) -> Error {
+    Error::Unsupported(format!("the glob {} is supported only inside a link that is matched or built", glob.name()))
+}
+
 fn any_of(mut formulas: Vec<Formula>) -> Formula {
     if formulas.len() == 1 { formulas.remove(0) } else { Formula::Or(formulas) }
 }
@@ -291,7 +349,7 @@ fn identical(a: &Tree, b: &Tree) -> Result<Formula> {
             return Ok(truth(canonical(a)? == canonical(b)?));
         }
         (_, _, None) => {
-            let what = "comparing a scope that holds variables with other than a variable";
+            let what = "comparing a glob, a wildcard or a scope that holds variables with other than a variable";
             return Err(Error::Unsupported(format!("{what} is not supported in a query")));
         }
         (_, _, Some(opened)) => opened,

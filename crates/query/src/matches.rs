@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use atomlane_core::columns::{Column, NONE};
+use atomlane_core::relations::FIRST_SEQUENCE;
 use atomlane_core::{AtomId, Buffer, Columns, Error, Result};
+use atomlane_expr::{eval, max};
 
 use crate::execute::{Bindings, Execution, count};
 use crate::formula::{Var, Vars, set_of};
@@ -81,7 +83,7 @@ impl Matches {
 
     /// Its rows, in chunks of bounded size. An unbound variable's column is all [`AtomId::NONE`].
     pub fn chunks(&self) -> impl Iterator<Item = Result<Rows>> + Send + use<> {
-        let (on, vars) = (self.on.clone(), self.columns.clone());
+        let (on, vars, variables) = (self.on.clone(), self.columns.clone(), self.variables.clone());
         self.bindings(set_of(vars.iter().copied())).map(move |rows| {
             let Bindings { len, values, .. } = rows?;
             let column = |bound: Option<Column>| {
@@ -89,7 +91,7 @@ impl Matches {
             };
             let columns =
                 vars.iter().map(|var| column(values[*var].clone())).collect::<Result<Vec<_>>>()?;
-            Rows::new(len, &columns)
+            Rows::new(len, &as_ids(&variables, columns)?)
         })
     }
 
@@ -159,6 +161,16 @@ impl Matches {
             Some(found)
         })
     }
+}
+
+/// The columns of some variables as users see them: a glob's has the ids of its sequences.
+pub(crate) fn as_ids(variables: &[Variable], columns: Vec<Column>) -> Result<Vec<Column>> {
+    let ids = |(variable, column): (&Variable, Column)| match variable.is_glob() {
+        // The sum wraps only for `NONE`, which so stays as it is.
+        true if !column.is_empty() => eval(max(&column + FIRST_SEQUENCE, &column)),
+        _ => Ok(column),
+    };
+    variables.iter().zip(columns).map(ids).collect()
 }
 
 impl Rows {

@@ -1,6 +1,7 @@
 //! What a user writes a query with.
 
 use std::fmt;
+use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use atomlane_core::arithmetic::Binary;
@@ -14,6 +15,8 @@ pub struct Variable {
     /// `None` admits any atom.
     types: Option<Vec<Admitted>>,
     pub(crate) excluded: Arc<[Atom]>,
+    /// The fewest and the most children that it takes, if it is a glob.
+    pub(crate) lengths: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Debug)]
@@ -26,7 +29,7 @@ enum Admitted {
 impl Variable {
     /// A variable for any atom, node or link.
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), types: None, excluded: Arc::default() }
+        Self { name: name.into(), types: None, excluded: Arc::default(), lengths: None }
     }
 
     /// A variable for atoms of exactly one type.
@@ -54,6 +57,41 @@ impl Variable {
     /// Admits none of these atoms, whatever their types.
     pub fn except(self, atoms: impl Into<Arc<[Atom]>>) -> Self {
         Self { excluded: atoms.into(), ..self }
+    }
+
+    /// Makes it a glob, which matches so many consecutive children of a link, each of which it admits.
+    /// In an unordered link it takes those that the other terms leave. A rewrite splices them in.
+    ///
+    /// Its column has the ids of `ListLink`s, or `UnorderedLink`s, that are not in the table:
+    /// [`AtomTable::get`](atomlane_core::AtomTable::get) and `fetch` read them, and other calls refuse them.
+    pub fn glob(self, lengths: impl RangeBounds<u32>) -> Self {
+        let least = match lengths.start_bound() {
+            Bound::Included(&least) => least,
+            Bound::Excluded(below) => below.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let (least, most) = match lengths.end_bound() {
+            Bound::Included(&most) => (least, most),
+            Bound::Excluded(0) => (1, 0),
+            Bound::Excluded(past) => (least, past - 1),
+            Bound::Unbounded => (least, u32::MAX),
+        };
+        Self { lengths: Some((least, most)), ..self }
+    }
+
+    /// Whether it is a glob.
+    pub fn is_glob(&self) -> bool {
+        self.lengths.is_some()
+    }
+
+    /// The `VariableNode` or `GlobNode` of its name.
+    pub fn node(&self) -> Result<Atom> {
+        Atom::node(if self.is_glob() { AtomType::GLOB } else { AtomType::VARIABLE }, &self.name)
+    }
+
+    /// The variable that keeps the types of a [`Term::Any`], under a name of its own.
+    pub(crate) fn as_wildcard(&self) -> Self {
+        Self { name: format!("any {}", self.name).into(), lengths: None, ..self.clone() }
     }
 
     /// Its name.
@@ -92,6 +130,8 @@ impl Variable {
 pub enum Term {
     /// Matches what the variable admits.
     Variable(Variable),
+    /// Matches any one atom that the variable admits, and binds nothing.
+    Any(Variable),
     /// Matches that one atom.
     Atom(Atom),
     /// Matches a link of this type and arity whose children match; an unordered one, in any order.
@@ -158,6 +198,18 @@ impl Pattern {
     /// The pattern does not hold, or the term is not in the table.
     pub fn absent(pattern: impl Into<Self>) -> Self {
         Self::Not(Box::new(pattern.into()))
+    }
+
+    /// The pattern holds for some values of the variables that are found only in it.
+    pub fn exists(pattern: impl Into<Self>) -> Self {
+        Self::absent(Self::absent(pattern))
+    }
+
+    /// No two are one atom.
+    pub fn all_different(terms: impl IntoIterator<Item: Into<Term>>) -> Self {
+        let terms = Vec::from_iter(terms.into_iter().map(Into::<Term>::into));
+        let pairs = (0..terms.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
+        Self::And(pairs.map(|(a, b)| Self::different(terms[a].clone(), terms[b].clone())).collect())
     }
 
     /// The two are different atoms.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use atomlane_core::scopes::parts;
 use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Error, Result, Transaction};
 
-use crate::formula::{Branch, Clause, Formula, Input, Lowering, Tree, Var, Vars, set_of};
+use crate::formula::{Branch, Clause, Formula, Input, Lowering, Tree, Var, Vars, set_of, stray_glob};
 use crate::plan::{Planner, Terms};
 use crate::{Matches, Pattern, Reading, Test, Variable};
 
@@ -93,6 +93,9 @@ impl Query {
     ) -> Result<Matches> {
         let var = position_among(self.variables(), variable)?;
         self.check_bound(1 << var)?;
+        if self.variables()[var].is_glob() {
+            return Err(stray_glob(variable));
+        }
         // A copy is on the right device, and no other thread can change it.
         let ids = table.columns().copy(&atoms.cast()?)?;
         table.transaction(|change| {
@@ -182,7 +185,7 @@ pub(crate) fn position_among(variables: &[Variable], wanted: &Variable) -> Resul
 /// Each variable that no clause seeks in the table, with the constant that it is identical to.
 fn bound_by_identity(branch: &Branch) -> impl Iterator<Item = (Var, Atom)> {
     let seeks = |clause: &&Clause| {
-        clause.root.is_none() || matches!(clause.tree, Tree::Link(..) | Tree::Scope(..))
+        clause.root.is_none() || matches!(clause.tree, Tree::Link(..) | Tree::Scope(..) | Tree::Any(_))
     };
     let sought = branch.clauses.iter().filter(seeks).fold(0, |vars, clause| vars | clause.vars());
     // A `State` that is not stored is not the state, and asking must not make it so.
@@ -200,7 +203,7 @@ fn gather_constants(formula: &Formula, constants: &mut BTreeSet<Atom>) {
         match tree {
             Tree::Constant(atom) => _ = constants.insert(atom.clone()),
             Tree::Link(_, children) => children.iter().for_each(|child| in_tree(child, constants)),
-            Tree::Variable(_) | Tree::Scope(..) | Tree::Twin(_) => {}
+            _ => {}
         }
     }
     match formula {

@@ -23,6 +23,14 @@ impl Storage {
         on.positions_of(flags, from)
     }
 
+    pub fn arities(&self, on: &Primitives, links: &Column, head: u32) -> Result<Column> {
+        let (arities, n) = (on.words(links.len())?, links.len());
+        let args = (&arities, &self.records, links, head, self.atoms(), n);
+        // SAFETY: the kernel reads no record past the valid ones.
+        unsafe { on.each("read_arities", n, args) }?;
+        Ok(arities)
+    }
+
     pub fn children(
         &self,
         on: &Primitives,

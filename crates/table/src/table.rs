@@ -1,5 +1,7 @@
 //! The parts, joined as one `AtomTableBackend`.
 
+use std::ops::Range;
+
 use atomlane_core::columns::Column;
 use atomlane_core::columns::backend::ColumnBackend;
 use atomlane_core::table_backend::{
@@ -135,14 +137,18 @@ impl AtomTableBackend for DeviceTable {
         self.storage.with_heads(&self.on, heads, from as usize)
     }
 
+    fn arities(&mut self, links: &Column, head: u32) -> Result<Column> {
+        self.storage.arities(&self.on, links, head)
+    }
+
     fn children(
         &mut self,
         links: &Column,
         head: u32,
         arity: u32,
-        places: u32,
+        places: Range<u32>,
     ) -> Result<Vec<Column>> {
-        (0..places).map(|at| self.storage.children(&self.on, links, head, arity, at)).collect()
+        places.map(|at| self.storage.children(&self.on, links, head, arity, at)).collect()
     }
 
     fn restore(&mut self, layout: &Layout, fill: &dyn Fn(TableArrays) -> Result<()>) -> Result<()> {

@@ -13,6 +13,8 @@ mod store;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use atomlane_core::columns::Column;
 use atomlane_core::table_backend::{
     AtomTableBackend, Atoms, Builtins, Extent, IdRows, Kind, Layout, LinkColumns, Packed, Record,
@@ -297,12 +299,16 @@ impl AtomTableBackend for NativeTable {
         reading::with_heads(&self.device, &self.store, &self.census, heads, from)
     }
 
+    fn arities(&mut self, links: &Column, head: u32) -> Result<Column> {
+        reading::arities(&self.store, links, head)
+    }
+
     fn children(
         &mut self,
         links: &Column,
         head: u32,
         arity: u32,
-        places: u32,
+        places: Range<u32>,
     ) -> Result<Vec<Column>> {
         reading::children(&self.store, links, head, arity, places)
     }

@@ -37,17 +37,23 @@ pub fn with_heads(
     }
 }
 
+pub fn arities(store: &Store, links: &Column, head: u32) -> Result<Column> {
+    let records = &store.records[..];
+    let link = |id: u32| records.get(id as usize).filter(|link| link.head == head);
+    map(links, |id| link(id).map_or(NONE, |link| link.len))
+}
+
 /// Most links are pairs, so places are read two at a time, for one visit to each record.
 pub fn children(
     store: &Store,
     links: &Column,
     head: u32,
     arity: u32,
-    places: u32,
+    places: Range<u32>,
 ) -> Result<Vec<Column>> {
     let (records, pool) = (&store.records[..], store.words(Kind::Link));
     let (n, mut columns) = (links.len(), Vec::new());
-    for place in (0..places.min(arity)).step_by(2) {
+    for place in (places.start..places.end.min(arity)).step_by(2) {
         let is_pair = place + 1 < arity;
         let children_of = move |id: u32| match records.get(id as usize) {
             Some(link) if link.head == head && link.len == arity => {
@@ -69,6 +75,6 @@ pub fn children(
         })?;
         columns.extend(pair);
     }
-    columns.truncate(places as usize);
+    columns.truncate(places.len());
     Ok(columns)
 }

@@ -3,6 +3,8 @@
 //! Core checks ids and limits, spells names one way, and splits nested atoms into flat batches. A
 //! backend stores records, finds equal ones, and indexes them.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::limits::{check_words, reserve};
@@ -96,14 +98,17 @@ pub trait AtomTableBackend: Send {
     /// The ids from `from` on whose head is one of `heads`, in order. `heads` is sorted.
     fn with_heads(&mut self, heads: &[u32], from: u32) -> Result<Column>;
 
-    /// A column for each of the first `places` in links of this head and arity: the child there, or
-    /// `NONE` for an id that is no such link. There are no more places than the arity.
+    /// The arity of each link of this head, or `NONE` for an id that is no such link.
+    fn arities(&mut self, links: &Column, head: u32) -> Result<Column>;
+
+    /// A column for each of some `places` in links of this head and arity: the child there, or
+    /// `NONE` for an id that is no such link. The places are below the arity.
     fn children(
         &mut self,
         links: &Column,
         head: u32,
         arity: u32,
-        places: u32,
+        places: Range<u32>,
     ) -> Result<Vec<Column>>;
 
     /// Frees the incoming index.

@@ -28,6 +28,18 @@ impl Fetched {
         }
     }
 
+    /// Its atoms where `is_own` is true, and the others' between them.
+    pub(super) fn interleaved(self, other: Self, is_own: impl Iterator<Item = bool>) -> Result<Self> {
+        let Self(Packed { records, mut words }) = self;
+        limits::check_words(words.len() + other.0.words.len())?;
+        let moved = |record: Record| Record { start: record.start + words.len() as u32, ..record };
+        let (mut own, mut others) = (records.into_iter(), other.0.records.into_iter().map(moved));
+        let records = is_own.filter_map(|is_own| if is_own { own.next() } else { others.next() });
+        let records = records.collect();
+        words.extend(other.0.words);
+        Ok(Self(Packed { records, words }))
+    }
+
     /// The number of atoms.
     pub fn len(&self) -> usize {
         self.0.records.len()

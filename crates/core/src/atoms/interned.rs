@@ -5,7 +5,6 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::backend::{AtomTableBackend, Extent, LinkColumns, Record, TableOptions};
-use super::fetched::read_trees;
 use super::limits::check_kind;
 use super::removal::Removed;
 use super::sets::Rows;
@@ -89,7 +88,7 @@ impl AtomTable {
     /// The memory that its atoms, their index and their numbers hold on its device, in bytes.
     pub fn allocated_bytes(&self) -> u64 {
         let state = self.state.lock();
-        state.backend.allocated_bytes() + state.values.allocated_bytes()
+        state.backend.allocated_bytes() + state.values.allocated_bytes() + state.catalogue.sequences.allocated_bytes()
     }
 
     /// The number of atoms of each type that has any, by the types' names.
@@ -179,12 +178,12 @@ impl AtomTable {
 
     /// Many atoms, each with all that it holds.
     pub fn get_many(&self, ids: &[AtomId]) -> Result<Vec<Atom>> {
-        self.with_ids(ids, |state| read_trees(&mut *state.backend, ids))
+        self.state.lock().trees(ids)
     }
 
     /// Many atoms, with their children as ids.
     pub fn fetch(&self, ids: &[AtomId]) -> Result<Fetched> {
-        self.with_ids(ids, |state| Fetched::read(&mut *state.backend, ids))
+        self.state.lock().fetch(ids)
     }
 
     /// Builds the incoming index now. Otherwise the first query after a change does.

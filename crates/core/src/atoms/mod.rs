@@ -9,6 +9,7 @@ mod interned;
 pub mod limits;
 mod removal;
 pub mod scopes;
+pub(crate) mod sequences;
 mod sets;
 mod slotted;
 mod storage;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::backend::{Extent, IdRows, Record};
-use super::fetched::read_trees;
 use super::interned::State;
 use super::limits::{MAX_COLUMNS, check_kind, reserve};
 use super::values::Set;
@@ -92,14 +91,12 @@ impl<'a> Transaction<'a> {
 
     /// As [`AtomTable::fetch`](crate::AtomTable::fetch).
     pub fn fetch(&mut self, ids: &[AtomId]) -> Result<Fetched> {
-        self.state.check_ids(ids)?;
-        Fetched::read(&mut *self.state.backend, ids)
+        self.state.fetch(ids)
     }
 
     /// As [`AtomTable::get_many`](crate::AtomTable::get_many).
     pub fn get_many(&mut self, ids: &[AtomId]) -> Result<Vec<Atom>> {
-        self.state.check_ids(ids)?;
-        read_trees(&mut *self.state.backend, ids)
+        self.state.trees(ids)
     }
 
     /// Each atom that has a value under a key, with that value.

@@ -89,6 +89,7 @@ impl AtomType {
     constants!(0; GLOB "GlobNode", ATOM_SPACE "AtomSpace");
     constants!(LINK; EVALUATION "EvaluationLink", EDGE "EdgeLink", STATE "StateLink");
     constants!(LINK | UNORDERED; SET "SetLink", SIMILARITY "SimilarityLink");
+    constants!(LINK | UNORDERED; UNORDERED "UnorderedLink");
 
     /// The node type of this long or short name. A new name makes a new type: `Gene` is `GeneNode`.
     pub fn node(name: &str) -> Result<Self> {

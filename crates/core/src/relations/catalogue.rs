@@ -8,6 +8,7 @@ use super::readings::{NumberNames, Watches};
 use super::spellings::Spellings;
 use super::{Shape, sorted_heads};
 use crate::atoms::backend::AtomTableBackend;
+use crate::atoms::sequences::Sequences;
 use crate::scopes::scope_types;
 use crate::{Atom, AtomId, Columns, Result};
 
@@ -26,6 +27,8 @@ pub(crate) struct Catalogue {
     pub(super) spellings: Spellings,
     pub(super) number_names: NumberNames,
     pub watches: Watches,
+    /// Users hold their ids, so they are never dropped.
+    pub sequences: Sequences,
     /// The ids of the constants that queries have had since the atoms last changed.
     pub(super) constants: (Moment, HashMap<Atom, u32>),
     /// By head.
@@ -142,7 +145,7 @@ impl Catalogue {
             self.spellings = Spellings::default();
         }
         self.by_type.has_removals = true;
-        let mut reader = Reader::new(backend, columns, &mut self.by_type);
+        let mut reader = Reader::new(backend, columns, &mut self.by_type, &mut self.sequences);
         for entry in self.entries.resting.values_mut() {
             let own = counts.iter().filter(|(head, _)| entry.shape.may_have_head(**head));
             if let candidates @ 1.. = own.map(|(_, count)| count).sum() {

@@ -214,6 +214,10 @@ impl Entry {
         if let Some(at) = self.index(table, &index_order)? {
             return self.narrowed(table, at, relation, among(order[0])?);
         }
+        if let Some(rows) = self.arranged_among(table, relation, among)? {
+            let trie = Trie::of_rows(on, permuted(&rows, order))?;
+            return Ok(Access { trie, path: AccessPath::Walked, is_complete: false });
+        }
         if let Some((atoms, is_complete)) = self.walk(table, relation, among)? {
             let rows = on.rows_with(self.shape.rows(table, &atoms)?, &relation.constants)?;
             let trie = Trie::of_rows(on, permuted(&rows, order))?;
@@ -226,6 +230,28 @@ impl Entry {
         let trie = self.below(table, at, relation)?.pop();
         let trie = trie.map_or_else(|| empty(table, order.len()), Ok)?;
         Ok(Access { trie, path: AccessPath::Built, is_complete: true })
+    }
+
+    /// The wanted rows of a shape that has too many to list, unless all are wanted.
+    fn arranged_among(
+        &self,
+        table: &mut Reader,
+        relation: &Relation,
+        among: &dyn Fn(usize) -> Result<Option<Among>>,
+    ) -> Result<Option<Vec<Column>>> {
+        if !self.shape.has_many_arrangements() {
+            return Ok(None);
+        }
+        let (on, mut wanted) = (table.columns, vec![None; relation.constants.len()]);
+        for (own, column) in relation.free_columns().enumerate() {
+            let set = among(own)?.map(|(ids, part)| on.id_set(&ids, part, table.id_bound()));
+            wanted[column] = set.transpose()?;
+        }
+        if wanted.iter().all(Option::is_none) {
+            return Ok(None);
+        }
+        let atoms = self.shape.candidates(table, 0)?;
+        on.rows_with(self.shape.rows_among(table, &atoms, &wanted)?, &relation.constants).map(Some)
     }
 
     /// One trie of the wanted rows of several runs. It merges them if all rows are wanted.
@@ -245,7 +271,7 @@ impl Entry {
                 is_complete: true,
             });
         }
-        let keys = keys.map(|(values, part)| on.id_set(&values, part, table.end())).transpose()?;
+        let keys = keys.map(|(values, part)| on.id_set(&values, part, table.id_bound())).transpose()?;
         let runs = self.below(table, at, relation)?;
         let tables =
             runs.iter().map(|run| run.rows(on, keys.as_ref())).collect::<Result<Vec<_>>>()?;

@@ -8,6 +8,7 @@
 
 mod catalogue;
 mod entry;
+mod matcher;
 mod reader;
 mod readings;
 mod row_set;
@@ -29,9 +30,11 @@ pub use self::row_set::RowSet;
 pub use self::runs::Runs;
 pub use self::sample::{Spread, Statistics};
 pub use self::scope_pattern::ScopePattern;
-pub use self::shape::{Domain, MAX_ARRANGEMENTS, Outline, Shape};
+pub use self::matcher::{MAX_ARRANGEMENTS, MAX_SPLITS};
+pub use self::shape::{Domain, Outline, Shape};
 pub use self::trie::Trie;
 use crate::atoms::backend::Record;
+pub use crate::atoms::sequences::{FIRST_SEQUENCE, Part, sequence_type};
 use crate::columns::Column;
 use crate::{Atom, AtomId, AtomType, Batch, Buffer, Result, Transaction};
 
@@ -100,13 +103,14 @@ pub fn sorted_heads(types: impl IntoIterator<Item = AtomType>) -> Vec<u32> {
 impl Transaction<'_> {
     fn reader(&mut self) -> Reader<'_> {
         let state = &mut *self.state;
-        Reader::new(&mut *state.backend, &state.columns, &mut state.catalogue.by_type)
+        let Catalogue { by_type, sequences, .. } = &mut state.catalogue;
+        Reader::new(&mut *state.backend, &state.columns, by_type, sequences)
     }
 
     fn entry(&mut self, shape: &Shape) -> Result<(&mut Entry, Reader<'_>)> {
         let state = &mut *self.state;
-        let Catalogue { entries, by_type, .. } = &mut state.catalogue;
-        let mut reader = Reader::new(&mut *state.backend, &state.columns, by_type);
+        let Catalogue { entries, by_type, sequences, .. } = &mut state.catalogue;
+        let mut reader = Reader::new(&mut *state.backend, &state.columns, by_type, sequences);
         let entry = entries.of(shape, (reader.end(), state.removed.count));
         entry.count_arrivals(&mut reader)?;
         Ok((entry, reader))
@@ -125,8 +129,8 @@ impl Transaction<'_> {
     /// Spells each scope in some atoms as the table does, or else as its first use among them does.
     pub fn respell(&mut self, atoms: &mut [Atom]) -> Result<()> {
         let state = &mut *self.state;
-        let Catalogue { spellings, by_type, .. } = &mut state.catalogue;
-        spellings.respell(&mut Reader::new(&mut *state.backend, &state.columns, by_type), atoms)
+        let Catalogue { spellings, by_type, sequences, .. } = &mut state.catalogue;
+        spellings.respell(&mut Reader::new(&mut *state.backend, &state.columns, by_type, sequences), atoms)
     }
 
     /// The id of each of some atoms, however its scopes are spelt, or `NONE`. On a GPU a lookup

@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 
 use crate::atoms::backend::{AtomTableBackend, IdRows};
 use crate::atoms::read_trees;
+use crate::atoms::sequences::Sequences;
 use crate::columns::{Column, Comparison, Pairs};
 use crate::{Atom, AtomId, Batch, BatchIds, Columns, Result};
 
@@ -18,6 +19,7 @@ pub(crate) struct Reader<'a> {
     pub backend: &'a mut dyn AtomTableBackend,
     pub columns: &'a Columns,
     by_type: &'a mut TypeIndex,
+    pub sequences: &'a mut Sequences,
 }
 
 /// The ids of the first atoms, grouped by type once scans for types have cost as much.
@@ -36,12 +38,18 @@ impl<'a> Reader<'a> {
         backend: &'a mut dyn AtomTableBackend,
         columns: &'a Columns,
         by_type: &'a mut TypeIndex,
+        sequences: &'a mut Sequences,
     ) -> Self {
-        Self { backend, columns, by_type }
+        Self { backend, columns, by_type, sequences }
     }
 
     pub fn end(&self) -> u32 {
         self.backend.extent().atoms
+    }
+
+    /// As [`Transaction::id_bound`](crate::Transaction::id_bound).
+    pub fn id_bound(&self) -> u32 {
+        self.end().max(self.sequences.len())
     }
 
     /// The atoms from `from` on whose head is one of some sorted ones, in order.

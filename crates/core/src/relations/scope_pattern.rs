@@ -141,7 +141,7 @@ impl ScopePattern {
                     }
                 }
                 if partial.len() > MAX_ARRANGEMENTS {
-                    let what = "the number of ways to match a clause's unordered links";
+                    let what = "the number of ways in which an unordered link matches";
                     return Err(Error::limit(what, MAX_ARRANGEMENTS));
                 }
             }

@@ -241,7 +241,9 @@ impl Grouping {
         let values = self.aggregates.iter().map(value).collect::<Result<_>>()?;
         let len = columns[0].len();
         columns.truncate(keys.len());
-        Groups::new(on, self.keys.as_slice().into(), len, &columns, values)
+        let variables = Vec::from_iter(keys.iter().map(|&var| self.query.variables()[var].clone()));
+        let columns = crate::matches::as_ids(&variables, columns)?;
+        Groups::new(on, variables.into(), len, &columns, values)
     }
 
     /// All aggregates but the distinct counts. A mean is two: a sum and a count.

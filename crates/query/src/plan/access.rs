@@ -1,11 +1,11 @@
 //! From a clause to its sizes, and to its rows.
 
-use atomlane_core::Result;
+use atomlane_core::{Error, Result};
 use atomlane_core::relations::{Access, AccessPath, Among, Trie};
 
 use super::order::Sizes;
 use super::{Origin, Planner, Source};
-use crate::formula::{Clause, Var};
+use crate::formula::{Clause, Tree, Var};
 use crate::operators::Scan;
 
 /// The positions of some `vars`: those of `first` in that order, and then the others as they come.
@@ -25,8 +25,16 @@ impl Planner<'_, '_> {
     /// A large relation's sizes are estimated. A set, or a small part of a shape, is made and measured.
     pub(super) fn source(&mut self, clause: &Clause) -> Result<Source> {
         let origin = Origin::Clause(clause.clone());
+        if matches!(clause.tree, Tree::Variable(var) if self.terms.lengths[var].is_some()) {
+            return Err(Error::Unsupported("a glob that no clause matches is not supported".to_owned()));
+        }
         if clause.vars().count_ones() > 1 {
             let (relation, vars) = self.terms.relation(clause);
+            if relation.shape.has_many_arrangements() {
+                let most = self.table.end() as usize;
+                let sizes = Sizes::exactly(most, vars.iter().map(|var| (*var, most)).collect());
+                return Ok(Source { sizes, origin: Origin::Arranged(clause.clone()) });
+            }
             let statistics = self.table.statistics(&relation)?;
             if !statistics.is_guess {
                 return Ok(Source { sizes: Sizes::of(&vars, &statistics), origin });
@@ -37,7 +45,7 @@ impl Planner<'_, '_> {
         for (level, &var) in vars.iter().enumerate().skip(1) {
             distinct.push((
                 var,
-                self.on.id_set(trie.values(level), trie.part(level)?, self.table.end())?.len(),
+                self.on.id_set(trie.values(level), trie.part(level)?, self.table.id_bound())?.len(),
             ));
         }
         Ok(Source { sizes: Sizes::exactly(trie.len()?, distinct), origin })
@@ -53,6 +61,8 @@ impl Planner<'_, '_> {
             } else if let Origin::Clause(clause) = &source.origin {
                 let first = order.iter().position(|var| source.sizes.distinct_of(*var).is_some());
                 waiting.push((first, source.sizes.rows, place, clause));
+            } else if let Origin::Arranged(clause) = &source.origin {
+                waiting.push((Some(usize::MAX), 0, place, clause));
             }
         }
         // Those that the join reaches first can narrow those that it reaches later.
@@ -70,7 +80,7 @@ impl Planner<'_, '_> {
     /// A scan of a source, with the variables of `first` first, unless that needs a walk or a new index.
     pub(super) fn at_hand(&mut self, source: &Source, first: &[Var]) -> Result<Option<Scan>> {
         match &source.origin {
-            Origin::Clause(clause) => {
+            Origin::Clause(clause) | Origin::Arranged(clause) => {
                 let (relation, vars) = self.terms.relation(clause);
                 let order = column_order(&vars, first);
                 let key = (clause.clone(), in_order(&vars, &order));

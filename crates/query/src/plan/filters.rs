@@ -10,7 +10,7 @@ use crate::formula::{Clause, Formula, Input, Numbers, Tree, Var, members, set_of
 use crate::operators::Scan;
 
 /// Stands for the atom that a term matches, while that is looked up. No query has so many variables.
-const WHOLE: Var = crate::limits::MAX_VARIABLES;
+pub const WHOLE: Var = crate::limits::MAX_VARIABLES;
 
 impl Planner<'_, '_> {
     /// Decides `formula` for rows of `joined`, which bind `order`. It may have other variables only under a negation.
@@ -51,7 +51,7 @@ impl Planner<'_, '_> {
                 twins.map_or(Check::Always(false), |twins| Check::Starts(twins.runs, vars))
             }
             Formula::Clause(clause @ Clause { tree, root: Some(root) })
-                if clause.vars() & !bound == 0 =>
+                if clause.vars() & !bound == 0 && !tree.has_wildcard() =>
             {
                 Check::Same(*root, self.subject(tree, joined)?)
             }
@@ -66,7 +66,7 @@ impl Planner<'_, '_> {
         Ok(match tree {
             Tree::Constant(atom) => Subject::Constant(self.terms.id_of(atom)),
             Tree::Variable(var) => Subject::Variable(*var),
-            Tree::Link(..) | Tree::Scope(..) | Tree::Twin(_) => {
+            _ => {
                 let (clause, vars) = (
                     Clause { tree: tree.clone(), root: Some(WHOLE) },
                     Vec::from_iter(members(tree.vars())),

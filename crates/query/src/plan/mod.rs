@@ -19,6 +19,7 @@ use atomlane_core::relations::{Statistics, Trie};
 use atomlane_core::{Columns, Result, Transaction};
 
 pub use self::access::column_order;
+pub use self::filters::WHOLE;
 use self::order::{Estimates, Sizes};
 pub use self::terms::Terms;
 use crate::execute::Check;
@@ -55,6 +56,8 @@ pub struct Source {
 
 enum Origin {
     Clause(Clause),
+    /// A clause that can match in so many ways that it waits for what the others leave of its variables.
+    Arranged(Clause),
     /// Made for this query: a column for each variable of its `sizes`, with the rows in order.
     Computed(Vec<Column>),
 }
@@ -219,7 +222,7 @@ impl<'a, 't> Planner<'a, 't> {
     }
 
     fn set_source_in(&self, var: Var, ids: &Column, part: Range<u32>) -> Result<Source> {
-        let set = self.on.id_set(ids, part, self.table.end())?;
+        let set = self.on.id_set(ids, part, self.table.id_bound())?;
         Ok(Source {
             sizes: Sizes::exactly(set.len(), vec![(var, set.len())]),
             origin: Origin::Computed(vec![set]),

@@ -17,6 +17,8 @@ const MOST_CONSTANT_COLUMNS: usize = 4;
 pub struct Terms {
     /// By variable.
     pub domains: Vec<Domain>,
+    /// The fewest and the most children of each variable that is a glob.
+    pub lengths: Vec<Option<(u32, u32)>>,
     /// The id of each constant, or `NONE`.
     ids: HashMap<Atom, u32>,
 }
@@ -45,7 +47,8 @@ impl Terms {
                 excluded: excluded.range(..NONE).copied().collect(),
             }
         };
-        Ok(Self { domains: variables.iter().map(domain).collect(), ids })
+        let lengths = variables.iter().map(|variable| variable.lengths).collect();
+        Ok(Self { domains: variables.iter().map(domain).collect(), lengths, ids })
     }
 
     pub fn id_of(&self, constant: &Atom) -> u32 {
@@ -91,6 +94,11 @@ impl Terms {
             Tree::Scope(pattern, vars) => {
                 let column = |var: &Var| Outline::Column(column_for(*var, fillers));
                 Outline::Scope(pattern.clone(), vars.iter().map(column).collect())
+            }
+            Tree::Any(var) => Outline::Any(self.domains[*var].clone()),
+            Tree::Glob(var) => {
+                let (least, most) = self.lengths[*var].expect("it is a glob");
+                Outline::Glob { column: column_for(*var, fillers), least, most }
             }
             Tree::Twin(_) => unreachable!("twins are listed, and have no shape"),
             Tree::Link(atom_type, trees) => {

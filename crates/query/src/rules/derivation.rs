@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use atomlane_core::columns::{Column, permuted};
-use atomlane_core::relations::RowSet;
-use atomlane_core::{Atom, AtomId, AtomType, Batch, Buffer, Columns, Result, Transaction};
+use atomlane_core::relations::{Part, RowSet};
+use atomlane_core::{Atom, AtomId, Batch, Buffer, Columns, Result, Transaction};
 
 use super::Rule;
 use super::settings::Written;
@@ -88,7 +88,7 @@ impl<'r> Derivation<'r> {
 
     /// The `VariableNode` that stands in for a variable which is unbound.
     fn stand_in(&self, var: Var) -> Result<Atom> {
-        Atom::node(AtomType::VARIABLE, self.rule.query.variables()[var].name())
+        self.rule.query.variables()[var].node()
     }
 
     /// Stores its constants, unless it has, and tells whether that added any.
@@ -151,13 +151,21 @@ impl<'r> Derivation<'r> {
         let on = table.columns().clone();
         match tree {
             Tree::Constant(atom) => on.repeat(AtomId(self.id_of(atom)), rows.len),
-            Tree::Variable(var) => match rows.vars.binary_search(var) {
+            Tree::Variable(var) | Tree::Glob(var) => match rows.vars.binary_search(var) {
                 Ok(at) => rows.columns[at].cast(),
                 Err(_) => on.repeat(AtomId(self.id_of(&self.stand_in(*var)?)), rows.len),
             },
             Tree::Link(link, trees) => {
                 let children = trees.iter().map(|tree| self.atoms(table, tree, rows));
                 let children = children.collect::<Result<Vec<_>>>()?;
+                let is_spliced = |tree: &Tree| matches!(tree, Tree::Glob(var) if rows.vars.contains(var));
+                if trees.iter().any(is_spliced) {
+                    let part = |(tree, ids): (&Tree, &Buffer<AtomId>)| {
+                        ids.cast().map(if is_spliced(tree) { Part::Sequences } else { Part::Atoms })
+                    };
+                    let parts = trees.iter().zip(&children).map(part).collect::<Result<Vec<_>>>()?;
+                    return table.add_spliced(*link, &parts, rows.len)?.cast();
+                }
                 match self.is_injective(tree) {
                     // SAFETY: the rows differ, and so do their links; each id came from this transaction's table.
                     true => unsafe { table.add_distinct_links(*link, &Vec::from_iter(&children)) },
@@ -175,7 +183,7 @@ impl<'r> Derivation<'r> {
                 on.device()
                     .upload(&add((0..rows.len).map(instance).collect::<Result<_>>()?, table)?)
             }
-            Tree::Twin(_) => unreachable!("no term is a twin"),
+            Tree::Any(_) | Tree::Twin(_) => unreachable!("it can only be matched"),
         }
     }
 }

@@ -111,7 +111,7 @@ impl Route {
                 conditions,
             })
         };
-        clause.root.is_none().then_some(())?;
+        (clause.root.is_none() && !clause.tree.has_glob() && !made.has_glob()).then_some(())?;
         pairings(&clause.tree, made)?.into_iter().map(route).collect()
     }
 

@@ -93,7 +93,8 @@ impl Seen {
                         + table.removals(*link)
                 }
                 // An unbound one stands for its name.
-                Tree::Variable(_) | Tree::Twin(_) => table.removals(AtomType::VARIABLE),
+                Tree::Glob(_) => table.removals(AtomType::GLOB),
+                _ => table.removals(AtomType::VARIABLE),
             }
         }
         let keys = rule.query.branches.iter().flat_map(|branch| branch.keys());
@@ -134,7 +135,7 @@ impl Standing {
                     Tree::Constant(atom) => (from..NONE).contains(&terms.id_of(atom)),
                     Tree::Twin(_) => !table.atoms_of_types(&[AtomType::NUMBER], from)?.is_empty(),
                     _ => !table.rows_since(
-                        &terms.relation(&Clause { tree: tree.clone(), root: None }).0,
+                        &terms.relation(&Clause { tree: tree.clone(), root: Some(crate::plan::WHOLE) }).0,
                         from,
                     )?[0]
                         .is_empty(),

@@ -24,7 +24,12 @@ impl Template {
     pub fn of(tree: &Tree, variables: &[Variable]) -> Self {
         match tree {
             Tree::Variable(var) => Self::Hole(Some(*var), variables[*var].types()),
+            Tree::Any(var) | Tree::Glob(var) => Self::Hole(None, variables[*var].types()),
             Tree::Constant(atom) => Self::of_atom(atom, false),
+            // It has any arity.
+            Tree::Link(link, children) if children.iter().any(|own| matches!(own, Tree::Glob(_))) => {
+                Self::Hole(None, Some(vec![*link]))
+            }
             Tree::Link(link, children) => {
                 Self::Link(*link, children.iter().map(|child| Self::of(child, variables)).collect())
             }
@@ -60,7 +65,7 @@ impl Template {
                 found.push((Self::of(tree, variables), Some(tree)));
                 return children.iter().for_each(|child| Self::products(child, variables, found));
             }
-            Tree::Variable(_) | Tree::Twin(_) => return,
+            _ => return,
         };
         let has_holes = parts(whole).any(|part| is_scope(part.atom_type()));
         let product = |part: &Atom| Self::of_atom(part, has_holes && !part.children().is_empty());
