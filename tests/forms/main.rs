@@ -3,7 +3,9 @@
 mod aggregates;
 mod arithmetic;
 mod columns;
+mod functions;
 mod meanings;
+mod patterns;
 mod queries;
 mod rules;
 
@@ -16,12 +18,13 @@ struct Session<'a> {
     fixture: &'a Fixture,
 }
 
-/// Spells out `$x`, `@key` and `:name` as a variable, a predicate and a concept.
+/// Spells out `$x`, `*x`, `@key` and `:name` as a variable, a glob, a predicate and a concept.
 fn expand(text: &str) -> String {
     let word = |word: &str| {
         let (name, closing) = word.split_at(word.trim_end_matches(')').len());
         match name.split_at_checked(1) {
             Some(("$", _)) => format!("(Variable \"{name}\"){closing}"),
+            Some(("*", glob)) => format!("(Glob \"{glob}\"){closing}"),
             Some(("@", key)) => format!("(Predicate \"{key}\"){closing}"),
             Some((":", name)) => format!("(Concept \"{name}\"){closing}"),
             _ => word.to_owned(),
@@ -100,6 +103,8 @@ fn main() -> Result<std::process::ExitCode> {
     let cases = [
         queries::CASES,
         meanings::CASES,
+        patterns::CASES,
+        functions::CASES,
         rules::CASES,
         aggregates::CASES,
         arithmetic::CASES,

@@ -102,6 +102,12 @@ impl Answer {
         ))
     }
 
+    /// Some of the rows of a query.
+    pub(crate) fn of_rows(table: &AtomTable, query: Query, rows: Chunk) -> Self {
+        let names = query.variables().iter().map(|variable| variable.name().to_owned()).collect();
+        Self { table: table.clone(), names, source: Source::Listed { query: query.into(), rows } }
+    }
+
     pub(crate) fn of_rewrites(table: &AtomTable, query: Query, rows: Chunk) -> Self {
         let names = match rows.columns.len() {
             1 => ["rewrite".to_owned()].into(),
@@ -182,8 +188,7 @@ impl Answer {
         };
         let mut counts = counts.into_iter().map(|count| Value::Float(vec![count]));
         let value = |row: Vec<Atom>| {
-            let cells = Vec::from_iter(row.into_iter().map(Value::Atom).chain(counts.next()));
-            <[Value; 1]>::try_from(cells).map_or_else(Value::Link, |[only]| only)
+            row_of(row.into_iter().map(Value::Atom).chain(counts.next()).collect())
         };
         Ok(self.to_atoms()?.into_iter().map(value).collect())
     }
@@ -206,6 +211,11 @@ impl Answer {
         }
         Ok(rows)
     }
+}
+
+/// A bare cell for one column, and otherwise a `LinkValue`.
+pub(crate) fn row_of(cells: Vec<Value>) -> Value {
+    <[Value; 1]>::try_from(cells).map_or_else(Value::Link, |[only]| only)
 }
 
 /// The atoms of a variable's column. Where it is unbound, it stands for itself.

@@ -96,16 +96,20 @@ pub(crate) fn check_size(tree: &Expr) -> Result<()> {
     }
 }
 
+/// What is asked about a part, and the link that holds it.
+type Supply<'a> = dyn FnMut(&Expr, Option<&Expr>) -> Result<Option<Operand>> + 'a;
+
 /// `supply` is asked about each part, outermost first. It must give each that is no arithmetic link.
-pub(crate) fn lower(
-    tree: &Expr,
-    supply: &mut dyn FnMut(&Expr) -> Result<Option<Operand>>,
-) -> Result<Operand> {
-    if let Some(supplied) = supply(tree)? {
+pub(crate) fn lower(tree: &Expr, supply: &mut Supply) -> Result<Operand> {
+    lower_in(tree, None, supply)
+}
+
+fn lower_in(tree: &Expr, parent: Option<&Expr>, supply: &mut Supply) -> Result<Operand> {
+    if let Some(supplied) = supply(tree, parent)? {
         return Ok(supplied);
     }
     let function = function(tree).expect("all but arithmetic links are supplied");
-    let operands = tree.children().iter().map(|child| lower(child, supply));
+    let operands = tree.children().iter().map(|child| lower_in(child, Some(tree), supply));
     let mut operands = with_stack(|| operands.collect::<Result<Vec<_>>>())?;
     if operands.len() > 2 && operands.iter().filter(|operand| !operand.is_single()).count() > 1 {
         // One number is broadcast over the longest vector, and not over one that is padded later.

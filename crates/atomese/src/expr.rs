@@ -1,7 +1,7 @@
 //! Forms as trees.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use atomlane_core::limits::{MAX_DEPTH, MAX_UNPACKED_BYTES};
 pub(crate) use atomlane_core::scopes::with_stack;
@@ -9,6 +9,7 @@ use atomlane_core::table_backend::Record;
 use atomlane_core::{Atom, AtomType, Error, Result, Value};
 
 use crate::Atomese;
+use crate::binding::free_variables;
 use crate::print::excerpt;
 use crate::roles::{Operation, Role, Stored, Truth};
 use crate::script::Datum;
@@ -30,6 +31,8 @@ struct Tree {
     role: Role,
     /// Whether storing it, or any part of it, does more than add it.
     is_special: bool,
+    /// Whether it is or holds a [`Kind::Result`].
+    is_deferred: bool,
     /// The values that were written directly inside it.
     values: Box<[Assignment]>,
     /// Whether those have not been set on it, as inside a query.
@@ -53,13 +56,20 @@ pub(crate) enum Kind {
     List,
     /// `cog-execute!`.
     Execute,
-    /// The `define` of a `cog-execute!`.
-    Unprinted,
+    /// Keeps the result of its child for later forms, and prints nothing.
+    Keep(Slot),
+    /// What an earlier form will have kept: a `Trigger`, or the `define` of a call.
+    Result(Slot),
+    /// Stores its child, which holds such a result.
+    Store,
     /// `cog-value`.
     GetValue,
     /// `cog-set-value!`.
     SetValue,
 }
+
+/// Files are read before their forms run, so a result is named before it is known.
+pub(crate) type Slot = Arc<OnceLock<Expr>>;
 
 /// What it takes to walk a tree, with shared parts counted each time.
 #[derive(Clone, Copy, Debug, Default)]
@@ -117,10 +127,22 @@ impl Tree {
             Kind::Atom(own) => Role::of_link(own, children.first().and_then(Expr::atom_type)),
             _ => Role::DATA,
         };
-        let is_special = role.stored != Stored::Data || children.iter().any(Expr::is_special);
+        let is_deferred = matches!(kind, Kind::Result(_)) || children.iter().any(Expr::is_deferred);
+        let is_special =
+            is_deferred || role.stored != Stored::Data || children.iter().any(Expr::is_special);
         let (values, has_pending_values) = Default::default();
         let children = children.into();
-        Self { kind, children, atom, size, role, is_special, values, has_pending_values }
+        Self {
+            kind,
+            children,
+            atom,
+            size,
+            role,
+            is_special,
+            is_deferred,
+            values,
+            has_pending_values,
+        }
     }
 }
 
@@ -149,6 +171,36 @@ impl Expr {
         }
         let (kind, size) = (Kind::Atom(atom.atom_type()), Size::of_atom(atom));
         Self(Tree::new(kind, children, Some(atom.clone()), size).into())
+    }
+
+    /// A link of a type that is built in, by its long name.
+    pub fn link(name: &str, children: Vec<Self>) -> Result<Self> {
+        Self::new(Kind::Atom(AtomType::link(name)?), children)
+    }
+
+    /// The same kind of form, with the same values, around other children.
+    pub fn with_children(&self, children: Vec<Self>) -> Result<Self> {
+        if children.iter().map(Self::address).eq(self.children().iter().map(Self::address)) {
+            return Ok(self.clone());
+        }
+        let plain = Self::new(self.kind().clone(), children)?;
+        Ok(if self.values().is_empty() { plain } else { plain.with_values(self.values().into()) })
+    }
+
+    /// The same, with each child mapped.
+    pub fn map(&self, each: impl FnMut(&Self) -> Result<Self>) -> Result<Self> {
+        self.with_children(with_stack(|| self.children().iter().map(each).collect::<Result<_>>())?)
+    }
+
+    /// With the results of earlier forms in their places.
+    pub fn with_results(&self) -> Result<Self> {
+        match self.kind() {
+            _ if !self.is_deferred() => Ok(self.clone()),
+            Kind::Result(slot) => slot.get().cloned().ok_or_else(|| {
+                Error::Invalid("this uses the result of a form that gave none".to_owned())
+            }),
+            _ => self.map(Self::with_results),
+        }
     }
 
     /// The same form, with values written inside it.
@@ -199,6 +251,14 @@ impl Expr {
 
     pub fn is_special(&self) -> bool {
         self.0.is_special
+    }
+
+    pub fn is_deferred(&self) -> bool {
+        self.0.is_deferred
+    }
+
+    pub fn operation(&self) -> Option<Operation> {
+        self.role().operation()
     }
 
     pub fn children(&self) -> &[Self] {
@@ -253,7 +313,8 @@ impl Expr {
             Kind::False => "#f",
             Kind::List => "LinkValue",
             Kind::Execute => "cog-execute!",
-            Kind::Unprinted => "define",
+            Kind::Keep(_) | Kind::Store => "define",
+            Kind::Result(_) => "the result of a form",
             Kind::GetValue => "cog-value",
             Kind::SetValue => "cog-set-value!",
         }
@@ -290,7 +351,15 @@ impl Expr {
 
     /// Whether it is a link that sets a value.
     pub fn is_assignment(&self) -> bool {
-        matches!(self.role().operation(), Some(Operation::SetValue | Operation::IncrementValue))
+        matches!(
+            self.role().operation(),
+            Some(Operation::SetValue(_) | Operation::IncrementValue(_))
+        )
+    }
+
+    /// Whether it is a `Delete` with no variables.
+    pub fn acts_as_written(&self) -> bool {
+        self.role().stored == Stored::ActsIfClosed && free_variables(self).is_empty()
     }
 
     /// Whether it stands for something other than itself wherever a result is wanted.

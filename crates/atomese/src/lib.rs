@@ -16,9 +16,11 @@
 
 mod answer;
 mod arithmetic;
+mod binding;
 mod dump;
 mod elements;
 mod expr;
+mod functions;
 mod input;
 mod print;
 mod query;

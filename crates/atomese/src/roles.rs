@@ -25,7 +25,7 @@ pub(crate) enum Stored {
     State,
     /// It must be the only one with its first child, whose type is under one of these.
     Definition(&'static [&'static str]),
-    /// OpenCog acts on it at once, which is refused.
+    /// It is executed where it is written, and is never stored.
     Acts,
     /// The same, unless it has variables, as it does in a rule.
     ActsIfClosed,
@@ -39,8 +39,12 @@ pub(crate) enum Matched {
     Condition(Condition),
     /// Any of its children, as a clause or inside a link.
     Choice,
-    /// Data inside a link or a `Present`, and refused as a clause.
+    /// Data inside a link or a `Present`. As a clause it is executed, and must be true.
     Literal,
+    /// Any atom of a type or a shape.
+    Wildcard,
+    /// It changes how what it holds is matched.
+    Quotation,
     Refused,
 }
 
@@ -53,23 +57,36 @@ pub(crate) enum Condition {
     Constant(bool),
     Comparison(Comparison),
     FirstBit,
+    /// A pattern with variables of its own has a match.
+    Exists,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Comparison {
     Identical,
     Equal,
+    /// Equal but for the names of variables.
+    AlphaEqual,
+    /// No two are equal.
+    Exclusive,
     Greater,
     Less,
+}
+
+impl Comparison {
+    /// Each operand is compared with the one before it, or for `Exclusive` with all before it.
+    pub fn first_compared_with(self, operand: usize) -> usize {
+        if self == Self::Exclusive { 0 } else { operand - 1 }
+    }
 }
 
 /// What executing it gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Executed {
     Itself,
-    /// Itself as an operand or a rewrite. Asking for its truth is refused.
+    /// Itself as an operand or a rewrite, and its truth where that is asked for.
     Statement,
-    /// Itself as a rewrite, or as the atom that has a value. Anywhere else it is refused.
+    /// Itself as a rewrite, or as the atom that has a value. Anywhere else it gives its truth.
     Connective,
     Runs(Operation),
     Refused,
@@ -81,8 +98,8 @@ pub(crate) enum Operation {
     Comparison(Comparison),
     ValueOf,
     LiteralValueOf,
-    SetValue,
-    IncrementValue,
+    SetValue(Gives),
+    IncrementValue(Gives),
     SizeOf,
     ElementOf,
     Decimate,
@@ -93,6 +110,30 @@ pub(crate) enum Operation {
     Query,
     Filter,
     FloatColumn,
+    Satisfaction,
+    /// A name gives what its definition does.
+    Defined,
+    Put,
+    /// An `ExecutionOutput`, or an `Evaluation` of anything but a plain predicate.
+    Call,
+    Cond,
+    Delete {
+        is_recursive: bool,
+    },
+    CollectionOf,
+    LinkSignature,
+    /// Its operand as it is.
+    Unexecuted,
+    Trigger,
+    /// `BoolAnd`, `BoolOr` or `BoolNot`.
+    Bitwise(Condition),
+}
+
+/// The result of setting a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Gives {
+    Value,
+    Atom,
 }
 
 /// In the order that they are stored.
@@ -120,10 +161,10 @@ impl Truth {
 
 /// The rows are tried in order, and the last that names a type holds. A `*` names its subtypes too.
 fn rows() -> Vec<(&'static str, Role)> {
-    use self::Comparison::{Equal, Greater, Identical, Less};
-    use Condition::{All, Any, Constant, FirstBit, Not, Present};
+    use self::Comparison::{AlphaEqual, Equal, Exclusive, Greater, Identical, Less};
+    use Condition::{All, Any, Constant, Exists, FirstBit, Not, Present};
     use Executed::{Connective, Itself, Runs, Statement};
-    use Matched::{Choice, Literal};
+    use Matched::{Choice, Literal, Quotation, Wildcard};
     use Stored::{Acts, ActsIfClosed, Data, Definition, State};
 
     let role = |stored, matched, executed| Role { stored, matched, executed };
@@ -132,18 +173,22 @@ fn rows() -> Vec<(&'static str, Role)> {
     let compares = |how| {
         role(Data, Matched::Condition(Condition::Comparison(how)), Runs(Operation::Comparison(how)))
     };
+    let deletes =
+        |is_recursive| role(ActsIfClosed, Literal, Runs(Operation::Delete { is_recursive }));
     let defined = &["DefinedProcedureNode", "DefinedTypeNode"];
     vec![
         ("*ExecutableLink *EvaluatableLink", role(Data, Literal, Executed::Refused)),
-        ("*DefinedProcedureNode *GroundedProcedureNode", role(Data, Literal, Executed::Refused)),
-        ("DefinedTypeNode NameNode", role(Data, Literal, Executed::Refused)),
-        ("GlobNode SignNode SignatureLink GroupLink", role(Data, Matched::Refused, Itself)),
-        (
-            "QuoteLink UnquoteLink *DontExecLink AlwaysLink DefinedPredicateNode GroundedPredicateNode",
-            role(Data, Matched::Refused, Executed::Refused),
-        ),
-        ("TriggerLink", role(Acts, Matched::Refused, Executed::Refused)),
-        ("*DeleteLink", role(ActsIfClosed, Literal, Executed::Refused)),
+        ("*GroundedProcedureNode", role(Data, Literal, Executed::Refused)),
+        ("*DefinedProcedureNode DefinedTypeNode NameNode", runs(Operation::Defined)),
+        ("SignNode SignatureLink", role(Data, Wildcard, Itself)),
+        ("GroupLink", role(Data, Matched::Refused, Itself)),
+        ("AlwaysLink", role(Data, Matched::Refused, Executed::Refused)),
+        ("QuoteLink LocalQuoteLink", role(Data, Quotation, Runs(Operation::Unexecuted))),
+        ("UnquoteLink", role(Data, Quotation, Itself)),
+        ("DontExecLink", runs(Operation::Unexecuted)),
+        ("TriggerLink", role(Acts, Matched::Refused, Runs(Operation::Trigger))),
+        ("DeleteLink", deletes(false)),
+        ("DeleteRecursiveLink", deletes(true)),
         ("StateLink", role(State, Matched::Data, Itself)),
         ("DefineLink", role(Definition(defined), Matched::Data, Itself)),
         ("PipeLink", role(Definition(&["NameNode"]), Matched::Data, Itself)),
@@ -160,6 +205,8 @@ fn rows() -> Vec<(&'static str, Role)> {
         ("FalseLink", connective(Constant(false))),
         ("IdenticalLink", compares(Identical)),
         ("EqualLink", compares(Equal)),
+        ("AlphaEqualLink", compares(AlphaEqual)),
+        ("ExclusiveLink", compares(Exclusive)),
         ("GreaterThanLink", compares(Greater)),
         ("LessThanLink", compares(Less)),
         (
@@ -170,8 +217,10 @@ fn rows() -> Vec<(&'static str, Role)> {
         ("ValueOfLink FloatValueOfLink StreamValueOfLink", runs(Operation::ValueOf)),
         ("BoolValueOfLink", role(Data, Matched::Condition(FirstBit), Runs(Operation::ValueOf))),
         ("LiteralValueOfLink", runs(Operation::LiteralValueOf)),
-        ("SetValueLink", runs(Operation::SetValue)),
-        ("IncrementValueLink", runs(Operation::IncrementValue)),
+        ("SetValueLink", runs(Operation::SetValue(Gives::Value))),
+        ("SetValueOnLink", runs(Operation::SetValue(Gives::Atom))),
+        ("IncrementValueLink", runs(Operation::IncrementValue(Gives::Value))),
+        ("IncrementValueOnLink", runs(Operation::IncrementValue(Gives::Atom))),
         ("SizeOfLink", runs(Operation::SizeOf)),
         ("ElementOfLink", runs(Operation::ElementOf)),
         ("DecimateLink", runs(Operation::Decimate)),
@@ -183,6 +232,15 @@ fn rows() -> Vec<(&'static str, Role)> {
         ("QueryLink BindLink", runs(Operation::Query)),
         ("FilterLink", runs(Operation::Filter)),
         ("FloatColumn", runs(Operation::FloatColumn)),
+        ("SatisfactionLink", role(Data, Matched::Condition(Exists), Runs(Operation::Satisfaction))),
+        ("PutLink", runs(Operation::Put)),
+        ("ExecutionOutputLink", runs(Operation::Call)),
+        ("CondLink", runs(Operation::Cond)),
+        ("CollectionOfLink", runs(Operation::CollectionOf)),
+        ("LinkSignatureLink", runs(Operation::LinkSignature)),
+        ("BoolAndLink", runs(Operation::Bitwise(All))),
+        ("BoolOrLink", runs(Operation::Bitwise(Any))),
+        ("BoolNotLink", runs(Operation::Bitwise(Not))),
     ]
 }
 
@@ -222,11 +280,13 @@ impl Role {
     /// That of a link, by its type and its first child's.
     pub fn of_link(link: AtomType, first: Option<AtomType>) -> Self {
         let is_called = |first: AtomType| {
-            Self::of(first).matched != Matched::Data || first.name() == "LambdaLink"
+            matches!(Self::of(first).matched, Matched::Literal | Matched::Condition(_))
+                || first.name() == "LambdaLink"
         };
         // With anything but a plain predicate, an `Evaluation` is a call.
         if link == AtomType::EVALUATION && first.is_some_and(is_called) {
-            return Self { matched: Matched::Literal, executed: Executed::Refused, ..Self::DATA };
+            let executed = Executed::Runs(Operation::Call);
+            return Self { matched: Matched::Literal, executed, ..Self::DATA };
         }
         Self::of(link)
     }

@@ -99,6 +99,9 @@ pub enum Error {
     #[error("{what} is past the limit of {limit}")]
     Limit { what: String, limit: u64 },
 
+    #[error("{atom} has no value under {key}")]
+    NoValue { atom: String, key: String },
+
     #[error("the work was cancelled")]
     Cancelled,
 

@@ -333,7 +333,10 @@ fn present(mut tree: Tree) -> Formula {
 }
 
 pub fn stray_glob(glob: &Variable) -> Error {
-    Error::Unsupported(format!("the glob {} is supported only inside a link that is matched or built", glob.name()))
+    Error::Unsupported(format!(
+        "the glob {} is supported only inside a link that is matched or built",
+        glob.name()
+    ))
 }
 
 fn any_of(mut formulas: Vec<Formula>) -> Formula {

@@ -79,6 +79,11 @@ impl Variable {
         Self { lengths: Some((least, most)), ..self }
     }
 
+    /// Another variable that admits the same.
+    pub fn renamed(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     /// Whether it is a glob.
     pub fn is_glob(&self) -> bool {
         self.lengths.is_some()

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use atomlane_core::scopes::parts;
 use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Error, Result, Transaction};
 
-use crate::formula::{Branch, Clause, Formula, Input, Lowering, Tree, Var, Vars, set_of, stray_glob};
+use crate::formula::{
+    Branch, Clause, Formula, Input, Lowering, Tree, Var, Vars, set_of, stray_glob,
+};
 use crate::plan::{Planner, Terms};
 use crate::{Matches, Pattern, Reading, Test, Variable};
 
@@ -185,7 +187,8 @@ pub(crate) fn position_among(variables: &[Variable], wanted: &Variable) -> Resul
 /// Each variable that no clause seeks in the table, with the constant that it is identical to.
 fn bound_by_identity(branch: &Branch) -> impl Iterator<Item = (Var, Atom)> {
     let seeks = |clause: &&Clause| {
-        clause.root.is_none() || matches!(clause.tree, Tree::Link(..) | Tree::Scope(..) | Tree::Any(_))
+        clause.root.is_none()
+            || matches!(clause.tree, Tree::Link(..) | Tree::Scope(..) | Tree::Any(_))
     };
     let sought = branch.clauses.iter().filter(seeks).fold(0, |vars, clause| vars | clause.vars());
     // A `State` that is not stored is not the state, and asking must not make it so.

@@ -2,14 +2,17 @@
 
 use atomlane_core::arithmetic::Binary;
 use atomlane_core::scopes::canonical;
-use atomlane_core::{Buffer, Error, Result, Value};
+use atomlane_core::{Atom, AtomType, Buffer, Error, Result, Value};
 use atomlane_expr::{equal, flags, max, min};
 use atomlane_query::{Pattern, Reading, Term, Test};
+use hashbrown::HashSet;
 
-use super::pattern::{Lowering, truth};
-use super::unsupported;
+use super::pattern::{Lowering, Use, truth};
+use super::{MOST_ATOMS, is_built, unsupported};
 use crate::arithmetic::{self, Operand, is_arithmetic};
+use crate::binding::free_variables;
 use crate::expr::Expr;
+use crate::roles::{Comparison, Operation};
 
 /// How each part of a comparison is supplied, in the order in which they are asked about.
 #[derive(Clone, Copy)]
@@ -36,9 +39,12 @@ impl Lowering<'_> {
 
     pub fn equal(&mut self, a: &Expr, b: &Expr) -> Result<Pattern> {
         let [a, b] = [self.evaluated(a)?, self.evaluated(b)?];
-        let is_term = |tree: &Expr| tree.atom().is_some() && !tree.is_executable();
+        let is_term = |tree: &Expr| tree.atom().is_some() && is_built(tree);
         if is_term(&a) && is_term(&b) {
-            return Ok(Pattern::Equal(self.term(&a, true)?, self.term(&b, true)?));
+            return Ok(Pattern::Equal(
+                self.term(&a, Use::Compared)?,
+                self.term(&b, Use::Compared)?,
+            ));
         }
         let fixed = |tree: &Expr| {
             tree.value().filter(|_| !tree.is_executable() && !self.scope.occurs_in(tree))
@@ -54,7 +60,7 @@ impl Lowering<'_> {
 
     /// The result of what can be executed once for all rows, and otherwise the tree itself.
     fn evaluated(&mut self, tree: &Expr) -> Result<Expr> {
-        if !tree.is_executable() || self.scope.occurs_in(tree) {
+        if is_built(tree) || self.scope.occurs_in(tree) {
             return Ok(tree.clone());
         }
         self.context.value(tree)?.map_or_else(|| Ok(tree.clone()), Expr::from_value)
@@ -63,7 +69,7 @@ impl Lowering<'_> {
     fn compare(&mut self, how: Binary, sides: [&Expr; 2]) -> Result<Pattern> {
         let mut parts = Parts { needs_single_numbers: how == Binary::Equal, ..Parts::default() };
         for side in sides {
-            arithmetic::lower(side, &mut |tree| {
+            arithmetic::lower(side, &mut |tree, _| {
                 let part = self.part(tree, &mut parts)?;
                 parts.all.push(part);
                 // This walk only finds the parts, so any formula will do.
@@ -85,7 +91,7 @@ impl Lowering<'_> {
         let sides = sides.map(Expr::clone);
         let test = Test::new(readings, move |columns: &[Buffer<f64>]| {
             let mut parts = all.iter();
-            let mut supply = |_: &Expr| {
+            let mut supply = |_: &Expr, _: Option<&Expr>| {
                 Ok(match parts.next() {
                     Some(&Part::Constant(number)) => Some(Operand::per_row(number)),
                     Some(&Part::Reading(index)) => Some(Operand::per_row(&columns[index])),
@@ -108,7 +114,10 @@ impl Lowering<'_> {
 
     fn part(&mut self, tree: &Expr, parts: &mut Parts) -> Result<Part> {
         let (varies, is_sum) = (self.scope.occurs_in(tree), tree.head() == "AccumulateLink");
-        if is_arithmetic(tree) && (varies || !is_sum) {
+        if is_arithmetic(tree) && (varies || !is_sum && !takes_rows(tree)) {
+            if takes_rows(tree) {
+                return Err(unsupported("a query beside a row's numbers"));
+            }
             parts.needs_single_numbers |= is_sum;
             return Ok(Part::Link);
         }
@@ -125,7 +134,7 @@ impl Lowering<'_> {
             (_, [_, _, _]) if tree.is_value_of() => {
                 return Err(unsupported("a default for a row's value"));
             }
-            _ => match self.term(tree, false)? {
+            _ => match self.term(tree, Use::Built)? {
                 Term::Variable(variable) => Reading::Number(variable),
                 _ => return Err(unsupported(&format!("comparing {} for each row", tree.head()))),
             },
@@ -153,6 +162,32 @@ impl Lowering<'_> {
     }
 }
 
+fn takes_rows(link: &Expr) -> bool {
+    link.children().iter().any(|operand| operand.role().is_query())
+}
+
+/// Refuses a comparison that is written with constants which contradict it.
+pub(crate) fn check_constants(form: &Expr) -> Result<()> {
+    for link in form.descendants().take(MOST_ATOMS) {
+        let wants_equal = match link.operation() {
+            Some(Operation::Comparison(Comparison::AlphaEqual)) => true,
+            Some(Operation::Comparison(Comparison::Exclusive)) => false,
+            _ => continue,
+        };
+        let is_constant = |own: &&Expr| !own.is_executable() && free_variables(own).is_empty();
+        let constants = link.children().iter().filter(is_constant).filter_map(Expr::atom);
+        let constants = constants.map(canonical).collect::<Result<Vec<_>>>()?;
+        let distinct = HashSet::<_>::from_iter(&constants).len();
+        if if wants_equal { distinct > 1 } else { distinct < constants.len() } {
+            let (head, are) = (link.head(), if wants_equal { "differ" } else { "are equal" });
+            return Err(Error::Invalid(format!(
+                "{head} can never hold, as two of its constants {are}"
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// Refuses an order with nothing to compare, which would hold of anything.
 pub(crate) fn check_operands(link: &Expr) -> Result<()> {
     match (link.head(), link.children()) {
@@ -166,6 +201,17 @@ pub(crate) fn check_operands(link: &Expr) -> Result<()> {
 /// Numbers are equal whatever holds them.
 pub(crate) fn are_equal(a: &Value, b: &Value) -> Result<bool> {
     Ok(are_identical(a, b)? || a.numbers().is_some_and(|numbers| Some(numbers) == b.numbers()))
+}
+
+/// Equal, or the same but for a consistent renaming of their free variables.
+pub(crate) fn are_alpha_equal(a: &Value, b: &Value) -> Result<bool> {
+    let (Value::Atom(own), Value::Atom(other)) = (a, b) else { return are_equal(a, b) };
+    let bound = |atom: &Atom| {
+        let free = atomlane_core::scopes::free_variables(atom);
+        let declaration = Atom::link(AtomType::link("VariableSet")?, free)?;
+        canonical(&Atom::link(AtomType::link("ScopeLink")?, [declaration, atom.clone()])?)
+    };
+    Ok(are_equal(a, b)? || bound(own)? == bound(other)?)
 }
 
 /// Atoms are one whatever names their scopes bind.

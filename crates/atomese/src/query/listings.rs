@@ -11,7 +11,7 @@ use atomlane_expr::{equal, eval, flags, greater, less, sum};
 use atomlane_query::{Listing, Pattern, Reading, Term, Test};
 use hashbrown::HashMap;
 
-use super::pattern::Lowering;
+use super::pattern::{Lowering, Use};
 use super::unsupported;
 use crate::Atomese;
 use crate::elements::{element_of, size_of};
@@ -80,7 +80,7 @@ impl Lowering<'_> {
         let key = key.atom().filter(|_| !self.scope.occurs_in(key));
         let varies = || unsupported(&format!("a {} whose key is no constant atom", tree.head()));
         let key = key.ok_or_else(varies)?;
-        Ok(Some((self.term(atom, false)?, self.context.prepare_key(key)?)))
+        Ok(Some((self.term(atom, Use::Built)?, self.context.prepare_key(key)?)))
     }
 
     fn lookup(&mut self, tree: &Expr) -> Result<Option<Lookup>> {
@@ -108,7 +108,7 @@ impl Lowering<'_> {
         Ok(match (tree.role().operation(), tree.children()) {
             (Some(Operation::SizeOf), [whole]) => match self.scope.position(whole) {
                 Some(position) => {
-                    let variable = &self.scope.variables()[position];
+                    let variable = &self.scope.variables()[position].clone();
                     total(variable.into(), self.context.sizes(variable)?, None, Some(1.0))
                 }
                 None => {
@@ -129,7 +129,7 @@ impl Lowering<'_> {
                 };
                 let vectors =
                     self.context.values_under(&key, false)?.into_iter().filter_map(number);
-                total(self.term(atom, false)?, vectors.collect(), Some(key), part.of(None))
+                total(self.term(atom, Use::Built)?, vectors.collect(), Some(key), part.of(None))
             }
             _ => None,
         })
@@ -212,7 +212,7 @@ impl Lowering<'_> {
                 };
                 let atoms =
                     first.values.values().filter_map(|one| Some((atom(one)?, classes.of(one))));
-                let (atoms, term) = (BTreeMap::from_iter(atoms), self.term(other, true)?);
+                let (atoms, term) = (BTreeMap::from_iter(atoms), self.term(other, Use::Compared)?);
                 if !matches!(term, Term::Variable(_)) {
                     return Ok(Some(equal_to_link(&own, &term, atoms)));
                 }

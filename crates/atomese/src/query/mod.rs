@@ -1,21 +1,28 @@
 //! `Meet` and `Query` forms, in the terms of the query engine.
 
 mod compare;
+mod inline;
 mod listings;
 mod pattern;
 mod rewrite;
 mod scope;
+mod types;
 
 use std::collections::BTreeMap;
 
 use atomlane_core::{Atom, AtomId, AtomType, Error, Result, Value};
 use atomlane_query::{Query, Rule, Term, Variable};
 
-pub(crate) use self::compare::{are_equal, are_identical, check_operands};
-use self::pattern::Lowering;
+pub(crate) use self::compare::{
+    are_alpha_equal, are_equal, are_identical, check_constants, check_operands,
+};
+use self::inline::Inliner;
+pub(crate) use self::inline::{Guard, executable_types};
 pub(crate) use self::pattern::MOST_ATOMS;
-pub(crate) use self::rewrite::HostRule;
-pub(crate) use self::scope::{Scope, declaration_and_rest};
+use self::pattern::{Lowering, Use};
+pub(crate) use self::rewrite::{Rewrites, is_built};
+pub(crate) use self::scope::Scope;
+use crate::binding::declaration_and_rest;
 use crate::expr::{Expr, Kind};
 use crate::read::parse_tree;
 use crate::roles::Operation;
@@ -34,12 +41,9 @@ pub fn parse_query(text: &str) -> Result<Query> {
     if !link.role().is_query() {
         return Err(Error::Invalid(format!("{} is not a query", link.head())));
     }
-    Ok(match Lowered::new(link, &mut NoScript)? {
-        Lowered::Meet(query)
-        | Lowered::Executed(query, _)
-        | Lowered::OnHost(HostRule { query, .. }) => query,
-        Lowered::Rule(rule) => rule.query().clone(),
-    })
+    let (declaration, pattern, _) = parts_of(link)?;
+    pattern::check(link)?;
+    Lowered::of_parts(declaration, pattern, &[], &mut NoScript)?.on_device("outside a script")
 }
 
 /// What a query needs of the script around it.
@@ -64,6 +68,12 @@ pub(crate) trait Context {
 
     /// The `SizeOf` each link and `Number` that a variable admits.
     fn sizes(&mut self, variable: &Variable) -> Result<Vec<(AtomId, Vec<f64>)>>;
+
+    /// What a `Define` or a `Pipe` has given a name to.
+    fn definition(&mut self, name: &Atom) -> Result<Expr>;
+
+    /// Whether any variable or glob may be stored.
+    fn has_variables(&mut self) -> Result<bool>;
 
     /// Refuses, or warns of, each type that a query seeks and that nothing has.
     fn check_types(&mut self, types: &[AtomType]) -> Result<()>;
@@ -109,17 +119,32 @@ impl Context for NoScript {
         Err(Error::Unsupported("only a script can run a SizeOf".to_owned()))
     }
 
+    fn definition(&mut self, name: &Atom) -> Result<Expr> {
+        Err(Error::Unsupported(format!("only a script can look up a {}", name.atom_type())))
+    }
+
+    fn has_variables(&mut self) -> Result<bool> {
+        Ok(true)
+    }
+
     fn check_types(&mut self, _: &[AtomType]) -> Result<()> {
         Ok(())
     }
 }
 
-pub(crate) enum Lowered {
-    Meet(Query),
-    Rule(Rule),
-    OnHost(HostRule),
-    /// A `Query` that has a rewrite to execute.
-    Executed(Query, Scope),
+/// A query as the device runs it, and what is left for the host.
+pub(crate) struct Lowered {
+    pub query: Query,
+    pub scope: Scope,
+    /// With definitions in place of their names.
+    pub pattern: Expr,
+    /// The conjuncts that each row must still pass.
+    pub residue: Vec<Expr>,
+    /// Why there are any.
+    cause: Option<Error>,
+    pub rewrites: Rewrites,
+    /// The rule that does what the inlined rewrites do, or else what prevents that.
+    pub rule: Result<Rule, String>,
 }
 
 /// The declaration of a query, its pattern and its rewrites.
@@ -141,14 +166,44 @@ impl Lowered {
     pub fn new(link: &Expr, context: &mut dyn Context) -> Result<Self> {
         pattern::check(link)?;
         let (declaration, pattern, rewrites) = parts_of(link)?;
-        let scope = Scope::new(declaration, pattern)?.without_self_matches()?;
-        let mut lowering = Lowering::new(&scope, pattern, context);
-        let query = Query::new(scope.variables(), lowering.condition(pattern)?)?;
+        Self::of_parts(declaration, pattern, rewrites, context)
+    }
+
+    fn of_parts(
+        declaration: Option<&Expr>,
+        pattern: &Expr,
+        rewrites: &[Expr],
+        context: &mut dyn Context,
+    ) -> Result<Self> {
+        let pattern = Inliner::new(context).clause(pattern)?;
+        let scope = Scope::new(declaration, &pattern, context)?.without_self_matches();
+        Self::in_scope(scope, pattern, rewrites, context)
+    }
+
+    pub fn in_scope(
+        scope: Scope,
+        pattern: Expr,
+        rewrites: &[Expr],
+        context: &mut dyn Context,
+    ) -> Result<Self> {
+        let rewrites = Rewrites::new(rewrites, &scope, context)?;
+        let mut lowering = Lowering::new(&scope, &pattern, context);
+        let (lowered, residue) = lowering.pattern()?;
+        let query = Query::new(scope.variables(), lowered)?;
         lowering.context.check_types(&[&scope.types[..], &lowering.sought].concat())?;
-        match rewrites {
-            [] => Ok(Self::Meet(query)),
-            _ if rewrite::are_executed(rewrites)? => Ok(Self::Executed(query, scope)),
-            _ => lowering.rule(query, rewrites),
+        let rule = match &rewrites.inlined[..] {
+            [] => Err("a query with no rewrite".to_owned()),
+            inlined => lowering.rule(&query, &pattern, inlined)?,
+        };
+        let cause = lowering.left_out.into_iter().next();
+        Ok(Self { query, scope, pattern, residue, cause, rewrites, rule })
+    }
+
+    /// Its query, for a use that leaves the host no say in the rows.
+    pub fn on_device(&self, place: &str) -> Result<Query> {
+        match &self.cause {
+            Some(cause) => Err(Error::Unsupported(format!("{cause} {place}"))),
+            None => Ok(self.query.clone()),
         }
     }
 }
@@ -156,7 +211,7 @@ impl Lowered {
 /// A term that is to be matched, outside any query.
 pub(crate) fn matched_term(scope: &Scope, tree: &Expr) -> Result<Term> {
     pattern::check(tree)?;
-    Lowering::new(scope, tree, &mut NoScript).term(tree, true)
+    Lowering::new(scope, tree, &mut NoScript).term(tree, Use::Sought)
 }
 
 fn unsupported(what: &str) -> Error {

@@ -1,70 +1,116 @@
 //! What a `Query` makes of each row.
 
-use atomlane_core::{Atom, Error, Result, Value};
-use atomlane_query::{Query, Rule};
+use atomlane_core::relations::sequence_type;
+use atomlane_core::{AtomType, Error, Result};
+use atomlane_query::{Query, Rule, Term};
 
-use super::pattern::Lowering;
-use super::{Lowered, unsupported};
+use super::inline::{Guard, Inliner, executable_types};
+use super::pattern::{Lowering, Use};
+use super::{Context, Scope, unsupported};
 use crate::expr::Expr;
-use crate::roles::{Operation, Stored};
+use crate::roles::{Executed, Matched, Operation, Stored};
 
-/// A rule whose rewrites do more than add atoms, and so are written as a file's are.
-pub(crate) struct HostRule {
-    pub query: Query,
-    /// The `VariableNode` of each of its columns.
-    pub variables: Vec<Atom>,
-    pub rewrites: Vec<Atom>,
-    /// Each part of a rewrite that gets a value, with the key and that value.
-    pub settings: Vec<(Atom, Atom, Value)>,
-    /// The type that needs this.
-    pub cause: &'static str,
+/// The rewrites of a query, or the body of a `Filter`.
+pub(crate) struct Rewrites {
+    pub written: Vec<Expr>,
+    /// The same, if the guards pass all rows.
+    pub inlined: Vec<Expr>,
+    pub guards: Vec<Guard>,
 }
 
-/// Whether any is to be executed, which only the outermost link of a rewrite is.
-pub(super) fn are_executed(rewrites: &[Expr]) -> Result<bool> {
-    let parts = || rewrites.iter().flat_map(Expr::descendants);
-    let acts = |part: &&Expr| matches!(part.role().stored, Stored::Acts | Stored::ActsIfClosed);
-    let gives_one_result = |top: &Expr| {
-        top.role().operation().is_some_and(|own| own != Operation::Filter) && !top.role().is_query()
-    };
-    let executed = || rewrites.iter().filter(|top| top.is_executable());
-    if let Some(part) = executed().find(|top| !gives_one_result(top)).or(parts().find(acts)) {
-        return Err(unsupported(&format!("executing {} in a rewrite", part.describe())));
+/// Whether a rewrite is built, and not executed. Only its outermost link decides that.
+pub(crate) fn is_built(rewrite: &Expr) -> bool {
+    !rewrite.is_executable() || rewrite.operation() == Some(Operation::Unexecuted)
+}
+
+impl Rewrites {
+    pub fn new(written: &[Expr], scope: &Scope, context: &mut dyn Context) -> Result<Self> {
+        written.iter().try_for_each(check)?;
+        Self::inlined(written, scope, context)
     }
-    match (executed().next(), parts().any(|part| !part.values().is_empty())) {
-        (Some(top), true) => {
-            Err(unsupported(&format!("a value written in or beside a {}", top.head())))
+
+    pub fn inlined(written: &[Expr], scope: &Scope, context: &mut dyn Context) -> Result<Self> {
+        let mut inliner = Inliner::new(context);
+        let inlined = written.iter().map(|own| inliner.value(own)).collect::<Result<Vec<_>>>()?;
+        let mut guards = inliner.guards(scope);
+        // A variable's atom is the outermost link of its rewrite.
+        for position in inlined.iter().filter_map(|own| scope.position(own)) {
+            let (variable, mut types) = (&scope.variables()[position], executable_types());
+            types.retain(|&own| variable.admits(own) && !variable.is_glob());
+            guards.extend((!types.is_empty()).then_some(Guard { position, types }));
         }
-        (top, _) => Ok(top.is_some()),
+        Ok(Self { written: written.to_vec(), inlined, guards })
+    }
+}
+
+fn check(rewrite: &Expr) -> Result<()> {
+    let mut values = rewrite.descendants().flat_map(Expr::values).peekable();
+    if rewrite.role().executed == Executed::Refused {
+        return Err(unsupported(&format!("executing {} in a rewrite", rewrite.describe())));
+    }
+    if !is_built(rewrite) && values.peek().is_some() {
+        return Err(unsupported(&format!("a value written in a {}", rewrite.head())));
+    }
+    match values.any(|(_, value)| value.is_none()) {
+        true => Err(Error::Invalid("a rewrite cannot erase a value".to_owned())),
+        false => Ok(()),
+    }
+}
+
+/// What keeps a rewrite from being a rule's, which only adds atoms, and those on the device.
+fn obstacle(rewrite: &Expr) -> Option<String> {
+    let has_quote = rewrite.descendants().any(|part| part.role().matched == Matched::Quotation);
+    let is_special = |part: &&Expr| match part.role().stored {
+        Stored::Data => false,
+        // One that is put together from its parts must still be one with its other spellings.
+        Stored::Scope => has_quote,
+        _ => true,
+    };
+    match rewrite.descendants().find(is_special) {
+        _ if !is_built(rewrite) => {
+            Some(format!("a rewrite that executes a {}", rewrite.describe()))
+        }
+        special => special.map(|part| format!("a rule that makes a {}", part.head())),
     }
 }
 
 impl Lowering<'_> {
-    pub fn rule(&mut self, query: Query, rewrites: &[Expr]) -> Result<Lowered> {
-        let parts = || rewrites.iter().flat_map(Expr::descendants);
-        let terms = rewrites.iter().map(|rewrite| self.term(rewrite, false));
-        let mut rule = Rule::new(query, terms.collect::<Result<Vec<_>>>()?)?;
-
-        let mut settings = Vec::new();
+    /// The rule that does all that some rewrites do, or else what prevents that.
+    pub fn rule(
+        &mut self,
+        query: &Query,
+        pattern: &Expr,
+        rewrites: &[Expr],
+    ) -> Result<Result<Rule, String>> {
+        if let Some(obstacle) = rewrites.iter().find_map(obstacle) {
+            return Ok(Err(obstacle));
+        }
+        let terms = rewrites.iter().map(|rewrite| self.rewrite(rewrite, pattern));
+        let mut rule = Rule::new(query.clone(), terms.collect::<Result<Vec<_>>>()?)?;
         // A constant that a `define` has stored got its values then.
-        for part in parts().filter(|part| part.has_pending_values() || self.scope.occurs_in(part)) {
-            for (key, value) in part.values() {
-                let erased = || Error::Invalid("a rewrite cannot erase a value".to_owned());
-                let (key, value) =
-                    (self.context.prepare_key(key)?, value.clone().ok_or_else(erased)?);
-                rule = rule.setting(self.term(part, false)?, &key, value.clone())?;
-                settings.extend(part.atom().map(|atom| (atom.clone(), key, value)));
+        for part in
+            rewrites.iter().flat_map(Expr::descendants).filter(|own| !own.values().is_empty())
+        {
+            if part.has_pending_values() || self.scope.occurs_in(part) {
+                for (key, value) in part.values() {
+                    let (key, value) = (self.context.prepare_key(key)?, value.clone());
+                    let value = value.expect("a rewrite that erases is refused");
+                    rule = rule.setting(self.term(part, Use::Built)?, &key, value)?;
+                }
             }
         }
-        let is_unique =
-            |part: &&Expr| matches!(part.role().stored, Stored::State | Stored::Definition(_));
-        let Some(unique) = parts().find(is_unique) else { return Ok(Lowered::Rule(rule)) };
-        Ok(Lowered::OnHost(HostRule {
-            query: rule.query().clone(),
-            variables: self.scope.nodes()?,
-            rewrites: rewrites.iter().filter_map(|rewrite| rewrite.atom().cloned()).collect(),
-            settings,
-            cause: unique.head(),
-        }))
+        Ok(Ok(rule))
+    }
+
+    /// A glob alone gives the link that its rows show.
+    fn rewrite(&mut self, rewrite: &Expr, pattern: &Expr) -> Result<Term> {
+        let (position, term) = (self.scope.position(rewrite), self.term(rewrite, Use::Built)?);
+        if !matches!(&term, Term::Variable(own) if own.is_glob()) {
+            return Ok(term);
+        }
+        let holds_it =
+            |link: &&Expr| link.children().iter().any(|own| self.scope.position(own) == position);
+        let holder = pattern.descendants().find(holds_it).and_then(Expr::atom_type);
+        Ok(Term::Link(sequence_type(holder.is_some_and(AtomType::is_unordered)), vec![term]))
     }
 }

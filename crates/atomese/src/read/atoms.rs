@@ -5,8 +5,6 @@ use std::borrow::Cow;
 use atomlane_core::limits::{MAX_ARITY, MAX_DEPTH};
 use atomlane_core::{Atom, AtomRef, AtomType, Error, Number, Result};
 
-use atomlane_core::scopes::free_variables;
-
 use super::escape::parse_number;
 use super::lexer::Token;
 use super::names::{FRAME, Keyword, Meaning, SymbolId};
@@ -87,15 +85,10 @@ impl Target for Expr {
 
     fn link(parser: &mut Parser, link: AtomType, first: usize) -> Result<Self> {
         let tree = Self::new(Kind::Atom(link), parser.open_trees.split_off(first))?;
-        let is_closed = || tree.atom().is_none_or(|atom| free_variables(atom).is_empty());
-        match tree.role().stored {
-            _ if parser.is_literal => Ok(tree),
-            Stored::ActsIfClosed if !is_closed() => Ok(tree),
-            Stored::Acts | Stored::ActsIfClosed => {
-                Err(unsupported(format_args!("{link}, which acts as it is read,")))
-            }
-            _ => Ok(tree),
+        if tree.role().stored != Stored::Acts || parser.is_literal {
+            return Ok(tree);
         }
+        parser.result_of(Expr::new(Kind::Execute, vec![tree])?)
     }
 
     fn from_tree(_: &mut Parser, tree: Expr) -> Result<Self> {

@@ -116,6 +116,7 @@ impl<'a> Collector<'a> {
     }
 }
 
-pub(super) fn cannot_store(expr: &Expr) -> Error {
-    Error::Syntax(format!("`{}` is not an atom, so no stored link can hold it", expr.head()))
+pub(crate) fn cannot_store(expr: &Expr) -> Error {
+    let misfit = expr.descendants().find(|part| part.atom_type().is_none()).unwrap_or(expr);
+    Error::Syntax(format!("`{}` is not an atom, so no stored link can hold it", misfit.head()))
 }

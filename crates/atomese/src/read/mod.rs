@@ -14,7 +14,7 @@ mod trees;
 
 use atomlane_core::{Atom, Result, Value};
 
-pub(crate) use self::data::{Data, Writing};
+pub(crate) use self::data::{Data, Writing, cannot_store};
 use self::lexer::Token;
 pub(crate) use self::names::Definitions;
 use self::names::Scope;

@@ -1,13 +1,13 @@
 //! One piece of text to the steps that it stands for.
 
-use atomlane_core::{AtomRef, Error};
+use atomlane_core::{AtomRef, Error, Result};
 
 use super::data::{Collector, Data, Writing, cannot_store};
 use super::lexer::{Lexer, Token};
 use super::names::{Dependencies, Keyword, Meaning, Scope, SymbolId, Symbols};
 use super::position::{At, Fault, Parsed, Position, Remedy};
 use super::trees::{SCHEME, hint};
-use crate::expr::{Assignment, Expr, Kind, is_stream};
+use crate::expr::{Assignment, Expr, Kind, Slot, is_stream};
 use crate::print::excerpt;
 
 /// What a file asks for, in its order. `P` is the place of a form.
@@ -32,6 +32,8 @@ pub(super) struct Parser<'a> {
     pub open_trees: Vec<Expr>,
     /// The trees of this top-level form that have values, and whether each is inside a query.
     pub valued_trees: Vec<(Expr, bool)>,
+    /// What this top-level form needs to have been executed before it.
+    prior_forms: Vec<Expr>,
     pub is_literal: bool,
     /// The number of open brackets.
     pub depth: usize,
@@ -79,6 +81,7 @@ impl<'a> Parser<'a> {
             open_atoms: Vec::new(),
             open_trees: Vec::new(),
             valued_trees: Vec::new(),
+            prior_forms: Vec::new(),
             is_literal: scope.is_literal,
             depth: 0,
             named_bytes: 0,
@@ -135,16 +138,19 @@ impl<'a> Parser<'a> {
     #[inline(never)]
     fn statement(&mut self, head: SymbolId) -> Parsed<()> {
         let start = self.form_start;
+        self.prior_forms.clear();
         match self.symbols.get(head).meaning {
             Meaning::Keyword(Keyword::Skipped) => return self.lexer.skip_rest(start),
             Meaning::Keyword(Keyword::Define) => return self.define(),
             _ => {}
         }
         let tree = self.tree_after(head, start)?;
+        let tree = self.after_prior_forms(tree)?;
         self.store_tree_values(tree.atom_type().is_some())?;
         match (tree.kind(), plain_assignment(&tree)) {
             (_, Some((atom, assignment))) => self.store(atom, Some(assignment))?,
             (Kind::Atom(_), _) => self.store(&tree, None)?,
+            (Kind::Result(_), _) => {}
             (Kind::Execute | Kind::GetValue | Kind::SetValue, _) => self.execute(tree),
             _ => {
                 let message = format!("this {} is under no atom and key", tree.head());
@@ -152,6 +158,23 @@ impl<'a> Parser<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Stands for the result of a call, which is made before the form that is being read.
+    pub fn result_of(&mut self, call: Expr) -> Result<Expr> {
+        let slot = Slot::default();
+        self.prior_forms.push(Expr::new(Kind::Keep(slot.clone()), vec![call])?);
+        Expr::new(Kind::Result(slot), Vec::new())
+    }
+
+    /// Lets what acts as it is written do so, now that the whole form has been read.
+    fn after_prior_forms(&mut self, mut tree: Expr) -> Parsed<Expr> {
+        if tree.acts_as_written() && !self.is_literal {
+            let call = Expr::new(Kind::Execute, vec![tree]).at(self.form_start)?;
+            tree = self.result_of(call).at(self.form_start)?;
+        }
+        std::mem::take(&mut self.prior_forms).into_iter().for_each(|form| self.execute(form));
+        Ok(tree)
     }
 
     fn execute(&mut self, tree: Expr) {
@@ -172,7 +195,7 @@ impl<'a> Parser<'a> {
             Token::Open => return Err(refusal("a procedure")),
             token => return Err(self.unexpected(token, "a new name after `define`")),
         };
-        let meaning = match self.next_token()? {
+        let mut meaning = match self.next_token()? {
             Token::Word(word) => {
                 let symbol = self.symbols.find(word);
                 match &self.symbols.get(symbol).meaning {
@@ -187,20 +210,19 @@ impl<'a> Parser<'a> {
         };
         self.expect_close()?;
         let mut data = None;
-        if let Meaning::Atom(tree) = &meaning {
-            if let Kind::Execute = tree.kind() {
-                let unprinted = Expr::new(Kind::Unprinted, vec![tree.clone()]).at(start)?;
+        if let Meaning::Atom(tree) = &mut meaning {
+            if let Kind::Execute | Kind::GetValue = tree.kind() {
+                *tree = self.result_of(tree.clone()).at(start)?;
+                // The values in it are set before it runs.
                 self.store_tree_values(false)?;
-                self.execute(unprinted);
-                // Files are read before their forms run, so no later form can have the result.
-                self.symbols.define(name, Meaning::Unknown);
-                return Ok(());
             }
-            if tree.atom_type().is_none() {
+            *tree = self.after_prior_forms(tree.clone())?;
+            if tree.atom_type().is_none() && !matches!(tree.kind(), Kind::Result(_)) {
                 return Err(refusal(&format!("`{}`", tree.head())));
             }
             let is_code = tree.is_executable() || tree.head() == "RuleLink" || tree.job().is_some();
-            data = (tree.atom().is_some() && !is_code).then_some(tree);
+            let is_atom = tree.atom().is_some() || tree.is_deferred() && tree.atom_type().is_some();
+            data = (is_atom && !is_code).then_some(&*tree);
         }
         match data {
             Some(tree) if tree.is_special() => self.store(tree, None)?,
@@ -224,9 +246,11 @@ impl<'a> Parser<'a> {
     }
 
     fn store(&mut self, tree: &Expr, value: Option<Assignment>) -> Parsed<()> {
-        if tree.is_special() && !self.is_literal {
-            let misfit = || tree.descendants().find(|part| part.atom_type().is_none());
-            let atom = tree.atom().ok_or_else(|| cannot_store(misfit().unwrap_or(tree)));
+        if tree.is_deferred() {
+            let form = deferred_store(tree, value).at(self.form_start)?;
+            self.execute(form);
+        } else if tree.is_special() && !self.is_literal {
+            let atom = tree.atom().ok_or_else(|| cannot_store(tree));
             let writing = Writing { value, ..Writing::of(atom.at(self.form_start)?.clone()) };
             let position = self.position_of_form();
             self.collector.data.writings.push((writing, position));
@@ -280,6 +304,13 @@ impl<'a> Parser<'a> {
             format!("expected {wanted}, found `{}`{}{scheme}", excerpt(found), hint(found));
         Fault::syntax(self.lexer.start, message)
     }
+}
+
+/// A form that stores an atom, or sets its value, once the results in it are known.
+fn deferred_store(tree: &Expr, value: Option<Assignment>) -> Result<Expr> {
+    let Some((key, value)) = value else { return Expr::new(Kind::Store, vec![tree.clone()]) };
+    let value = value.map_or_else(|| Expr::new(Kind::False, Vec::new()), Expr::from_value)?;
+    Expr::new(Kind::SetValue, vec![tree.clone(), Expr::from_atom(&key), value])
 }
 
 /// The parts of a `cog-set-value!` that is only data, with nothing to evaluate or to send.

@@ -7,8 +7,8 @@ use super::evaluate::Evaluator;
 use super::item::Item;
 use crate::arithmetic::{self, Formula, Operand, is_arithmetic};
 use crate::expr::Expr;
-use crate::query::{are_equal, are_identical, check_operands};
-use crate::roles::{Comparison, unsupported};
+use crate::query::{are_alpha_equal, are_equal, are_identical, check_operands, is_built};
+use crate::roles::{Comparison, Operation};
 
 /// What a result is, by the operands so far. The later kinds win.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,10 +20,8 @@ enum Outcome {
 
 /// The query whose rows a link adds up.
 fn summed_query(link: &Expr) -> Option<&Expr> {
-    let ("AccumulateLink" | "PlusLink", [only]) = (link.head(), link.children()) else {
-        return None;
-    };
-    only.role().is_query().then_some(only)
+    let ("AccumulateLink", [only]) = (link.head(), link.children()) else { return None };
+    (only.role().is_query() || only.operation() == Some(Operation::Defined)).then_some(only)
 }
 
 pub(super) fn add_padded(total: &mut Vec<f64>, numbers: &[f64]) {
@@ -35,11 +33,11 @@ impl Evaluator<'_> {
     pub fn compute(&mut self, tree: &Expr) -> Result<Item> {
         arithmetic::check_size(tree)?;
         let mut outcome = Outcome::NumberNode;
-        let lowered = arithmetic::lower(tree, &mut |part| {
+        let lowered = arithmetic::lower(tree, &mut |part, parent| {
             if is_arithmetic(part) && summed_query(part).is_none() {
                 return Ok(None);
             }
-            let (operand, kind) = self.operand(part, tree.head())?;
+            let (operand, kind) = self.vector(part, parent.unwrap_or(tree).head())?;
             outcome = outcome.max(kind);
             Ok(Some(operand))
         })?;
@@ -51,12 +49,13 @@ impl Evaluator<'_> {
         })
     }
 
-    fn operand(&mut self, tree: &Expr, user: &str) -> Result<(Operand, Outcome)> {
+    fn vector(&mut self, tree: &Expr, user: &str) -> Result<(Operand, Outcome)> {
         let device = self.values.table.device().clone();
-        let item = match tree.head() {
-            _ if let Some(query) = summed_query(tree) => self.sum_of_rows(tree.head(), query)?,
-            "FilterLink" => self.float_column(std::slice::from_ref(tree))?,
-            _ => self.resolve(tree)?,
+        let item = match (tree.head(), summed_query(tree)) {
+            (_, Some(query)) => self.execute(query).and_then(|rows| self.sum_of_rows(rows))?,
+            ("FilterLink", _) => self.float_column(std::slice::from_ref(tree))?,
+            _ if tree.operation() == Some(Operation::Unexecuted) => self.execute(tree)?,
+            _ => self.execute(tree).and_then(|item| self.folded(user, item))?,
         };
         let (buffer, outcome) = match item {
             Item::Column(column) => (column, Outcome::OnDevice),
@@ -80,35 +79,71 @@ impl Evaluator<'_> {
         Ok((Operand { len: Some(buffer.len()), formula: Formula::from(buffer) }, outcome))
     }
 
-    /// `Accumulate` adds a query's values element by element, and `Plus` takes its rows as operands.
-    fn sum_of_rows(&mut self, head: &str, query: &Expr) -> Result<Item> {
-        let rows = match self.execute(query)? {
-            Item::NumberRows(numbers) => {
-                return Ok(Item::Value(Value::Float(eval(sum(numbers))?.to_vec()?)));
-            }
-            Item::Answer(answer) => answer.to_values()?.into_iter().map(Item::Value).collect(),
-            Item::Rows(rows) => rows,
-            other => vec![other],
+    /// `Plus` and `Times` take a query's rows, or a `LinkValue`'s members, as their operands. Any
+    /// other link takes a query's one row.
+    fn folded(&mut self, user: &str, item: Item) -> Result<Item> {
+        let (identity, fold): (f64, fn(&mut f64, f64)) = match (user, &item) {
+            ("PlusLink", Item::NumberRows(_)) => return self.sum_of_rows(item),
+            ("PlusLink", _) => (0.0, |total, number| *total += number),
+            ("TimesLink", _) => (1.0, |total, number| *total *= number),
+            _ => return self.only_row(user, item).and_then(|item| self.resolve_item(item)),
         };
-        let is_node = |row: &Item| matches!(row, Item::Value(Value::Atom(_)));
-        let (is_plus, are_nodes) = (head == "PlusLink", rows.iter().all(is_node));
-        if !is_plus && rows.iter().any(is_node) {
-            return Err(Error::Invalid(
-                "Accumulate adds rows that are values; Plus adds Numbers".to_owned(),
-            ));
-        }
-        let (mut total, mut broadcast) = (vec![0.0], 0.0);
+        let item = self.resolve_item(item)?;
+        let Some(rows) = item.members()? else { return Ok(item) };
+        let (mut total, mut broadcast, mut are_nodes) = (vec![identity], identity, true);
         for row in rows {
-            match self.host_numbers(row)?[..] {
-                [single] if is_plus => broadcast += single,
-                ref numbers => add_padded(&mut total, numbers),
+            let row = self.resolve_item(row)?;
+            are_nodes &= matches!(row, Item::Value(Value::Atom(_)));
+            match self.numbers_for(user, row)?[..] {
+                [single] => fold(&mut broadcast, single),
+                ref numbers => {
+                    total.resize(total.len().max(numbers.len()), identity);
+                    total.iter_mut().zip(numbers).for_each(|(total, number)| fold(total, *number));
+                }
             }
         }
-        total.iter_mut().for_each(|number| *number += broadcast);
-        Ok(match is_plus && are_nodes {
+        total.iter_mut().for_each(|number| fold(number, broadcast));
+        Ok(match are_nodes {
             true => Item::of_atom(Atom::from_numbers(&total)?),
             false => Item::Value(Value::Float(total)),
         })
+    }
+
+    /// The one row of a query's result. Anything else stays as it is.
+    fn only_row(&mut self, user: &str, item: Item) -> Result<Item> {
+        let rows = match item {
+            Item::Answer(answer) => Item::Answer(answer.limit(2)?).members()?,
+            Item::Rows(_) | Item::NumberRows(_) => item.members()?,
+            other => return Ok(other),
+        };
+        let misfit = |rows: Vec<_>| {
+            let found = if rows.is_empty() { "none" } else { "several" };
+            Error::Invalid(format!("{user} needs one row of a query, and has {found}"))
+        };
+        <[Item; 1]>::try_from(rows.unwrap_or_default()).map(|[only]| only).map_err(misfit)
+    }
+
+    /// A query's values, added element by element.
+    fn sum_of_rows(&mut self, rows: Item) -> Result<Item> {
+        let mut total = vec![0.0];
+        match rows {
+            Item::NumberRows(numbers) => total = eval(sum(numbers))?.to_vec()?,
+            Item::Answer(_) | Item::Rows(_) => {
+                for row in rows.members()?.into_iter().flatten() {
+                    if let Item::Value(Value::Atom(_)) = row {
+                        return Err(Error::Invalid(
+                            "Accumulate adds rows that are values; Plus adds Numbers".to_owned(),
+                        ));
+                    }
+                    add_padded(&mut total, &self.host_numbers(row)?);
+                }
+            }
+            // A name stood for a vector.
+            vector => {
+                return self.compute(&Expr::link("AccumulateLink", vec![vector.into_tree()?])?);
+            }
+        }
+        Ok(Item::Value(Value::Float(total)))
     }
 
     pub fn host_numbers(&mut self, item: Item) -> Result<Vec<f64>> {
@@ -126,13 +161,11 @@ impl Evaluator<'_> {
 
     /// What an operand of a comparison comes to.
     pub fn compared_value(&mut self, item: Item) -> Result<Value> {
-        if let Item::Answer(_) = item {
-            return Err(unsupported("a query as an operand of a comparison"));
-        }
+        let item = self.only_row("a comparison", item)?;
         self.resolve_item(item).and_then(|item| self.host_value(item))
     }
 
-    /// A comparison outside a query. It holds if it does of each operand and the next.
+    /// A comparison outside a query.
     pub fn compare(&mut self, how: Comparison, link: &Expr) -> Result<Item> {
         check_operands(link)?;
         let mut values = Vec::new();
@@ -140,6 +173,9 @@ impl Evaluator<'_> {
             values.push(match how {
                 Comparison::Identical => {
                     self.evaluate(operand).and_then(|item| self.host_value(item))?
+                }
+                _ if is_built(operand) => {
+                    self.operand(operand).and_then(|item| self.host_value(item))?
                 }
                 _ => self.execute(operand).and_then(|item| self.compared_value(item))?,
             });
@@ -149,14 +185,18 @@ impl Evaluator<'_> {
             number.ok_or_else(|| Error::Invalid(format!("{} compares only numbers", link.head())))
         };
         let mut holds = true;
-        for pair in values.windows(2) {
-            holds &= match how {
-                Comparison::Greater => first(&pair[0])? > first(&pair[1])?,
-                Comparison::Less => first(&pair[0])? < first(&pair[1])?,
-                Comparison::Equal => are_equal(&pair[0], &pair[1])?,
-                Comparison::Identical => are_identical(&pair[0], &pair[1])?,
-            };
+        for (at, b) in values.iter().enumerate().skip(1) {
+            for a in &values[how.first_compared_with(at)..at] {
+                holds &= match how {
+                    Comparison::Greater => first(a)? > first(b)?,
+                    Comparison::Less => first(a)? < first(b)?,
+                    Comparison::Equal => are_equal(a, b)?,
+                    Comparison::AlphaEqual => are_alpha_equal(a, b)?,
+                    Comparison::Exclusive => !are_equal(a, b)?,
+                    Comparison::Identical => are_identical(a, b)?,
+                };
+            }
         }
-        Ok(Item::Value(Value::Bool(vec![holds])))
+        Ok(Item::of_truth(holds))
     }
 }

@@ -167,18 +167,13 @@ impl<'a> Embedding<'a> {
 
     /// An atom's id, if it is stored.
     pub fn id(&mut self, atom: &Atom) -> Result<Option<AtomId>> {
-        self.script.values.store_made()?;
         Ok(self.script.values.find(vec![atom.clone()])?[0])
     }
 
     /// Removes an atom, and keeps its children. If links hold it, they go too, or else it stays.
     pub fn extract(&mut self, atom: &Atom, is_recursive: bool) -> Result<()> {
-        let Some(id) = self.id(atom)? else { return Ok(()) };
-        if is_recursive || self.script.table().incoming(id)?.is_empty() {
-            let removed = self.script.table().remove_recursively(&[id])?;
-            self.script.values.forget(&removed);
-        }
-        Ok(())
+        let id = self.id(atom)?;
+        self.script.values.delete(Vec::from_iter(id), is_recursive)
     }
 
     /// Reads a file of Atomese and executes its forms, with nothing printed.

@@ -1,37 +1,51 @@
 //! What forms mean.
 
-use atomlane_core::{Atom, AtomType, Error, Registry, Result, Value};
+use std::ops::{Deref, DerefMut};
+
+use atomlane_core::{Atom, AtomType, Error, Result, Value};
 
 use super::compute::add_padded;
 use super::item::{Item, number_rows};
 use super::messages::Message;
 use super::node::Trust;
-use super::slips::Slips;
-use super::streams::Streams;
-use super::values::Values;
 use super::vector::Vector;
-use super::{Form, MAX_EXECUTION_DEPTH};
-use crate::expr::{Expr, Kind};
+use super::{Datum, Form, MAX_EXECUTION_DEPTH, Script};
+use crate::binding::instantiate;
+use crate::expr::{Expr, Kind, with_stack};
+use crate::query::check_constants;
 use crate::read::TRUTH_KEY;
-use crate::roles::{Executed, Operation, Truth, unsupported};
+use crate::roles::{Executed, Gives, Operation, Truth, unsupported};
 
 /// The execution of one top-level form.
 pub(super) struct Evaluator<'a> {
-    pub registry: &'a Registry,
-    pub values: &'a mut Values,
-    pub streams: &'a mut Streams,
-    pub slips: &'a mut Slips,
+    pub script: &'a mut Script,
     pub form: &'a Form,
     pub trust: Trust,
-    pub depth: usize,
     /// Whether it is executing all the values under a key, where nothing may have an effect.
     pub is_listing: bool,
+    /// Whether it is inside a `Trigger`, which a file of data can hide anywhere.
+    pub is_triggered: bool,
+}
+
+impl Deref for Evaluator<'_> {
+    type Target = Script;
+
+    fn deref(&self) -> &Script {
+        self.script
+    }
+}
+
+impl DerefMut for Evaluator<'_> {
+    fn deref_mut(&mut self) -> &mut Script {
+        self.script
+    }
 }
 
 impl Evaluator<'_> {
     /// The results to print. Setting a value has none.
     pub fn results(&mut self) -> Result<Vec<Item>> {
         let tree = &self.form.tree;
+        check_constants(tree)?;
         let is_assignment = match tree.kind() {
             Kind::Execute => tree.children()[0].head() == "SetValueLink",
             kind => matches!(kind, Kind::SetValue),
@@ -70,15 +84,24 @@ impl Evaluator<'_> {
                     item.form().map_or(Ok(item), |form| this.execute_whole(&form))
                 }
             }),
-            Kind::Unprinted => self.evaluate(&args[0]).map(|_| Item::Rows(Vec::new())),
+            Kind::Keep(slot) => {
+                _ = slot.set(Datum::of(self.evaluate(&args[0])?).tree()?);
+                Ok(Item::Rows(Vec::new()))
+            }
+            Kind::Result(_) | Kind::Store => {
+                unreachable!("a form has its results when it is given out")
+            }
             Kind::GetValue => self.nested(|this| this.get_value(args, Caller::Scheme)),
-            Kind::SetValue => self.nested(|this| this.set_value(args, Caller::Scheme)),
+            Kind::SetValue => {
+                self.nested(|this| this.set_value(args, Caller::Scheme, Gives::Value))
+            }
         }
     }
 
-    fn execute_whole(&mut self, tree: &Expr) -> Result<Item> {
+    /// As [`execute`](Self::execute), but a statement gives its truth.
+    pub fn execute_whole(&mut self, tree: &Expr) -> Result<Item> {
         match tree.role().executed {
-            Executed::Statement => Err(cannot_execute(tree)),
+            Executed::Statement => self.nested(|this| this.truth_of_link(tree)),
             _ => self.execute(tree),
         }
     }
@@ -87,38 +110,60 @@ impl Evaluator<'_> {
     pub fn execute(&mut self, tree: &Expr) -> Result<Item> {
         let (operation, args) = match tree.role().executed {
             Executed::Itself | Executed::Statement => return self.evaluate(tree),
-            Executed::Connective | Executed::Refused => return Err(cannot_execute(tree)),
+            Executed::Connective => return self.nested(|this| this.truth_of_link(tree)),
+            Executed::Refused => return Err(cannot_execute(tree)),
             Executed::Runs(operation) => (operation, tree.children()),
         };
-        // Jobs are written and read by these, and must not wait for the table.
-        if !matches!(
-            operation,
-            Operation::ValueOf | Operation::LiteralValueOf | Operation::SetValue
-        ) {
-            self.values.store_made()?;
-        }
         self.nested(|this| match operation {
             Operation::Arithmetic => this.compute(tree),
             Operation::Comparison(how) => this.compare(how, tree),
             Operation::ValueOf => this.get_value(args, Caller::Link),
             Operation::LiteralValueOf => this.get_value(args, Caller::LiteralLink),
-            Operation::SetValue => this.set_value(args, Caller::Link),
-            Operation::IncrementValue => this.increment(args),
+            Operation::SetValue(gives) => this.set_value(args, Caller::Link, gives),
+            Operation::IncrementValue(gives) => this.increment(args, gives),
             Operation::SizeOf => this.size_of(args),
             Operation::ElementOf => this.element_of(args),
             Operation::Decimate => this.decimate(args),
             Operation::IncomingOf => this.incoming_of(args),
             Operation::TruthOf(part) => this.truth_of(part, tree),
-            Operation::Meet | Operation::Query => this.query(tree),
+            Operation::Meet | Operation::Query | Operation::Satisfaction => this.query(tree),
             Operation::Filter => this.filter(args),
             Operation::FloatColumn => this.float_column(args),
+            Operation::Defined => this.defined(tree),
+            Operation::Put | Operation::Call => this.apply(tree),
+            Operation::Cond => this.cond(tree),
+            Operation::Delete { is_recursive } => this.delete(tree, is_recursive),
+            Operation::CollectionOf => this.collection_of(args),
+            Operation::LinkSignature => this.link_signature(args),
+            Operation::Bitwise(how) => this.bitwise(how, tree),
+            Operation::Unexecuted if tree.head() == "DontExecLink" => this.evaluate(only(tree)?),
+            Operation::Unexecuted => {
+                only(tree).and_then(|_| this.evaluate(&instantiate(tree, &[])?))
+            }
+            Operation::Trigger => this.trigger(only(tree)?),
         })
+    }
+
+    /// Executes a form only if it is executable, as a rewrite or an argument is.
+    pub fn operand(&mut self, tree: &Expr) -> Result<Item> {
+        if tree.is_executable() { self.execute(tree) } else { self.evaluate(tree) }
+    }
+
+    fn trigger(&mut self, tree: &Expr) -> Result<Item> {
+        let around = std::mem::replace(&mut self.is_triggered, true);
+        let result = self.execute_whole(tree);
+        self.is_triggered = around;
+        result?.present_unless_rows()
     }
 
     /// Executes a form, and then its result for as long as that is executable.
     pub fn resolve(&mut self, tree: &Expr) -> Result<Item> {
         let item = self.execute(tree)?;
-        self.resolve_item(item)
+        if tree.operation() == Some(Operation::Unexecuted) {
+            Ok(item)
+        } else {
+            self.resolve_item(item)
+        }
     }
 
     pub fn resolve_item(&mut self, item: Item) -> Result<Item> {
@@ -128,13 +173,13 @@ impl Evaluator<'_> {
         }
     }
 
-    fn nested(&mut self, run: impl FnOnce(&mut Self) -> Result<Item>) -> Result<Item> {
+    pub fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == MAX_EXECUTION_DEPTH {
             return Err(Error::limit("the nesting depth of executed forms", MAX_EXECUTION_DEPTH));
         }
         atomlane_query::check_interrupt()?;
         self.depth += 1;
-        let outcome = run(self);
+        let outcome = with_stack(|| run(self));
         self.depth -= 1;
         outcome
     }
@@ -161,7 +206,7 @@ impl Evaluator<'_> {
     }
 
     /// With no third argument the value is void. In Scheme, `#f` erases it.
-    fn set_value(&mut self, args: &[Expr], caller: Caller) -> Result<Item> {
+    fn set_value(&mut self, args: &[Expr], caller: Caller, gives: Gives) -> Result<Item> {
         let ([atom, key] | [atom, key, _]) = args else {
             return Err(Error::Invalid("SetValue takes an atom, a key and a value".to_owned()));
         };
@@ -187,11 +232,11 @@ impl Evaluator<'_> {
             Some(message) => self.tell(&atom, message, item.clone())?,
             None => self.values.set(&atom, key, Some(item.clone()))?,
         }
-        Ok(item)
+        Ok(if gives == Gives::Atom { Item::of_atom(atom) } else { item })
     }
 
     /// A missing value is zero, and the shorter vector is padded.
-    fn increment(&mut self, args: &[Expr]) -> Result<Item> {
+    fn increment(&mut self, args: &[Expr], gives: Gives) -> Result<Item> {
         let [atom, key, step] = args else {
             return Err(Error::Invalid(
                 "IncrementValue takes an atom, a key and numbers".to_owned(),
@@ -205,7 +250,8 @@ impl Evaluator<'_> {
         };
         add_padded(&mut total, &self.host_numbers(step)?);
         let total = Item::Value(Value::Float(total));
-        self.values.set(&atom, key, Some(total.clone())).map(|()| total)
+        self.values.set(&atom, key, Some(total.clone()))?;
+        Ok(if gives == Gives::Atom { Item::of_atom(atom) } else { total })
     }
 
     fn truth_of(&mut self, part: Truth, link: &Expr) -> Result<Item> {
@@ -230,21 +276,29 @@ impl Evaluator<'_> {
             }
             _ => return Err(misuse()),
         };
-        let atom = if atom.is_executable() { self.execute(atom) } else { self.evaluate(atom) };
-        let (id, table) = (self.values.find(vec![atom?.into_atom()?])?[0], &self.values.table);
+        let atom = self.operand(atom)?.into_atom()?;
+        let (id, table) = (self.values.find(vec![atom])?[0], &self.values.table);
         let mut links = table.get_many(&id.map_or(Ok(Vec::new()), |id| table.incoming(id))?)?;
         links.retain(|link| wanted.is_none_or(|wanted| link.atom_type() == wanted));
         Ok(Item::Value(Value::Link(links.into_iter().map(Value::Atom).collect())))
     }
 
     fn address(&mut self, atom: &Expr, key: &Expr, caller: Caller) -> Result<(Atom, Atom)> {
-        let executes = caller != Caller::Scheme && atom.is_executable();
-        let atom = if executes { self.execute(atom) } else { self.evaluate(atom) };
+        // A name is an atom with values of its own, whatever it stands for.
+        let executes = caller != Caller::Scheme && atom.operation() != Some(Operation::Defined);
+        let atom = if executes { self.operand(atom) } else { self.evaluate(atom) };
         Ok((atom?.into_atom()?, self.evaluate(key)?.into_atom()?))
     }
 }
 
-fn cannot_execute(tree: &Expr) -> Error {
+pub(super) fn only(link: &Expr) -> Result<&Expr> {
+    match link.children() {
+        [only] => Ok(only),
+        _ => Err(Error::Invalid(format!("{} takes one operand", link.head()))),
+    }
+}
+
+pub(super) fn cannot_execute(tree: &Expr) -> Error {
     unsupported(format_args!("executing {}", tree.describe()))
 }
 

@@ -6,11 +6,11 @@ use super::body::Body;
 use super::evaluate::Evaluator;
 use super::item::Item;
 use super::unpack::Unpacked;
-use crate::answer::{MAX_HOST_ROWS, atoms_of};
 use crate::arithmetic::check_size;
-use crate::expr::{Expr, Kind, with_stack};
-use crate::query::{Scope, declaration_and_rest};
-use crate::roles::unsupported;
+use crate::binding::{declaration_and_rest, instantiate, substitute};
+use crate::expr::Expr;
+use crate::query::{Rewrites, Scope, is_built};
+use crate::roles::{Executed, unsupported};
 
 impl Evaluator<'_> {
     pub fn filter(&mut self, args: &[Expr]) -> Result<Item> {
@@ -23,7 +23,7 @@ impl Evaluator<'_> {
             return Err(misuse());
         };
         check_size(rule)?;
-        let scope = Scope::new(declaration, pattern)?;
+        let scope = Scope::new(declaration, pattern, self)?;
         let answer = match self.execute(rows)? {
             Item::Answer(answer) => answer,
             other => {
@@ -40,44 +40,19 @@ impl Evaluator<'_> {
         if bindings.len == 0 {
             return self.values.table.device().allocate(0).map(Item::NumberRows);
         }
-        match Body::new(&scope, &bindings).run(self, body)? {
-            Some(numbers) => Ok(Item::NumberRows(numbers)),
-            None => self.filter_each_row(&scope, &bindings, body).map(Item::Rows),
+        let bodies = Rewrites::inlined(std::slice::from_ref(body), &scope, self)?;
+        let body = &self.fitting(&bodies, &bindings)?[0];
+        if let Some(numbers) = Body::new(&scope, &bindings).values(self, body)? {
+            return Ok(Item::NumberRows(numbers));
         }
-    }
-
-    fn filter_each_row(
-        &mut self,
-        scope: &Scope,
-        bindings: &Unpacked,
-        body: &Expr,
-    ) -> Result<Vec<Item>> {
-        let atoms = self.each_row(bindings)?;
-        (0..bindings.len).map(|row| self.resolve(&substituted(body, scope, &atoms, row)?)).collect()
-    }
-
-    /// All rows of each variable that is bound, to be evaluated one by one.
-    pub fn each_row(&self, bindings: &Unpacked) -> Result<Vec<Option<Vec<Atom>>>> {
-        if bindings.len > MAX_HOST_ROWS {
-            return Err(Error::limit(
-                "the number of rows that are evaluated one by one",
-                MAX_HOST_ROWS,
-            ));
-        }
-        self.bound_atoms(bindings, 0..bindings.len)
-    }
-
-    /// Some rows of each variable that is bound.
-    pub fn bound_atoms(
-        &self,
-        bindings: &Unpacked,
-        rows: std::ops::Range<usize>,
-    ) -> Result<Vec<Option<Vec<Atom>>>> {
-        let columns = bindings.columns.iter().zip(&bindings.sources).map(|(column, source)| {
-            let ids = column.as_ref().map(|ids| ids.slice(rows.clone())?.to_vec());
-            ids.map(|ids| atoms_of(&self.values.table, &ids?, source)).transpose()
-        });
-        columns.collect()
+        let rows = bindings.on_host(&self.values.table, &scope, std::slice::from_ref(body))?;
+        let result = |row: Vec<_>| match is_built(body) && !body.children().is_empty() {
+            true if body.role().executed != Executed::Connective => {
+                self.evaluate(&instantiate(body, &row)?)
+            }
+            _ => self.resolve(&substitute(body, &row)?),
+        };
+        rows.map(result).collect::<Result<_>>().map(Item::Rows)
     }
 
     /// One number for each of several operands, or for each row or member of one.
@@ -140,30 +115,4 @@ fn row_patterns(pattern: &Expr, width: usize) -> Result<&[Expr]> {
         "each row has {width} atoms, so the Rule's pattern must be \
          (LinkSignature (Type 'LinkValue) ...) with {width} parts"
     )))
-}
-
-/// A tree with one row's atoms in place of its variables.
-pub(super) fn substituted(
-    tree: &Expr,
-    scope: &Scope,
-    atoms: &[Option<Vec<Atom>>],
-    row: usize,
-) -> Result<Expr> {
-    fn walk(tree: &Expr, scope: &Scope, row: &[Option<&Atom>], hidden: u64) -> Result<Expr> {
-        let position = scope.position(tree).filter(|position| hidden >> position & 1 == 0);
-        if let Some(atom) = position.and_then(|position| row[position]) {
-            return Ok(Expr::from_atom(atom));
-        }
-        let kind = match tree.kind() {
-            Kind::Atom(link) if link.is_link() => Kind::Atom(*link),
-            Kind::List => Kind::List,
-            // Scheme makes its calls before any rule is applied.
-            _ => return Ok(tree.clone()),
-        };
-        let hidden = hidden | scope.hidden_by(tree);
-        let children = tree.children().iter().map(|child| walk(child, scope, row, hidden));
-        Expr::new(kind, with_stack(|| children.collect::<Result<_>>())?)
-    }
-    let row: Vec<_> = atoms.iter().map(|column| Some(&column.as_ref()?[row])).collect();
-    walk(tree, scope, &row, 0)
 }

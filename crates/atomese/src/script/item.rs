@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use atomlane_core::{Atom, AtomType, Buffer, Error, Result, Value};
 
+use super::Datum;
 use super::vector::Vector;
 use crate::expr::{Expr, Size};
 use crate::print::{excerpt, type_name};
@@ -73,7 +74,7 @@ impl Item {
         match self {
             Self::Missing(atom, key) => {
                 let [atom, key] = [atom, key].map(|atom| excerpt(&Atomese(&atom).to_string()));
-                Err(Error::Invalid(format!("{atom} has no value under {key}")))
+                Err(Error::NoValue { atom, key })
             }
             Self::Rows(rows) => Self::list(rows),
             Self::Answer(answer) => Ok(Self::Value(Value::Link(answer.to_values()?))),
@@ -82,6 +83,32 @@ impl Item {
             }
             item => Ok(item),
         }
+    }
+
+    /// The same, but rows stay where they are.
+    pub fn present_unless_rows(self) -> Result<Self> {
+        if let Self::Missing(..) = self { self.present() } else { Ok(self) }
+    }
+
+    pub fn of_truth(holds: bool) -> Self {
+        Self::Value(Value::Bool(vec![holds]))
+    }
+
+    /// Its rows or members, if it is a query's result or a `LinkValue`.
+    pub fn members(&self) -> Result<Option<Vec<Self>>> {
+        let items = |values: Vec<Value>| values.into_iter().map(Self::Value).collect();
+        Ok(match self {
+            Self::List(items) | Self::Rows(items) => Some(items.clone()),
+            Self::Answer(answer) => Some(items(answer.to_values()?)),
+            Self::NumberRows(numbers) => Some(items(number_rows(numbers)?.collect())),
+            Self::Value(value) => value.members().map(|members| items(members.to_vec())),
+            _ => None,
+        })
+    }
+
+    /// A form that evaluates to it.
+    pub fn into_tree(self) -> Result<Expr> {
+        Datum::of(self.present_unless_rows()?).tree()
     }
 
     pub fn into_atom(self) -> Result<Atom> {

@@ -6,6 +6,7 @@ use super::evaluate::Evaluator;
 use super::item::Item;
 use super::job::{Argument, Request};
 use super::kernel_description;
+use super::node::Trust;
 use crate::expr::{Expr, is_stream};
 use crate::parse_atom;
 use crate::print::excerpt;
@@ -91,7 +92,12 @@ impl Evaluator<'_> {
                     && matches!(wanted.name(), Some("FloatValue" | "NumberNode")) =>
             {
                 let url = atom.name().unwrap_or_default();
-                self.streams.node(atom).open(self.registry, url, &self.form.folder)
+                if self.is_triggered && matches!(self.trust, Trust::MemorySafe) {
+                    return Err(Error::Unsupported(
+                        "a Trigger may open a kernel only under `run` or `scheme`".to_owned(),
+                    ));
+                }
+                self.script.streams.node(atom).open(&self.script.registry, url, &self.form.folder)
             }
             other => Err(Error::Invalid(format!(
                 "`*-open-*` takes (Type 'FloatValue) or (Type 'NumberNode), not {other}"
@@ -111,7 +117,7 @@ impl Evaluator<'_> {
             },
             other => self.request(&other)?,
         };
-        self.streams.node(atom).write(request, self.trust, place)
+        self.script.streams.node(atom).write(request, self.trust, place)
     }
 
     fn request(&mut self, job: &Item) -> Result<Request> {

@@ -1,6 +1,8 @@
 //! Reading files into a table, and executing their forms.
 
 mod body;
+mod building;
+mod calls;
 mod compute;
 mod datum;
 mod describe;
@@ -11,11 +13,14 @@ mod filter;
 mod inspect;
 mod item;
 mod job;
+mod logic;
 mod made;
 mod messages;
+mod names;
 mod node;
 mod output;
 mod queries;
+mod residue;
 mod rewrites;
 mod slips;
 mod standing;
@@ -30,7 +35,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use atomlane_core::{Atom, AtomTable, Place, Registry, Result};
+use atomlane_core::{Atom, AtomTable, Error, Place, Registry, Result};
 
 pub use self::datum::Datum;
 pub use self::describe::kernel_description;
@@ -38,6 +43,7 @@ pub use self::embedding::{Embedding, Site};
 use self::evaluate::Evaluator;
 pub use self::inspect::Element;
 use self::item::Item;
+use self::names::Names;
 use self::node::Trust;
 pub use self::output::{Output, Reply};
 use self::slips::Slips;
@@ -47,10 +53,13 @@ use self::streams::Streams;
 use self::values::Values;
 use crate::Input;
 use crate::expr::{Expr, Kind};
-use crate::read::{self, Data, Definitions, Division, Step};
+use crate::read::{self, Data, Definitions, Division, Step, Writing};
 
-/// The deepest nesting of calls, `ValueOf` and `SetValue`, also through the values that they find.
-pub const MAX_EXECUTION_DEPTH: usize = 100;
+/// The deepest nesting of executed forms, also through definitions and the values that they find.
+pub const MAX_EXECUTION_DEPTH: usize = 10_000;
+
+/// Calls the procedure of some name in another language. It may use the script.
+type Procedures = dyn Fn(&mut Script, &str, &[Datum]) -> Result<Datum> + Send + Sync;
 
 /// A session over one table: the names that files have defined, and their open streams.
 ///
@@ -76,6 +85,10 @@ pub struct Script {
     streams: Streams,
     standing: Standing,
     slips: Slips,
+    names: Names,
+    procedures: Option<Arc<Procedures>>,
+    /// The forms that are being executed, one inside another.
+    depth: usize,
     waiting: VecDeque<Waiting>,
     pub(crate) division: Division,
 }
@@ -118,9 +131,22 @@ impl Script {
             streams: Streams::default(),
             standing: Standing::new(table),
             slips: Slips::default(),
+            names: Names::default(),
+            procedures: None,
+            depth: 0,
             waiting: VecDeque::new(),
             division: Division::default(),
         }
+    }
+
+    /// Says what a `GroundedPredicate` or a `GroundedSchema` of `"scm: NAME"` calls. It is given the
+    /// script, whose table is not locked, with the name and the executed arguments. A predicate must
+    /// give a `BoolValue`.
+    pub fn set_procedures(
+        &mut self,
+        call: impl Fn(&mut Script, &str, &[Datum]) -> Result<Datum> + Send + Sync + 'static,
+    ) {
+        self.procedures = Some(Arc::new(call));
     }
 
     /// Its table.
@@ -197,7 +223,15 @@ impl Script {
         loop {
             match self.waiting.pop_front() {
                 Some(Waiting::Data(mut data)) => self.values.load(|store| store(&mut data))?,
-                Some(Waiting::Form(form)) => return Ok(Some(form)),
+                Some(Waiting::Form(mut form)) => {
+                    let blame = |error: Error| error.at(form.place.clone());
+                    form.tree = form.tree.with_results().map_err(blame)?;
+                    let (Kind::Store, [atom]) = (form.tree.kind(), form.tree.children()) else {
+                        return Ok(Some(form));
+                    };
+                    let whole = atom.atom().ok_or_else(|| blame(read::cannot_store(atom)))?;
+                    self.values.write([Writing::of(whole.clone())]).map_err(blame)?;
+                }
                 None => return Ok(None),
             }
         }
@@ -220,6 +254,8 @@ impl Script {
 
     fn execute_with(&mut self, form: &Form, trust: Trust) -> Result<Output> {
         let results = self.evaluator(form, trust).results();
+        let stored = self.values.store_made();
+        let results = results.and_then(|items| stored.map(|()| items));
         let output = results.and_then(|items| match &items[..] {
             [Item::Answer(answer)] => Ok(Output::Rows(answer.clone())),
             _ => self.streams.look_at_all(items).map(Output::Replies),
@@ -228,8 +264,7 @@ impl Script {
     }
 
     fn evaluator<'a>(&'a mut self, form: &'a Form, trust: Trust) -> Evaluator<'a> {
-        let Self { registry, values, streams, slips, .. } = self;
-        Evaluator { registry, values, streams, slips, form, trust, depth: 0, is_listing: false }
+        Evaluator { script: self, form, trust, is_listing: false, is_triggered: false }
     }
 
     /// The warnings since the last call, each of one line: of types that a query sought, and that no

@@ -1,74 +1,26 @@
 //! Executing queries, and what they ask of the script.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use atomlane_core::scopes::substitute;
 use atomlane_core::{Atom, AtomId, AtomType, Error, Result, Value};
-use atomlane_query::{Rule, Variable};
-use hashbrown::HashSet;
+use atomlane_query::Variable;
 
 use super::evaluate::Evaluator;
 use super::item::Item;
-use super::unpack::first_of;
-use crate::Answer;
 use crate::elements::size_of;
 use crate::expr::Expr;
-use crate::query::{Context, HostRule, Lowered, parts_of};
-use crate::read::Writing;
-use crate::roles::{Role, unsupported};
+use crate::query::{Context, Lowered};
+use crate::roles::{Operation, unsupported};
 
 impl Evaluator<'_> {
     pub fn query(&mut self, link: &Expr) -> Result<Item> {
-        let (lowered, table) = (Lowered::new(link, self)?, self.values.table.clone());
-        if !matches!(lowered, Lowered::Meet(_)) {
-            self.refuse_if_listing(link.head())?;
+        self.values.store_made()?;
+        let lowered = Lowered::new(link, self)?;
+        match link.operation() {
+            Some(Operation::Satisfaction) => self.has_rows(&lowered).map(Item::of_truth),
+            Some(Operation::Meet) => self.answer(&lowered, usize::MAX).map(Item::Answer),
+            _ => self.refuse_if_listing(link.head()).and_then(|()| self.rewrite(lowered)),
         }
-        match lowered {
-            Lowered::Meet(query) => {
-                Ok(Item::Answer(Answer::of_matches(&table, query.run(&table)?)))
-            }
-            Lowered::Rule(rule) => self.apply(rule, parts_of(link)?.2).map(Item::Answer),
-            Lowered::OnHost(rule) => self.apply_on_host(rule).map(Item::Answer),
-            Lowered::Executed(query, scope) => {
-                self.execute_rewrites(&query, &scope, parts_of(link)?.2)
-            }
-        }
-    }
-
-    fn apply(&mut self, rule: Rule, rewrites: &[Expr]) -> Result<Answer> {
-        let answer = Answer::of_rule(&self.values.table, rule)?;
-        // A variable's atom is the outermost link of its rewrite, so OpenCog would execute it.
-        for (rewrite, atoms) in rewrites.iter().zip(&answer.rows()?.columns) {
-            if rewrite.atom_type() == Some(AtomType::VARIABLE) {
-                let mut executable = AtomType::all();
-                executable.retain(|&known| Role::of(known).is_executable());
-                if let Some(found) = first_of(&self.values.table, atoms, &executable)? {
-                    return Err(unsupported(format_args!("executing {found} in a rewrite")));
-                }
-            }
-        }
-        Ok(answer)
-    }
-
-    fn apply_on_host(&mut self, rule: HostRule) -> Result<Answer> {
-        let HostRule { query, variables, rewrites, settings, .. } = rule;
-        let (table, mut writings) = (self.values.table.clone(), Vec::new());
-        let (mut made, mut seen) = (Vec::new(), HashSet::new());
-        for row in Answer::of_matches(&table, query.run(&table)?).to_atoms()? {
-            let values = HashMap::from_iter(variables.iter().cloned().zip(row));
-            let atoms = rewrites.iter().map(|rewrite| substitute(rewrite, &values));
-            let atoms = atoms.collect::<Result<Vec<_>>>()?;
-            writings.extend(atoms.iter().cloned().map(Writing::of));
-            for (holder, key, value) in &settings {
-                let value = Some((key.clone(), Some(value.clone())));
-                writings.push(Writing { value, ..Writing::of(substitute(holder, &values)?) });
-            }
-            if seen.insert(atoms.clone()) {
-                made.extend(atoms);
-            }
-        }
-        self.values.write(writings)?;
-        Answer::of_atoms(&table, query, rewrites.len(), &self.values.respelt(made)?)
     }
 
     /// The values under a key are executed for every atom, and not only for a query's rows.
@@ -94,7 +46,10 @@ impl Context for Evaluator<'_> {
 
     fn prepare_key(&mut self, key: &Atom) -> Result<Atom> {
         let key = self.values.key(key.clone())?;
-        self.values.save_held(self.streams, |held_key| *held_key == key).map(|()| key)
+        self.script
+            .values
+            .save_held(&mut self.script.streams, |held_key| *held_key == key)
+            .map(|()| key)
     }
 
     fn has_formulas(&mut self, key: &Atom) -> Result<bool> {
@@ -119,7 +74,7 @@ impl Context for Evaluator<'_> {
             let item = item.formula().map_or(Ok(item), |formula| self.execute(&formula));
             match item.and_then(|item| self.compared_value(item)) {
                 // A formula that lacks an operand gives no value, which fails only its own rows.
-                Err(Error::Invalid(_)) => None,
+                Err(Error::Invalid(_) | Error::NoValue { .. }) => None,
                 outcome => Some(outcome.map(|value| (id, value))),
             }
         };
@@ -144,8 +99,17 @@ impl Context for Evaluator<'_> {
         Ok(sizes)
     }
 
+    fn definition(&mut self, name: &Atom) -> Result<Expr> {
+        self.script.names.body_of(name, &mut self.script.values)
+    }
+
+    fn has_variables(&mut self) -> Result<bool> {
+        let types = [AtomType::VARIABLE, AtomType::GLOB];
+        Ok(!self.values.table.transaction(|change| change.atoms_of_types(&types, 0))?.is_empty())
+    }
+
     fn check_types(&mut self, types: &[AtomType]) -> Result<()> {
-        for unused in self.slips.check(&self.values.table, types)? {
+        for unused in self.script.slips.check(&self.script.values.table, types)? {
             let place = &self.form.place;
             let warning = format!("{place}: no atom has the type {unused}, and no rule makes it");
             self.slips.warnings.push(warning);

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use atomlane_core::{Atom, AtomTable, Error, Result, StoredAtom};
+use atomlane_core::{Atom, AtomTable, AtomType, Error, Result, StoredAtom};
 use atomlane_query::{Fixpoint, Progress, Query, Rule, RuleSet};
 use hashbrown::HashSet;
 
@@ -11,9 +11,9 @@ use super::values::Provisional;
 use super::{Form, Script};
 use crate::Answer;
 use crate::expr::{Expr, Kind};
-use crate::query::Lowered;
+use crate::query::{Guard, Lowered};
 use crate::read::TRUTH_KEY;
-use crate::roles::Operation;
+use crate::roles::{Comparison, Operation};
 
 pub(super) struct Standing {
     rules: RuleSet,
@@ -49,11 +49,33 @@ fn aggregates_atoms(link: &Expr) -> bool {
     match link.role().operation() {
         Some(Operation::IncomingOf) => true,
         Some(Operation::SizeOf) => !link.children().iter().all(Expr::is_value_of),
-        Some(Operation::Arithmetic | Operation::ElementOf | Operation::Decimate) => {
-            link.children().iter().any(|child| child.role().is_query())
-        }
+        Some(
+            Operation::Arithmetic
+            | Operation::ElementOf
+            | Operation::Decimate
+            | Operation::Comparison(_)
+            | Operation::CollectionOf
+            | Operation::LinkSignature,
+        ) => link.children().iter().any(|child| child.role().is_query()),
         _ => false,
     }
+}
+
+fn standing_rule(lowered: Lowered) -> Result<Rule> {
+    let refusal = |what: String, why: &str| {
+        Error::Unsupported(format!("{what} is not supported in a fixpoint, {why}"))
+    };
+    let parts = [&lowered.pattern].into_iter().chain(&lowered.rewrites.inlined);
+    if let Some(aggregate) = parts.flat_map(Expr::descendants).find(|part| aggregates_atoms(part)) {
+        return Err(refusal(format!("a {} of atoms", aggregate.head()), "which adds to them"));
+    }
+    lowered.on_device("that runs to a fixpoint")?;
+    let may_be_mapped = |guard: &&Guard| guard.types.contains(&AtomType::SET);
+    if let Some(guard) = lowered.rewrites.guards.iter().find(may_be_mapped) {
+        let name = lowered.scope.variables()[guard.position].name();
+        return Err(refusal(format!("a PutLink of {name}"), "unless that has the type of a node"));
+    }
+    lowered.rule.map_err(|obstacle| refusal(obstacle, "where rules only add atoms"))
 }
 
 impl Form {
@@ -71,35 +93,18 @@ impl Script {
     /// The query that a form would run, if it executes a `Meet` or a `Get`. It can then be grouped.
     pub fn query(&mut self, form: &Form) -> Result<Option<Query>> {
         let Some(link) = form.executed(Operation::Meet) else { return Ok(None) };
-        match Lowered::new(link, &mut self.evaluator(form, Trust::MemorySafe)) {
-            Ok(Lowered::Meet(query)) => Ok(Some(query)),
-            other => other.map(|_| None).map_err(|error| error.at(form.place.clone())),
-        }
+        let lowered = Lowered::new(link, &mut self.evaluator(form, Trust::MemorySafe));
+        let query = lowered.and_then(|lowered| lowered.on_device("that is grouped or built on"));
+        query.map(Some).map_err(|error| error.at(form.place.clone()))
     }
 
     /// The rule that a form would apply, if it executes a `Query` or a `Bind`. Rules can then be
     /// run together, by [`fixpoint`](atomlane_query::fixpoint).
     pub fn rule(&mut self, form: &Form) -> Result<Option<Rule>> {
         let Some(link) = form.rule() else { return Ok(None) };
-        if let Some(aggregate) = link.descendants().find(|part| aggregates_atoms(part)) {
-            let head = aggregate.head();
-            let refusal =
-                format!("a {head} of atoms is not supported in a fixpoint, which adds to them");
-            return Err(Error::Unsupported(refusal).at(form.place.clone()));
-        }
-        let rule = match Lowered::new(link, &mut self.evaluator(form, Trust::MemorySafe)) {
-            Ok(Lowered::Rule(rule)) => Ok(Some(rule.named(format!("the rule at {}", form.place)))),
-            Ok(Lowered::OnHost(rule)) => Err(Error::Unsupported(format!(
-                "a rule that makes a {} is not supported in a fixpoint, where rules only add atoms",
-                rule.cause
-            ))),
-            Ok(Lowered::Executed(..)) => Err(Error::Unsupported(
-                "a rewrite to execute is not supported in a fixpoint, where rules only add atoms"
-                    .to_owned(),
-            )),
-            other => other.map(|_| None),
-        };
-        rule.map_err(|error| error.at(form.place.clone()))
+        let lowered = Lowered::new(link, &mut self.evaluator(form, Trust::MemorySafe));
+        let rule = lowered.and_then(standing_rule).map_err(|error| error.at(form.place.clone()))?;
+        Ok(Some(rule.named(format!("the rule at {}", form.place))))
     }
 
     /// Keeps a form in force if it executes a `Query` or a `Bind`, and tells whether it does. It runs
@@ -182,6 +187,13 @@ impl Script {
         let (mut version, mut queries) = (0, 0);
         for part in form.tree.descendants() {
             queries += usize::from(part.role().is_query());
+            // What a name reads is not in the form, and an `AlphaEqual` rests on which variables are stored.
+            if matches!(
+                part.operation(),
+                Some(Operation::Defined | Operation::Comparison(Comparison::AlphaEqual))
+            ) {
+                return Ok(None);
+            }
             let key = match part.kind() {
                 _ if part.truth().is_some() => Some(&*TRUTH_KEY),
                 Kind::Atom(_) if part.is_value_of() => part.children().get(1).and_then(Expr::atom),

@@ -1,11 +1,16 @@
 //! Matching a `Rule`'s pattern against a query's rows, on the device and in the rows' order.
 
+use std::collections::BTreeSet;
+
 use atomlane_core::columns::{Column, Comparison, NONE};
+use atomlane_core::relations::FIRST_SEQUENCE;
 use atomlane_core::table_backend::Record;
-use atomlane_core::{AtomId, AtomTable, AtomType, Buffer, Columns, Result};
+use atomlane_core::{AtomId, AtomTable, AtomType, Batch, Buffer, Columns, Error, Result};
 use atomlane_query::{Pattern, Query, Term, Variable};
 
 use crate::Answer;
+use crate::answer::{MAX_HOST_ROWS, atoms_of};
+use crate::binding::Binding;
 use crate::expr::Expr;
 use crate::query::{Scope, matched_term};
 
@@ -48,7 +53,71 @@ pub(super) fn first_of(
     Ok(Some(types[places.get(found.get(0)? as usize)? as usize]))
 }
 
+/// The same atoms, of which those that globs matched have now been stored.
+fn stored(table: &AtomTable, ids: &Buffer<AtomId>) -> Result<Buffer<AtomId>> {
+    if table
+        .columns()
+        .positions_where(&ids.cast()?, Comparison::AtLeast, FIRST_SEQUENCE)?
+        .is_empty()
+    {
+        return Ok(ids.clone());
+    }
+    let (mut ids, mut batch) = (ids.to_vec()?, Batch::new());
+    let mut sequences =
+        Vec::from_iter(ids.iter_mut().filter(|id| (FIRST_SEQUENCE..NONE).contains(&id.0)));
+    let links = table.get_many(&Vec::from_iter(sequences.iter().map(|id| **id)))?;
+    let links = links.iter().map(|link| batch.atom(link)).collect::<Result<Vec<_>>>()?;
+    let added = table.add_batch(&batch)?;
+    sequences.iter_mut().zip(links).for_each(|(id, link)| **id = added.get(link).unwrap_or(**id));
+    table.device().upload(&ids)
+}
+
 impl Unpacked {
+    /// The rows of a query, under its own variables.
+    pub fn of_rows(answer: &Answer) -> Result<Self> {
+        let rows = answer.rows()?;
+        let columns = rows.columns.into_iter().map(Some).collect();
+        Ok(Self { len: rows.len, columns, sources: answer.names().to_vec() })
+    }
+
+    pub fn keep(&self, on: &Columns, rows: &Column) -> Result<Self> {
+        let thinned = |ids: &Option<_>| ids.as_ref().map(|ids| on.gather(ids, rows)).transpose();
+        let columns = self.columns.iter().map(thinned).collect::<Result<_>>()?;
+        Ok(Self { len: rows.len(), columns, sources: self.sources.clone() })
+    }
+
+    /// Each row's atoms for the variables of some trees, which are to be evaluated one row at a time.
+    pub fn on_host(
+        &self,
+        table: &AtomTable,
+        scope: &Scope,
+        trees: &[Expr],
+    ) -> Result<impl Iterator<Item = Vec<Binding>> + use<>> {
+        if self.len > MAX_HOST_ROWS {
+            return Err(Error::limit(
+                "the number of rows that are evaluated one by one",
+                MAX_HOST_ROWS,
+            ));
+        }
+        // One that is quoted must be known too, since its quote then stays.
+        let parts = trees.iter().flat_map(Expr::descendants);
+        let mut columns = Vec::new();
+        for at in BTreeSet::from_iter(parts.filter_map(|part| scope.position(part))) {
+            if let Some(ids) = &self.columns[at] {
+                columns.push((
+                    scope.nodes()[at].clone(),
+                    atoms_of(table, &ids.to_vec()?, &self.sources[at])?,
+                ));
+            }
+        }
+        Ok((0..self.len).map(move |row| {
+            columns
+                .iter()
+                .map(|(node, atoms)| (node.clone(), Expr::from_atom(&atoms[row])))
+                .collect()
+        }))
+    }
+
     /// Matches each column of an answer with the pattern in the same place.
     pub fn of(answer: &Answer, scope: &Scope, patterns: &[Expr]) -> Result<Self> {
         let (on, rows) = (answer.table.columns(), answer.rows()?);
@@ -56,17 +125,15 @@ impl Unpacked {
         let mut columns: Vec<Option<Column>> = vec![None; scope.variables().len()];
         let mut conditions = Vec::new();
         for ((pattern, ids), name) in patterns.iter().zip(&rows.columns).zip(answer.names()) {
-            let mut used: Vec<_> =
-                pattern.descendants().filter_map(|part| scope.position(part)).collect();
-            used.sort_unstable();
-            used.dedup();
+            let (used, ids) = (scope.positions_in(pattern), &stored(&answer.table, ids)?);
+            let shapes = Vec::from_iter(used.iter().filter_map(|&at| scope.shape_of(at)));
             let variables: Vec<_> =
                 used.iter().map(|&position| &scope.variables()[position]).collect();
             let found = match matched_term(scope, pattern)? {
                 Term::Variable(variable) if variable.admits_any() => vec![ids.cast()?],
                 term => {
                     let (matches, found) =
-                        Self::first_matches(&answer.table, term, &variables, ids)?;
+                        Self::first_matches(&answer.table, term, shapes, &variables, ids)?;
                     conditions.push(matches);
                     found
                 }
@@ -98,18 +165,27 @@ impl Unpacked {
     fn first_matches(
         table: &AtomTable,
         term: Term,
+        shapes: Vec<Pattern>,
         variables: &[&Variable],
         atoms: &Buffer<AtomId>,
     ) -> Result<(Column, Vec<Column>)> {
         let (query, whole) = match term {
-            Term::Variable(ref only) => (Query::new([only], term.clone())?, only.clone()),
+            Term::Variable(ref only) => {
+                (Query::new([only], Pattern::And(shapes).and(term.clone()))?, only.clone())
+            }
             _ => {
                 // Longer than any name that is taken.
                 let name =
                     variables.iter().fold("row".to_owned(), |name, taken| name + taken.name());
                 let whole = Variable::new(&name);
                 let declared = variables.iter().copied().chain([&whole]);
-                (Query::new(declared, Pattern::Identical((&whole).into(), term))?, whole)
+                (
+                    Query::new(
+                        declared,
+                        Pattern::And(shapes).and(Pattern::Identical((&whole).into(), term)),
+                    )?,
+                    whole,
+                )
             }
         };
         let on = table.columns();

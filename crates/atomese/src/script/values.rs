@@ -153,6 +153,32 @@ impl Values {
         Ok(())
     }
 
+    /// Removes some atoms, and keeps their children. If other links hold one, they go too, or else
+    /// it stays.
+    pub fn delete(&mut self, mut ids: Vec<AtomId>, is_recursive: bool) -> Result<()> {
+        ids.retain(|&id| id != AtomId::NONE);
+        ids.sort_unstable();
+        ids.dedup();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        if is_recursive {
+            ids = self.table.remove_recursively(&ids)?;
+        } else {
+            // A link's id is above its children's, so its fate is known before theirs.
+            let (holders, mut doomed) = (self.table.incoming_many(&ids)?, HashSet::new());
+            for (at, &id) in ids.iter().enumerate().rev() {
+                let is_free =
+                    holders.get(at).into_iter().flatten().all(|link| doomed.contains(link));
+                doomed.extend(is_free.then_some(id));
+            }
+            ids.retain(|id| doomed.contains(id));
+            self.table.remove(&ids)?;
+        }
+        self.forget(&ids);
+        Ok(())
+    }
+
     /// Drops what is held for some atoms that have been removed, which are sorted.
     pub fn forget(&mut self, removed: &[AtomId]) {
         self.held.retain(|(id, _), _| removed.binary_search(id).is_err());
@@ -180,7 +206,8 @@ impl Values {
     }
 
     /// The id of each atom that is stored.
-    pub fn find(&self, atoms: Vec<Atom>) -> Result<Vec<Option<AtomId>>> {
+    pub fn find(&mut self, atoms: Vec<Atom>) -> Result<Vec<Option<AtomId>>> {
+        self.store_made()?;
         let mut batch = Batch::new();
         let wanted =
             self.respelt(atoms)?.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;

@@ -8,7 +8,7 @@ use crate::Atomese;
 use crate::expr::with_stack;
 use crate::print::excerpt;
 use crate::read::{Data, Writing};
-use crate::roles::{Role, Stored};
+use crate::roles::{Role, Stored, unsupported};
 
 /// What some writings come to, if each takes effect before the next.
 #[derive(Default)]
@@ -106,6 +106,11 @@ pub(super) fn unique_links(atom: &Atom) -> Result<Vec<Atom>> {
         let (wanted, names) = match Role::of(link.atom_type()).stored {
             Stored::State => ("a key", &["Atom"][..]),
             Stored::Definition(names) => ("a name", names),
+            Stored::ActsIfClosed if !free_variables(link).is_empty() => continue,
+            Stored::Acts | Stored::ActsIfClosed => {
+                let what = format!("storing a {}, which acts as it is written,", link.atom_type());
+                return Err(unsupported(what));
+            }
             _ => continue,
         };
         let is_name = |first: &Atom| names.iter().any(|name| first.atom_type().is_a(name));

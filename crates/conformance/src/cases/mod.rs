@@ -13,6 +13,7 @@ mod checked;
 mod columns;
 mod expressions;
 mod faults;
+mod globs;
 mod groups;
 mod images;
 mod interned;
@@ -63,6 +64,7 @@ pub const ALL: &[&[Case]] = &[
     storage_model::CASES,
     queries::CASES,
     query_model::CASES,
+    globs::CASES,
     query_sizes::CASES,
     plans::CASES,
     groups::CASES,

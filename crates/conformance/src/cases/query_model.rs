@@ -75,7 +75,7 @@ fn instance(term: &Term, values: &Assignment) -> Atom {
         Term::Link(atom_type, terms) => {
             Atom::link(*atom_type, terms.iter().map(|term| instance(term, values))).unwrap()
         }
-        Term::Choice(_) | Term::Scope(..) => unreachable!("no choice or scope is generated"),
+        _ => unreachable!("no choice, wildcard or scope is generated"),
     }
 }
 

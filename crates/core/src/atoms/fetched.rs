@@ -29,7 +29,11 @@ impl Fetched {
     }
 
     /// Its atoms where `is_own` is true, and the others' between them.
-    pub(super) fn interleaved(self, other: Self, is_own: impl Iterator<Item = bool>) -> Result<Self> {
+    pub(super) fn interleaved(
+        self,
+        other: Self,
+        is_own: impl Iterator<Item = bool>,
+    ) -> Result<Self> {
         let Self(Packed { records, mut words }) = self;
         limits::check_words(words.len() + other.0.words.len())?;
         let moved = |record: Record| Record { start: record.start + words.len() as u32, ..record };

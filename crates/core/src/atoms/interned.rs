@@ -88,7 +88,9 @@ impl AtomTable {
     /// The memory that its atoms, their index and their numbers hold on its device, in bytes.
     pub fn allocated_bytes(&self) -> u64 {
         let state = self.state.lock();
-        state.backend.allocated_bytes() + state.values.allocated_bytes() + state.catalogue.sequences.allocated_bytes()
+        state.backend.allocated_bytes()
+            + state.values.allocated_bytes()
+            + state.catalogue.sequences.allocated_bytes()
     }
 
     /// The number of atoms of each type that has any, by the types' names.

@@ -45,7 +45,9 @@ impl Sequences {
         let backend = match self.0.take() {
             Some(backend) => backend,
             // SAFETY: the backend stays private. It is never indexed, so it never follows a child.
-            None => unsafe { (on.device().0.builtins.table)(on.device(), TableOptions::default()) }?,
+            None => {
+                unsafe { (on.device().0.builtins.table)(on.device(), TableOptions::default()) }?
+            }
         };
         Ok(&mut **self.0.insert(backend))
     }

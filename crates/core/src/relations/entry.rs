@@ -271,7 +271,8 @@ impl Entry {
                 is_complete: true,
             });
         }
-        let keys = keys.map(|(values, part)| on.id_set(&values, part, table.id_bound())).transpose()?;
+        let keys =
+            keys.map(|(values, part)| on.id_set(&values, part, table.id_bound())).transpose()?;
         let runs = self.below(table, at, relation)?;
         let tables =
             runs.iter().map(|run| run.rows(on, keys.as_ref())).collect::<Result<Vec<_>>>()?;

@@ -216,7 +216,11 @@ impl<'m, 'r> Matcher<'m, 'r> {
         let mut rows = rows.pop();
         rows.open.extend(children);
         let rows = left!(rows.keep(on, kept));
-        if is_unordered { self.arrange(rows, parts, parts.len()) } else { self.in_turn(rows, parts) }
+        if is_unordered {
+            self.arrange(rows, parts, parts.len())
+        } else {
+            self.in_turn(rows, parts)
+        }
     }
 
     /// Gives each outline its own one of the next so many atoms, which are in the order of their ids.
@@ -257,7 +261,13 @@ impl<'m, 'r> Matcher<'m, 'r> {
         Ok(Some(rows))
     }
 
-    fn with_globs(&mut self, rows: Partial, head: u32, is_unordered: bool, parts: &[Outline]) -> Left {
+    fn with_globs(
+        &mut self,
+        rows: Partial,
+        head: u32,
+        is_unordered: bool,
+        parts: &[Outline],
+    ) -> Left {
         let ((least, most), mut ways) = (arity_range(parts), Vec::new());
         for (arity, positions) in by_arity(self.table.backend, self.on, rows.top(), head)? {
             if (least..=most).contains(&arity)
@@ -305,7 +315,9 @@ impl<'m, 'r> Matcher<'m, 'r> {
                     }
                     let place = at.place + len;
                     let runs = &[at.runs, &[(column, at.place..place)]].concat();
-                    with_stack(|| self.split(rows.clone(), Split { place, runs, ..at }, rest, ways))?;
+                    with_stack(|| {
+                        self.split(rows.clone(), Split { place, runs, ..at }, rest, ways)
+                    })?;
                 }
                 return Ok(());
             }

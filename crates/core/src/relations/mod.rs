@@ -24,13 +24,13 @@ use std::ops::Range;
 
 pub(crate) use self::catalogue::Catalogue;
 use self::entry::Entry;
+pub use self::matcher::{MAX_ARRANGEMENTS, MAX_SPLITS};
 use self::reader::Reader;
 pub use self::readings::Readings;
 pub use self::row_set::RowSet;
 pub use self::runs::Runs;
 pub use self::sample::{Spread, Statistics};
 pub use self::scope_pattern::ScopePattern;
-pub use self::matcher::{MAX_ARRANGEMENTS, MAX_SPLITS};
 pub use self::shape::{Domain, Outline, Shape};
 pub use self::trie::Trie;
 use crate::atoms::backend::Record;
@@ -130,7 +130,10 @@ impl Transaction<'_> {
     pub fn respell(&mut self, atoms: &mut [Atom]) -> Result<()> {
         let state = &mut *self.state;
         let Catalogue { spellings, by_type, sequences, .. } = &mut state.catalogue;
-        spellings.respell(&mut Reader::new(&mut *state.backend, &state.columns, by_type, sequences), atoms)
+        spellings.respell(
+            &mut Reader::new(&mut *state.backend, &state.columns, by_type, sequences),
+            atoms,
+        )
     }
 
     /// The id of each of some atoms, however its scopes are spelt, or `NONE`. On a GPU a lookup

@@ -151,7 +151,7 @@ impl Groups {
                     terms.iter().map(|term| self.atoms(table, term)).collect::<Result<Vec<_>>>()?;
                 table.add_links(*link, &Vec::from_iter(&children))
             }
-            Term::Choice(_) | Term::Scope(..) => Err(Error::Unsupported(
+            Term::Any(_) | Term::Choice(_) | Term::Scope(..) => Err(Error::Unsupported(
                 "a Choice or a scope cannot hold a group's value".to_owned(),
             )),
         }

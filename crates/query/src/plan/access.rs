@@ -1,7 +1,7 @@
 //! From a clause to its sizes, and to its rows.
 
-use atomlane_core::{Error, Result};
 use atomlane_core::relations::{Access, AccessPath, Among, Trie};
+use atomlane_core::{Error, Result};
 
 use super::order::Sizes;
 use super::{Origin, Planner, Source};
@@ -26,7 +26,9 @@ impl Planner<'_, '_> {
     pub(super) fn source(&mut self, clause: &Clause) -> Result<Source> {
         let origin = Origin::Clause(clause.clone());
         if matches!(clause.tree, Tree::Variable(var) if self.terms.lengths[var].is_some()) {
-            return Err(Error::Unsupported("a glob that no clause matches is not supported".to_owned()));
+            return Err(Error::Unsupported(
+                "a glob that no clause matches is not supported".to_owned(),
+            ));
         }
         if clause.vars().count_ones() > 1 {
             let (relation, vars) = self.terms.relation(clause);

@@ -158,12 +158,14 @@ impl<'r> Derivation<'r> {
             Tree::Link(link, trees) => {
                 let children = trees.iter().map(|tree| self.atoms(table, tree, rows));
                 let children = children.collect::<Result<Vec<_>>>()?;
-                let is_spliced = |tree: &Tree| matches!(tree, Tree::Glob(var) if rows.vars.contains(var));
+                let is_spliced =
+                    |tree: &Tree| matches!(tree, Tree::Glob(var) if rows.vars.contains(var));
                 if trees.iter().any(is_spliced) {
                     let part = |(tree, ids): (&Tree, &Buffer<AtomId>)| {
                         ids.cast().map(if is_spliced(tree) { Part::Sequences } else { Part::Atoms })
                     };
-                    let parts = trees.iter().zip(&children).map(part).collect::<Result<Vec<_>>>()?;
+                    let parts =
+                        trees.iter().zip(&children).map(part).collect::<Result<Vec<_>>>()?;
                     return table.add_spliced(*link, &parts, rows.len)?.cast();
                 }
                 match self.is_injective(tree) {

@@ -135,7 +135,12 @@ impl Standing {
                     Tree::Constant(atom) => (from..NONE).contains(&terms.id_of(atom)),
                     Tree::Twin(_) => !table.atoms_of_types(&[AtomType::NUMBER], from)?.is_empty(),
                     _ => !table.rows_since(
-                        &terms.relation(&Clause { tree: tree.clone(), root: Some(crate::plan::WHOLE) }).0,
+                        &terms
+                            .relation(&Clause {
+                                tree: tree.clone(),
+                                root: Some(crate::plan::WHOLE),
+                            })
+                            .0,
                         from,
                     )?[0]
                         .is_empty(),

@@ -27,7 +27,9 @@ impl Template {
             Tree::Any(var) | Tree::Glob(var) => Self::Hole(None, variables[*var].types()),
             Tree::Constant(atom) => Self::of_atom(atom, false),
             // It has any arity.
-            Tree::Link(link, children) if children.iter().any(|own| matches!(own, Tree::Glob(_))) => {
+            Tree::Link(link, children)
+                if children.iter().any(|own| matches!(own, Tree::Glob(_))) =>
+            {
                 Self::Hole(None, Some(vec![*link]))
             }
             Tree::Link(link, children) => {
