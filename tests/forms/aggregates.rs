@@ -69,8 +69,7 @@ fn increments_add_up(t: &Fixture) -> Result<()> {
         ("(SizeOf (Query both sold (IncrementValue :all @rows (Number 1))))", "(FloatValue 3)"),
         ("(ValueOf :all @rows)", "(FloatValue 3)"),
     ])?;
-    assert_error(session.execute("(List done)"), &["done"]);
-    Ok(())
+    session.check(&[("(SizeOf done)", "(FloatValue 3)")])
 }
 
 fn comparisons_read_parts_of_values(t: &Fixture) -> Result<()> {

@@ -68,13 +68,13 @@ fn atoms_are_collected_and_deleted(t: &Fixture) -> Result<()> {
 fn names_stand_for_their_definitions(t: &Fixture) -> Result<()> {
     let data = r#"(Member :tin :metal) (Member :oak :wood)
         (Pipe (Name "metals") (Meet (Member $x :metal)))
-        (Define (DefinedPredicate "metallic") (Member $y :metal))
+        (Define (DefinedPredicate "metallic") (Member $x :metal))
         (Define (DefinedPredicate "is in") (Lambda (VariableList $a $b) (Present (Member $a $b))))
         (Define (DefinedSchema "tag") (Lambda $a (Inheritance $a :tagged)))"#;
     let mut session = Session::new(t, data)?;
     session.check(&[
         (r#"(Name "metals")"#, ":tin"),
-        (r#"(Meet $y (DefinedPredicate "metallic"))"#, ":tin"),
+        (r#"(Meet $x (DefinedPredicate "metallic"))"#, ":tin"),
         (r#"(Meet $x (Evaluation (DefinedPredicate "is in") (List $x :wood)))"#, ":oak"),
         (
             r#"(Put (DefinedSchema "tag") (Name "metals"))"#,

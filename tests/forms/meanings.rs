@@ -120,14 +120,15 @@ fn near_misses_are_errors(t: &Fixture) -> Result<()> {
 
 fn calls_are_not_matched_as_data(t: &Fixture) -> Result<()> {
     let mut session = Session::new(t, "(List :a)")?;
+    session.check(&[
+        ("(Meet $x (Evaluation (Present (List $y)) (List $x)))", ":a"),
+        ("(Meet $x (And (List $x) (Not (Evaluation (Present (List $y)) $x))))", ""),
+    ])?;
     session.check_refused(&[
         (r#"(Name "n")"#, "NameNode"),
         (r#"(DefinedProcedure "p")"#, "DefinedProcedureNode"),
-        ("(Meet (Evaluation (Present (List $x)) (List $x)))", "EvaluationLink of PresentLink"),
-        ("(Meet (And (List $x) $x))", "the variable $x as a condition"),
-    ])?;
-    assert_error(session.run("(List (Trigger (Plus (Number 1))))"), &["TriggerLink"]);
-    Ok(())
+        ("(Meet (And (List $x) (Plus $x)))", "PlusLink as a clause"),
+    ])
 }
 
 fn a_bit_is_a_clause(t: &Fixture) -> Result<()> {

@@ -163,14 +163,11 @@ fn what_is_unsupported_is_named(t: &Fixture) -> Result<()> {
     let doubling = "(define types (TypeChoice types types)) ".repeat(24);
     Session::new(t, &format!("(define types (Type 'Concept)) {doubling}"))?.check_refused(&[
         ("(Meet (TypedVariable $x types) (List $x))", "atoms in a query"),
-        (r#"(Meet (List (Glob "$g")))"#, "Glob"),
-        (r#"(Meet (Glob "$g") (List $x))"#, "Glob"),
-        ("(Meet (List $x (Quote $y)))", "Quote"),
         ("(Meet (And (List $x) (Always (Set $x))))", "Always"),
-        (r#"(Meet (Evaluation (GroundedPredicate "scm: f") $x))"#, "GroundedPredicate"),
-        ("(Meet (And (List $x $y) (AlphaEqual $x $y)))", "AlphaEqual"),
-        ("(Meet (TypedVariable $x (Signature (List))) (List $x))", "Signature"),
-        ("(Query (List $x) (Put $x $x))", "Put"),
+        ("(Meet (List $x (Group $x)))", "Group"),
+        ("(Meet (And (List $x) (Equal $x (Time))))", "Time"),
+        ("(Meet (TypedVariable $x (Arrow (List))) (List $x))", "Arrow"),
+        ("(Query (List $x) (Dual $x))", "Dual"),
         ("(Meet (VariableList $x $y) (List $x))", "$y"),
         ("(Meet (List $x) (Set $x))", "one pattern"),
         ("(Query (List $x))", "rewrites"),

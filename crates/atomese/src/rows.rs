@@ -15,6 +15,8 @@ use crate::{Answer, Atomese, Chunk};
 const WINDOW_CELLS: usize = 1 << 19;
 /// Atoms are rendered once, until their text is this long.
 const KEPT_BYTES: usize = 32 << 20;
+/// Links that are deeper than this are fetched whole, which is slower.
+const KEPT_LEVELS: usize = 2;
 const FLUSH_BYTES: usize = 1 << 17;
 
 /// How results are written. In CSV and JSON a node is its name, and a link is its Atomese.
@@ -91,6 +93,8 @@ struct Cells {
     known: HashMap<AtomId, u32>,
     spans: Vec<Range<usize>>,
     text: String,
+    /// The Atomese of their children, from which an ordered link's is put together.
+    below: Option<Box<Cells>>,
 }
 
 impl<W: Write> RowWriter<W> {
@@ -117,9 +121,8 @@ impl<W: Write> RowWriter<W> {
             };
             Column { prefix: format!("{prefix}{key}"), unbound }
         };
-        let (table, known) = (answer.table.clone(), HashMap::new());
         Ok(Self {
-            cells: Cells { table, format, known, spans: Vec::new(), text: String::new() },
+            cells: Cells::new(&answer.table, format, KEPT_LEVELS),
             columns: names.iter().enumerate().map(column).collect(),
             row_end,
             pending: Vec::new(),
@@ -174,7 +177,15 @@ impl<W: Write> RowWriter<W> {
 }
 
 impl Cells {
+    fn new(table: &AtomTable, format: Format, levels: usize) -> Self {
+        let below =
+            levels.checked_sub(1).map(|rest| Self::new(table, Format::Atomese, rest).into());
+        let (known, spans, text) = Default::default();
+        Self { table: table.clone(), format, known, spans, text, below }
+    }
+
     fn forget_if_full(&mut self) {
+        self.below.iter_mut().for_each(|below| below.forget_if_full());
         if self.text.len() + size_of_val(&self.spans[..]) > KEPT_BYTES {
             self.known.clear();
             self.spans.clear();
@@ -199,16 +210,35 @@ impl Cells {
         let positions = ids.into_iter().map(position).collect();
 
         let fetched = self.table.fetch(&fresh)?;
-        let links = fresh.iter().zip(fetched.iter());
-        let links = links.filter(|(_, atom)| matches!(atom, StoredAtom::Link(..)));
-        let mut links =
-            self.table.get_many(&links.map(|(id, _)| *id).collect::<Vec<_>>())?.into_iter();
+        // An unordered link's children are printed in the order of their content.
+        let has_below = self.below.is_some();
+        let is_joined = |link: AtomType| has_below && !link.is_unordered();
+        let (mut children, mut whole, mut link_text) = (Vec::new(), Vec::new(), String::new());
+        for (id, atom) in fresh.iter().zip(fetched.iter()) {
+            match atom {
+                StoredAtom::Link(link, own) if is_joined(link) => children.extend_from_slice(own),
+                StoredAtom::Link(..) => whole.push(*id),
+                StoredAtom::Node(..) => {}
+            }
+        }
+        let children = self.below.as_mut().map(|below| below.render(children)).transpose()?;
+        let (mut children, mut whole) =
+            (children.into_iter().flatten(), self.table.get_many(&whole)?.into_iter());
         for atom in fetched.iter() {
             let start = self.text.len();
-            match atom {
-                StoredAtom::Node(atom_type, name) => self.push_node(atom_type, name),
-                StoredAtom::Link(..) => {
-                    let link = links.next().expect("each link was fetched whole");
+            match (atom, &self.below) {
+                (StoredAtom::Node(atom_type, name), _) => self.push_node(atom_type, name),
+                (StoredAtom::Link(link, own), Some(below)) if is_joined(link) => {
+                    link_text.clear();
+                    link_text.extend(["(", link.name()]);
+                    for child in children.by_ref().take(own.len()) {
+                        link_text.extend([" ", &below.text[below.spans[child as usize].clone()]]);
+                    }
+                    link_text.push(')');
+                    self.format.escape(&link_text, &mut self.text);
+                }
+                (StoredAtom::Link(..), _) => {
+                    let link = whole.next().expect("each such link was fetched whole");
                     self.format.escape(&Atomese(&link).to_string(), &mut self.text);
                 }
             }

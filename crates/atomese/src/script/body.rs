@@ -410,9 +410,9 @@ impl<'a> Body<'a> {
 
 /// Whether executing a link may change something, or give another result next time.
 fn has_effect(link: &Expr) -> bool {
-    use Operation::{Call, Defined, Delete, Put, Query, Trigger};
+    use Operation::{Call, Defined, Delete, Put, Trigger};
     link.is_assignment()
-        || matches!(link.operation(), Some(Call | Defined | Delete { .. } | Put | Query | Trigger))
+        || matches!(link.operation(), Some(Call | Defined | Delete { .. } | Put | Trigger))
 }
 
 fn has_effects(tree: &Expr) -> bool {

@@ -45,15 +45,13 @@ fn every_type_is_data_or_acts_or_is_refused_by_name() {
             }
             printed
         };
-        let stored = outcome(closed.clone());
-        assert_eq!(
-            stored.is_err(),
-            known.is_a("DeleteLink") || known.is_a("TriggerLink"),
-            "{known}"
-        );
-        if stored.is_err() {
+        // These act as they are written.
+        if known.is_a("DeleteLink") || known.is_a("TriggerLink") {
+            let held = outcome(format!("(List {closed})"));
+            assert!(held.is_err(), "a link holds a {known}");
             continue;
         }
+        assert!(outcome(closed.clone()).is_ok(), "storing a {known}");
         let itself = Ok(format!("{}\n", Atomese(&script().parse_atom(&closed).unwrap())));
         let executed = outcome(format!("(cog-execute! {closed})"));
         let found = outcome(format!(
