@@ -1,7 +1,7 @@
 //! Sizes, elements, increments and sums, on their own, in rewrites and in comparisons.
 
 use atomlane::Result;
-use atomlane_conformance::{Case, Fixture, assert_error, cases};
+use atomlane_conformance::{Case, Fixture, cases};
 
 use crate::Session;
 

@@ -49,12 +49,7 @@ pub(crate) struct Quotation {
 }
 
 impl Quotation {
-    /// Whether a variable here is only a node.
-    pub fn hides_variables(self) -> bool {
-        self.level > 0
-    }
-
-    /// Whether a link here is only data.
+    /// Whether an atom here is only data.
     pub fn hides_meaning(self) -> bool {
         self.level > 0 || self.is_local
     }

@@ -178,7 +178,13 @@ fn random_globs_and_wildcards_match_a_backtracking_matcher(t: &Fixture) -> Resul
         }
         assert_eq!(table.len(), atoms.len(), "asking adds no atom");
         if let Some((query, wanted)) = last {
-            let rewrite = Term::link(AtomType::EDGE, query.variables());
+            // What a glob takes of an unordered link has no order.
+            let has_no_order = wanted
+                .iter()
+                .flat_map(Way::values)
+                .any(|own| own.atom_type() == AtomType::UNORDERED);
+            let link = if has_no_order { AtomType::SIMILARITY } else { AtomType::EDGE };
+            let rewrite = Term::link(link, query.variables());
             let made = BTreeSet::from_iter(wanted.iter().map(|way| instances(&rewrite, way)));
             let rows = Rule::new(query, [rewrite])?.apply(&table)?;
             assert!(atoms_in(&table, &rows)? == Vec::from_iter(made));
