@@ -99,7 +99,7 @@ fn procedures_are_called_on_the_joined_rows(t: &Fixture) -> Result<()> {
     session.script.set_procedures(|script, name, args| {
         let site = Site::new(Place { file: String::new(), line: 1, column: 1 }, ".".as_ref());
         let argument = args[0].atom().and_then(Atom::name).unwrap();
-        let seen = Embedding::new(script, &site).node(&Atom::node(AtomType::ITEM, argument)?)?;
+        let seen = Embedding::new(script, &site).node(Atom::node(AtomType::ITEM, argument)?)?;
         Ok(if name == "short?" {
             Datum::from(Value::Bool(vec![argument.len() == 3]))
         } else {

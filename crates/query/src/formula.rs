@@ -97,12 +97,8 @@ impl Tree {
     fn link(atom_type: AtomType, children: Vec<Self>) -> Result<Self> {
         let constant =
             |child: &Self| if let Self::Constant(atom) = child { Some(atom.clone()) } else { None };
-        let is_glob = |child: &&Self| matches!(child, Self::Glob(_));
         match children.iter().map(constant).collect::<Option<Vec<_>>>() {
             Some(atoms) => Atom::link(atom_type, atoms).map(Self::Constant),
-            None if atom_type.is_unordered() && children.iter().filter(is_glob).count() > 1 => {
-                Err(Error::Unsupported(format!("two globs in one {atom_type} are not supported")))
-            }
             None if atom_type.is_link() => Ok(Self::Link(atom_type, children)),
             None => Err(Error::Invalid(format!("{atom_type} is not a link type"))),
         }
@@ -129,6 +125,21 @@ impl Tree {
 
     pub fn has_glob(&self) -> bool {
         self.has(|part| matches!(part, Self::Glob(_)))
+    }
+
+    /// Nothing says how two globs would share the children of an unordered link.
+    fn matchable(self) -> Result<Self> {
+        let has_two_globs = |part: &Self| {
+            let Self::Link(link, children) = part else { return false };
+            link.is_unordered()
+                && children.iter().filter(|own| matches!(own, Self::Glob(_))).count() > 1
+        };
+        match self.has(has_two_globs) {
+            true => Err(Error::Unsupported(
+                "matching two globs in one unordered link is not supported".to_owned(),
+            )),
+            false => Ok(self),
+        }
     }
 
     /// Makes its first wildcard a variable, and tells whether it had one.
@@ -206,7 +217,11 @@ impl Lowering {
         }
     }
 
-    /// The same inside a link, where a glob may be.
+    fn matched(&mut self, term: &Term, depth: usize) -> Result<Vec<Tree>> {
+        self.trees(term, depth)?.into_iter().map(Tree::matchable).collect()
+    }
+
+    /// The trees of a term inside a link, where a glob may be.
     fn children(&mut self, term: &Term, depth: usize) -> Result<Vec<Tree>> {
         let below = self.enter(depth)?;
         match term {
@@ -263,11 +278,11 @@ impl Lowering {
             Pattern::And(patterns) => each(patterns).map(Formula::And),
             Pattern::Or(patterns) => each(patterns).map(Formula::Or),
             Pattern::Present(term) => {
-                Ok(any_of(self.trees(term, below)?.into_iter().map(present).collect()))
+                Ok(any_of(self.matched(term, below)?.into_iter().map(present).collect()))
             }
             Pattern::Identical(a, b) | Pattern::Equal(a, b) => {
                 let mut ways = Vec::new();
-                for pair in product([a, b].into_iter().map(|term| self.trees(term, below)))? {
+                for pair in product([a, b].into_iter().map(|term| self.matched(term, below)))? {
                     ways.push(identical(&pair[0], &pair[1])?);
                     if let Pattern::Equal(..) = pattern {
                         ways.extend(self.twins(&pair[0], &pair[1]));
@@ -284,7 +299,7 @@ impl Lowering {
                         Reading::ClassOf(term, value) => (term, Numbers::ClassOf(value.clone())),
                         Reading::Listed(term, listing) => (term, Numbers::Listed(listing.clone())),
                     };
-                    Ok(Input { tree: self.only_tree(term, below)?, numbers })
+                    Ok(Input { tree: self.only_tree(term, below)?.matchable()?, numbers })
                 });
                 Ok(Formula::Test(test.clone(), inputs.collect::<Result<_>>()?))
             }

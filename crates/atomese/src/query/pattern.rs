@@ -269,6 +269,9 @@ impl<'a> Lowering<'a> {
         let Some(atom_type) = tree.atom_type() else {
             return Err(unsupported(&format!("{} where an atom belongs", tree.head())));
         };
+        if is_live && tree.role().matched == Matched::Quotation && tree.children().len() != 1 {
+            return Err(Error::Invalid(format!("{atom_type} takes one operand")));
+        }
         let (below, is_mark) = quotation.below(tree);
         if let (true, [only]) = (is_mark, tree.children()) {
             // A rewrite keeps the quote around a variable, which could otherwise be captured.

@@ -2,6 +2,7 @@
 
 use atomlane_core::{Atom, AtomType, Error, Result, Value};
 
+use super::Datum;
 use super::evaluate::Evaluator;
 use super::item::Item;
 use crate::expr::{Expr, Kind};
@@ -19,13 +20,13 @@ impl Evaluator<'_> {
         if self.is_listing {
             return Ok(());
         }
-        self.values.make(tree)?;
+        self.values.make(&Datum::of(Item::Tree(tree.clone())))?;
         for part in tree.descendants().filter(|part| part.has_pending_values()) {
             let holder = part.atom().ok_or_else(|| cannot_store(part))?;
             for (key, value) in part.values().iter().cloned() {
                 match value {
                     Some(value) if !part.is_special() && self.values.known_id(holder).is_none() => {
-                        self.values.make_with_value(part, key, value)?;
+                        self.values.make_with_value(&holder.clone().into(), key, value)?;
                     }
                     value => self.values.set(holder, key, value.map(Item::Value))?,
                 }
