@@ -12,6 +12,7 @@ mod cpu_kernels;
 mod fused;
 mod gene_data;
 mod genes;
+mod globs;
 mod graph;
 mod harness;
 mod index;
@@ -61,6 +62,7 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("analyses", analyses::analyses),
     ("cosine", analyses::cosine),
     ("joins", joins::paths_and_triangles),
+    ("globs", globs::lists),
     ("rules", rules::rules),
     ("scheme", scheme::loops),
     ("scale", scale::scale),

@@ -48,6 +48,9 @@ fn check(rewrite: &Expr) -> Result<()> {
     if rewrite.role().executed == Executed::Refused {
         return Err(unsupported(&format!("executing {} in a rewrite", rewrite.describe())));
     }
+    if rewrite.operation() == Some(Operation::Unexecuted) && rewrite.children().len() != 1 {
+        return Err(Error::Invalid(format!("{} takes one operand", rewrite.head())));
+    }
     if !is_built(rewrite) && values.peek().is_some() {
         return Err(unsupported(&format!("a value written in a {}", rewrite.head())));
     }
