@@ -42,13 +42,10 @@ impl Sequences {
     }
 
     fn backend(&mut self, on: &Columns) -> Result<&mut dyn AtomTableBackend> {
-        let backend = match self.0.take() {
-            Some(backend) => backend,
-            // SAFETY: the backend stays private. It is never indexed, so it never follows a child.
-            None => {
-                unsafe { (on.device().0.builtins.table)(on.device(), TableOptions::default()) }?
-            }
-        };
+        let (device, options) = (on.device(), TableOptions::default());
+        // SAFETY: the backend stays private. It is never indexed, so it never follows a child.
+        let make = || unsafe { (device.0.builtins.table)(device, options) };
+        let backend = self.0.take().map_or_else(make, Ok)?;
         Ok(&mut **self.0.insert(backend))
     }
 
