@@ -41,6 +41,11 @@ fn atoms_and_values_act_as_opencogs() {
 }
 
 #[test]
+fn grounded_nodes_call_back() {
+    DEVICES.iter().for_each(|device| assert_passes(&Folder::with(SCRIPTS), "grounded.scm", device));
+}
+
+#[test]
 fn scripts_for_opencl_node_run() {
     for device in ["opencl://", "cpu://"] {
         let (folder, tmp) = (Folder::with(&[]), Folder::with(&[]));
@@ -53,6 +58,10 @@ fn scripts_for_opencl_node_run() {
         assert_eq!(
             print("accumulate.scm"),
             "(OpenclFloatValue 0 0 0)\n(OpenclFloatValue 102 204 51)\n"
+        );
+        assert_eq!(
+            print("dot-product.scm"),
+            "(LinkValue\n  (FloatValue 1 2 3)\n  (FloatValue 4 5 6))\n(FloatValue 5 7 9)\n(FloatValue 32)\n"
         );
         assert_passes(&folder, "unit-test.scm", device);
         assert_passes(&tmp, folder.0.path().join("unit-test.scm").to_str().unwrap(), device);
@@ -120,6 +129,9 @@ fn other_commands_point_here() {
             "`atomlane scheme`",
         );
     }
+    let grounded = r#"(cog-execute! (Evaluation (GroundedPredicate "scm: f") (List)))"#;
+    let incoming = ["incoming", "p.scm", "--atom", "(List)"];
+    Folder::with(&[("p.scm", grounded)]).assert_fails(&incoming, 1, "`atomlane scheme`");
 }
 
 #[test]

@@ -15,8 +15,9 @@ use crate::procedures::PROCEDURES;
 use crate::scm::Scm;
 use crate::{interrupt, object, session};
 
-/// Calls back into Scheme may nest until they have taken this much of the stack.
-const MOST_NESTED_BYTES: usize = 16 << 20;
+/// Calls back into Scheme may nest until they have taken this much of the stack. It is less than
+/// the depth at which `main.scm` has Guile throw.
+const MOST_NESTED_BYTES: usize = 48 << 20;
 
 thread_local! {
     /// A pair of the next call back into Scheme, and the thunk that makes it.
@@ -34,7 +35,7 @@ pub unsafe fn install(script: &mut Script) {
     STACK_START.set(stack_position());
     // SAFETY: the name is static, and the function takes two arguments.
     unsafe { (guile().scm_c_define_gsubr)(c"%atomlane".as_ptr(), 2, 0, 0, primitive as *const _) };
-    let _ = (script, call_back);
+    script.set_procedures(call_back);
 }
 
 #[inline(never)]
@@ -118,14 +119,15 @@ pub unsafe fn behind_barrier(function: *const c_void, argument: *const c_void) -
 }
 
 /// Calls the procedure that a grounded node names.
-fn call_back(script: &mut Script, name: &str, args: Vec<Datum>) -> Result<Datum> {
-    if STACK_START.get().abs_diff(stack_position()) > MOST_NESTED_BYTES {
+fn call_back(script: &mut Script, name: &str, args: &[Datum]) -> Result<Datum> {
+    // This also refuses any other stack that a deep recursion has moved to.
+    if STACK_START.get().wrapping_sub(stack_position()) > MOST_NESTED_BYTES {
         let what = format!("in `{name}`, the stack in bytes of nested calls into Scheme");
         return Err(Error::limit(what, MOST_NESTED_BYTES));
     }
     let mailbox = MAILBOX.get();
     let (_, thunk) = mailbox.as_pair().expect("only Scheme executes forms, and it has started");
-    let request = Scm::symbol(name).cons(Scm::list(args));
+    let request = Scm::symbol(name).cons(Scm::list(args.iter().cloned()));
     // SAFETY: the mailbox is a pair, and `scm_call_0` takes a thunk.
     let reply = session::lend(script, || unsafe {
         (guile().scm_set_car_x)(mailbox, request);

@@ -38,7 +38,7 @@ pub unsafe fn run(mut script: Script, program: Program) -> Result<u8> {
     let (file, folder) = match &program {
         Program::Script { path, args } => {
             let file = path.to_string_lossy().into_owned();
-            COMMAND_LINE.set([&[file.clone()], &args[..]].concat());
+            COMMAND_LINE.set([std::slice::from_ref(&file), args].concat());
             let folder = std::path::absolute(path).map_err(|cause| Error::io(path, cause))?;
             let folder = folder.parent().unwrap_or(&folder).to_owned();
             (if path == "-" { "<stdin>".to_owned() } else { file }, folder)
