@@ -41,6 +41,15 @@
 (check (list (cog-link 'MemberLink oak (Concept "gone")) (cog-node 'ConceptNode "gone"))
        (list #f (Concept "gone")))
 
+;; What executing gives
+(State (Anchor "light") (Concept "green"))
+(define colours (Meet (TypedVariable x (Type 'Concept)) (State (Anchor "light") x)))
+(Pipe (Name "colours") colours)
+(Define (DefinedProcedure "sum") (Query (TypedVariable x (Type 'Concept)) (State (Anchor "light") x) (SizeOf x)))
+(check (cog-execute! (Name "colours")) (UnisetValue (Concept "green")))
+(check (cog-execute! (DefinedProcedure "sum")) (UnisetValue (FloatValue 1)))
+(check (cog-execute! (Satisfaction (TypedVariable x (Type 'Concept)) (State (Anchor "light") x))) (BoolValue #t))
+
 ;; More atoms and values than wait on the host at once, with a query among them
 (define (leaf n) (Item (number->string n)))
 (define leaves (Meet (TypedVariable x (Type 'Item)) (Member x oak)))

@@ -19,10 +19,14 @@ use crate::{interrupt, object, session};
 /// the depth at which `main.scm` has Guile throw.
 const MOST_NESTED_BYTES: usize = 48 << 20;
 
+/// Guile takes cubic time to pass an exception out through nested handlers.
+const MOST_NESTED_CALLS: usize = 256;
+
 thread_local! {
     /// A pair of the next call back into Scheme, and the thunk that makes it.
     static MAILBOX: Cell<Scm> = const { Cell::new(Scm::FALSE) };
     static STACK_START: Cell<usize> = const { Cell::new(0) };
+    static NESTED_CALLS: Cell<usize> = const { Cell::new(0) };
     static TYPES: RefCell<Vec<NamedType>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -125,14 +129,20 @@ fn call_back(script: &mut Script, name: &str, args: &[Datum]) -> Result<Datum> {
         let what = format!("in `{name}`, the stack in bytes of nested calls into Scheme");
         return Err(Error::limit(what, MOST_NESTED_BYTES));
     }
+    if NESTED_CALLS.get() == MOST_NESTED_CALLS {
+        let what = format!("in `{name}`, the nesting depth of calls into Scheme");
+        return Err(Error::limit(what, MOST_NESTED_CALLS));
+    }
     let mailbox = MAILBOX.get();
     let (_, thunk) = mailbox.as_pair().expect("only Scheme executes forms, and it has started");
     let request = Scm::symbol(name).cons(Scm::list(args.iter().cloned()));
+    NESTED_CALLS.set(NESTED_CALLS.get() + 1);
     // SAFETY: the mailbox is a pair, and `scm_call_0` takes a thunk.
     let reply = session::lend(script, || unsafe {
         (guile().scm_set_car_x)(mailbox, request);
         behind_barrier(guile().scm_call_0 as *const _, thunk.0)
     });
+    NESTED_CALLS.set(NESTED_CALLS.get() - 1);
     match reply.map(|reply| (reply.as_pair(), reply.as_string())) {
         Some((Some((result, _)), _)) => Ok(match result.as_bool() {
             Some(truth) => Value::Bool(vec![truth]).into(),

@@ -12,7 +12,7 @@ use super::node::Trust;
 use super::{Form, Script};
 use crate::Input;
 use crate::expr::{Expr, Kind, Size, is_stream};
-use crate::roles::{Role, Stored};
+use crate::roles::{Operation, Role, Stored};
 
 /// Where calls come from.
 #[derive(Clone)]
@@ -110,7 +110,7 @@ impl<'a> Embedding<'a> {
     /// Executes an atom. A query gives a `UnisetValue` of its rows.
     pub fn execute(&mut self, atom: &Datum) -> Result<Datum> {
         let tree = atom.tree()?;
-        let is_query = tree.role().is_query();
+        let is_query = tree.role().is_query() || tree.operation() == Some(Operation::Defined);
         let item = self.call(Kind::Execute, vec![tree])?;
         let is_of_query = is_query && matches!(item, Item::Rows(_) | Item::NumberRows(_));
         // A tree is a part of what was executed, so it is stored already.
