@@ -50,6 +50,13 @@
 (check (cog-execute! (DefinedProcedure "sum")) (UnisetValue (FloatValue 1)))
 (check (cog-execute! (Satisfaction (TypedVariable x (Type 'Concept)) (State (Anchor "light") x))) (BoolValue #t))
 
+(Edge (Item "from") (Item "to"))
+(check (rows (Meet (And (Edge (Variable "$z") (Item "to")) (Edge (Item "from") (Variable "$a")))))
+       (list (LinkValue (Item "from") (Item "to"))))
+(GreaterThan (Number 3) (Number 5))
+(check (rows (Meet x (Quote (GreaterThan (Unquote x) (Number 5))))) (list (Number 3)))
+(check-throws C++-EXCEPTION "never hold" (Exclusive oak key oak))
+
 ;; More atoms and values than wait on the host at once, with a query among them
 (define (leaf n) (Item (number->string n)))
 (define leaves (Meet (TypedVariable x (Type 'Item)) (Member x oak)))

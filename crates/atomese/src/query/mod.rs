@@ -176,7 +176,7 @@ impl Lowered {
         context: &mut dyn Context,
     ) -> Result<Self> {
         let pattern = Inliner::new(context).clause(pattern)?;
-        let scope = Scope::new(declaration, &pattern, context)?.without_self_matches();
+        let scope = Scope::new(declaration, &pattern, context)?.without_self_matches(&pattern);
         Self::in_scope(scope, pattern, rewrites, context)
     }
 

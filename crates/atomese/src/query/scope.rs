@@ -50,9 +50,15 @@ impl Scope {
     }
 
     /// Keeps its variables from being bound to their own names, so that a stored copy of a clause
-    /// does not match that clause.
-    pub fn without_self_matches(mut self) -> Self {
-        let names: Arc<[Atom]> = self.nodes.clone().into();
+    /// does not match that clause. Inside a `Quote`, such a copy has an `Unquote` around each.
+    pub fn without_self_matches(mut self, pattern: &Expr) -> Self {
+        let is_unquoted = |part: &&Expr| {
+            matches!(part.children(), [only] if self.position(only).is_some())
+                && part.head() == "UnquoteLink"
+        };
+        let parts = pattern.descendants().take(super::MOST_ATOMS);
+        let unquoted = parts.filter(is_unquoted).filter_map(Expr::atom);
+        let names: Arc<[Atom]> = self.nodes.iter().chain(unquoted).cloned().collect();
         self.variables = self.variables.into_iter().map(|own| own.except(names.clone())).collect();
         self
     }

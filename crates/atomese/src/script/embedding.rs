@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use atomlane_core::scopes::{free_variables, is_scope};
+use atomlane_core::scopes::{free_variables, is_scope, parts};
 use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Error, Place, Result, Value};
 
 use super::datum::Datum;
@@ -12,6 +12,7 @@ use super::node::Trust;
 use super::{Form, Script};
 use crate::Input;
 use crate::expr::{Expr, Kind, Size, is_stream};
+use crate::query::check_constants;
 use crate::roles::{Operation, Role, Stored};
 
 /// Where calls come from.
@@ -80,12 +81,24 @@ impl<'a> Embedding<'a> {
     /// Stores a link, unless it holds values. A `Trigger` gives its result instead, and a `Delete`
     /// with no variables acts and gives nothing.
     pub fn link(&mut self, link: AtomType, children: &[Datum]) -> Result<Option<Datum>> {
-        if Role::of(link).stored == Stored::Data && children.iter().all(Datum::is_plain) {
+        let role = Role::of(link);
+        let is_variable =
+            |part: &Atom| matches!(part.atom_type(), AtomType::VARIABLE | AtomType::GLOB);
+        // The order in which a pattern was written gives that of its rows' columns.
+        let has_variable =
+            |child: &Datum| child.atom().into_iter().flat_map(parts).any(is_variable);
+        let keeps_order =
+            link.is_unordered() && (role != Role::DATA || children.iter().any(has_variable));
+        let is_atom = |child: &Datum| child.is_plain() && !matches!(child.0.item, Item::Tree(_));
+        if role.stored == Stored::Data && !keeps_order && children.iter().all(is_atom) {
             return self.script.values.make_link(link, children).map(Some);
         }
         let trees = children.iter().map(Datum::tree).collect::<Result<_>>()?;
         let tree = Expr::new(Kind::Atom(link), trees)?;
-        match (tree.role().stored, tree.atom(), children) {
+        if let Some(Operation::Comparison(_)) = role.operation() {
+            check_constants(&tree)?;
+        }
+        match (role.stored, tree.atom(), children) {
             (Stored::Acts, _, [only]) => self.execute(only).map(Some),
             (Stored::Acts, ..) => Err(Error::Invalid(format!("{link} takes one atom"))),
             (Stored::ActsIfClosed, Some(atom), _) if free_variables(atom).is_empty() => {
