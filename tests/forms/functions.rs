@@ -152,6 +152,14 @@ fn recursion_ends_or_is_an_error(t: &Fixture) -> Result<()> {
         (r#"(Query (Edge $f $n) (ExecutionOutput (DefinedSchema "sum") $n))"#, r#"(NumberNode "10"), (NumberNode "21")"#),
         (r#"(Query (And (Edge $f $n) (Equal (ExecutionOutput (DefinedSchema "sum") $n) (Number 21))) $f)"#, ":plums"),
     ])?;
+    session.run(r#"(Inheritance :a :b) (Inheritance :b :c) (Inheritance :c :d) (Inheritance :d :e)
+        (Define (DefinedPredicate "under") (Lambda (VariableList $a $b) (Or (Present (Inheritance $a $b))
+            (Satisfaction $m (And (Inheritance $a $m) (Evaluation (DefinedPredicate "under") (List $m $b)))))))"#)?;
+    let under = r#"(Evaluation (DefinedPredicate "under") (List $x :d))"#;
+    session.check(&[
+        (&format!("(Meet (TypedVariable $x (Type 'Concept)) {under})"), ":a, :b, :c"),
+        (&format!("(Meet (TypedVariable $x (Type 'Concept)) (And (Inheritance :c $x) (Absent (And {under}))))"), ":d"),
+    ])?;
     session.check_refused(&[
         (r#"(ExecutionOutput (DefinedSchema "loop") :a)"#, "nesting depth"),
         (r#"(Name "echo")"#, "nesting depth"),

@@ -88,7 +88,10 @@ impl Evaluator<'_> {
             (Matched::Condition(Condition::All), _) if open.is_empty() => {
                 any_is(this, false).map(|any| !any)
             }
-            (Matched::Condition(Condition::Not), [only]) if tree.head() == "NotLink" => {
+            (Matched::Condition(Condition::Not), [only])
+                if tree.head() == "NotLink"
+                    || !matches!(only.role().matched, Matched::Data | Matched::Literal) =>
+            {
                 this.satisfied(only, scope, row).map(|holds| !holds)
             }
             _ if open.is_empty() && scope.position(tree).is_some() => {
@@ -97,7 +100,10 @@ impl Evaluator<'_> {
             (
                 Matched::Literal
                 | Matched::Condition(
-                    Condition::Comparison(_) | Condition::FirstBit | Condition::Constant(_),
+                    Condition::Comparison(_)
+                    | Condition::Exists
+                    | Condition::FirstBit
+                    | Condition::Constant(_),
                 ),
                 _,
             ) if open.is_empty() => this.clause_holds(&substitute(tree, row)?),
