@@ -7,7 +7,8 @@ use crate::Session;
 
 pub const CASES: &[Case] = cases! {
     |info| info.f64 => elements_are_counted_and_picked, rewrites_are_executed, increments_add_up,
-        comparisons_read_parts_of_values, truth_values_have_their_parts;
+        comparisons_read_parts_of_values, truth_values_have_their_parts,
+        vectors_and_totals_stay_on_the_device;
 };
 
 const SALES: &str = "(define sold (Edge $shop $item)) (define both (VariableList $shop $item))
@@ -90,4 +91,67 @@ fn truth_values_have_their_parts(t: &Fixture) -> Result<()> {
         ("(Query (Member $x :bag) (ConfidenceOf (Member $x :bag)))", "(FloatValue 0), (FloatValue 0.5)"),
         ("(Meet (And (Member $x :bag) (GreaterThan (StrengthOf (Member $x :bag)) (Number 0.5))))", ":b"),
     ])
+}
+
+/// Each body is run for all rows at once, and again behind a test that needs the host.
+fn vectors_and_totals_stay_on_the_device(t: &Fixture) -> Result<()> {
+    let data = |rows: usize| {
+        let row = |at: usize| {
+            let (link, vector) = (
+                format!("(Edge :n{at} :g{})", at % 7),
+                format!("(FloatValue {} 2 -{})", at % 5, at % 3),
+            );
+            format!(
+                "(Edge :n{at} :g{} (stv 0.{} 0.5)) (cog-set-value! {link} @v {vector})",
+                at % 7,
+                at % 9
+            )
+        };
+        format!(
+            "{} (Edge :bare :g0) (cog-set-value! (Edge :bare :g0) @v (FloatValue 1 1 1))",
+            Vec::from_iter((0..rows).map(row)).join(" ")
+        )
+    };
+    let [mut by_row, mut in_bulk] = [Session::new(t, &data(30))?, Session::new(t, &data(30))?];
+    let mut large = Session::alone(t, &data(5000))?;
+    let device = large.script.table().device().clone();
+    large.execute("(SizeOf (Meet (And (Edge $x $g) (GreaterThan (ValueOf (Edge $x $g) @v) (StrengthOf $x)))))")?;
+    device.set_profiling(true);
+    let (v, rows) = ("(FloatValueOf (Edge $x $g) @v)", "(Meet (Edge $x $g))");
+    let filter = |body: &str| format!("(Filter (Rule (List $x $g) {body}) {rows})");
+    for body in [
+        format!("(Divide {v} (Accumulate (Times {v} {v} (FloatValue 1 2 3))))"),
+        format!(
+            "(SetValue $x @w (Plus {v} (FloatValueOf $g @none (FloatValue 7 8 9)) (Number 1)))"
+        ),
+        format!("(IncrementValue $g @total {v})"),
+        format!("(IncrementValue $g @total (Times {v} (ElementOf (Number 2) {v})))"),
+        format!("(IncrementValue :all @n (Plus (SizeOf $x) (SizeOf {v})))"),
+        "(Plus (StrengthOf (Edge $x $g)) (CountOf (Edge $x $g)))".to_owned(),
+    ] {
+        let wanted = by_row.execute(&filter(&format!("(Cond (Present $x) {body})")))?;
+        assert_eq!(in_bulk.execute(&filter(&body))?, wanted, "of {body}");
+        large.execute(&format!("(SizeOf {})", filter(&body)))?;
+        let profile = device.take_profile()?;
+        assert!(profile.downloaded < 5000, "of {body}: {profile}");
+    }
+    for test in [
+        format!("(ElementOf (Number 2) {v})"),
+        "(ConfidenceOf (Edge $x $g))".to_owned(),
+        "(SizeOf $x)".to_owned(),
+    ] {
+        large.execute(&format!(
+            "(SizeOf (Meet (And (Edge $x $g) (GreaterThan {test} (Number 0)))))"
+        ))?;
+        let profile = device.take_profile()?;
+        assert!(profile.downloaded < 5000, "of {test}: {profile}");
+    }
+    // These lengths differ, so each row is padded on its own.
+    in_bulk.check(&[(
+        &format!(
+            "(SizeOf (ElementOf (Number 0) {}))",
+            filter(&format!("(Plus {v} (FloatValue 1 1 1 1))"))
+        ),
+        "(FloatValue 4)",
+    )])
 }

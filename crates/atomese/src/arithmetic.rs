@@ -2,6 +2,7 @@
 
 use atomlane_core::arithmetic::{Binary, Unary};
 use atomlane_core::{Error, Result};
+use atomlane_expr::{repeat, row_sums};
 
 use crate::expr::{Expr, with_stack};
 use crate::roles::Operation;
@@ -16,16 +17,48 @@ pub(crate) struct Operand {
     pub formula: Formula,
     /// `None` for a number that stands at every position.
     pub len: Option<usize>,
+    pub rows: Rows,
+}
+
+/// How many vectors a formula gives.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rows {
+    One,
+    /// One for each row, end to end.
+    Each,
+    /// Some would have to be padded or cut, so the formula is of no use.
+    Unequal,
 }
 
 impl Operand {
+    pub fn vector(formula: impl Into<Formula>, len: usize) -> Self {
+        Self { formula: formula.into(), len: Some(len), rows: Rows::One }
+    }
+
     /// A number for each row. Each is a vector of its own, so no rule of lengths applies to it.
     pub fn per_row(formula: impl Into<Formula>) -> Self {
-        Self { formula: formula.into(), len: None }
+        Self { formula: formula.into(), len: None, rows: Rows::One }
+    }
+
+    /// A vector for each row, beside which [`per_row`](Self::per_row) takes only constants.
+    pub fn rows(formula: impl Into<Formula>, width: usize) -> Self {
+        Self { formula: formula.into(), len: Some(width), rows: Rows::Each }
     }
 
     fn is_single(&self) -> bool {
         self.len.is_none_or(|len| len == 1)
+    }
+
+    fn zip_rows(self, function: Binary, other: Self, broadcasts: bool) -> Self {
+        let width = self.len.max(other.len).unwrap_or(1);
+        let fits = |own: &Self| own.len.unwrap_or(1) == width || broadcasts && own.is_single();
+        let rows =
+            if fits(&self) && fits(&other) { self.rows.max(other.rows) } else { Rows::Unequal };
+        let spread = |own: Self| match own.len {
+            Some(1) if width > 1 => repeat(own.formula, width),
+            _ => own.formula,
+        };
+        Self { formula: spread(self).zip(function, spread(other)), len: Some(width), rows }
     }
 
     /// By OpenCog's rules: one number is broadcast, except in `Min` and `Max`; a sum or a product
@@ -37,6 +70,9 @@ impl Operand {
             _ => None,
         };
         let broadcasts = !matches!(function, Binary::Min | Binary::Max);
+        if self.rows.max(other.rows) != Rows::One {
+            return self.zip_rows(function, other, broadcasts);
+        }
         let len = match (self.len, other.len) {
             (None, len) | (len, None) => len,
             (Some(1), len) | (len, Some(1)) if broadcasts => len,
@@ -49,7 +85,7 @@ impl Operand {
             (Some((_, len)), _) => operand.formula.cut(len),
             (None, _) => operand.formula,
         };
-        Self { formula: fitted(self).zip(function, fitted(other)), len }
+        Self { formula: fitted(self).zip(function, fitted(other)), len, rows: Rows::One }
     }
 }
 
@@ -121,13 +157,16 @@ fn lower_in(tree: &Expr, parent: Option<&Expr>, supply: &mut Supply) -> Result<O
     };
     let mut operands = operands.into_iter();
     Ok(match (function, operands.next(), operands.len()) {
-        (Function::Unary(function), Some(Operand { formula, len }), 0) => {
-            Operand { formula: formula.map(function), len }
+        (Function::Unary(function), Some(only), 0) => {
+            Operand { formula: only.formula.map(function), ..only }
         }
-        (Function::Accumulate, Some(only), 0) if only.len.is_none() => only,
-        (Function::Accumulate, Some(only), 0) => {
-            Operand { formula: only.formula.sum(), len: Some(1) }
-        }
+        (Function::Accumulate, Some(only), 0) => match (only.len, only.rows) {
+            (None, _) | (Some(1), Rows::Each) => only,
+            (_, Rows::One) => Operand::vector(only.formula.sum(), 1),
+            (Some(width), rows) => {
+                Operand { rows, ..Operand::rows(row_sums(only.formula, width), 1) }
+            }
+        },
         (Function::Unary(_) | Function::Accumulate, ..) => return misuse("one operand"),
         (Function::Folded(function, _), Some(first), _)
         | (Function::Paired(function, _), Some(first), 1) => {

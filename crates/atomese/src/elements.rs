@@ -2,6 +2,9 @@
 
 use atomlane_core::{Atom, Error, Result, Value};
 
+use crate::expr::Expr;
+use crate::roles::{Operation, Truth};
+
 /// A node that is no `Number` is its own one element.
 pub(crate) fn size_of(value: &Value) -> usize {
     match value {
@@ -55,5 +58,37 @@ pub(crate) fn element_of(value: &Value, indices: &[f64]) -> Result<Value> {
         }
         (_, Some(members), &[at]) => Ok(members[at].clone()),
         _ => picked(value, &positions),
+    }
+}
+
+/// A number that a link reads from each of many values.
+#[derive(Clone)]
+pub(crate) enum Property {
+    Size,
+    Element(Vec<f64>),
+    Truth(Truth),
+}
+
+impl Property {
+    /// That which a link reads, and the operand that it reads it from.
+    pub fn read_by(link: &Expr) -> Option<(Self, &Expr)> {
+        match (link.operation()?, link.children()) {
+            (Operation::SizeOf, [whole]) => Some((Self::Size, whole)),
+            (Operation::ElementOf, [indices, whole]) => {
+                Some((Self::Element(indices.value()?.numbers()?), whole))
+            }
+            (Operation::TruthOf(part), [atom]) if !atom.is_executable() => {
+                Some((Self::Truth(part), atom))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn of(&self, value: &Value) -> Option<Vec<f64>> {
+        match self {
+            Self::Size => Some(vec![size_of(value) as f64]),
+            Self::Element(indices) => element_of(value, indices).ok()?.numbers(),
+            Self::Truth(part) => Some(vec![part.of(Some(&value.numbers()?))?]),
+        }
     }
 }

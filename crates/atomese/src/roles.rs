@@ -2,6 +2,7 @@
 //!
 //! A type that OpenCog acts on is refused wherever this table does not say what to do with it.
 
+use std::ops::{Div, Mul, Sub};
 use std::sync::LazyLock;
 
 use atomlane_core::scopes::is_scope;
@@ -145,17 +146,25 @@ pub(crate) enum Truth {
 }
 
 impl Truth {
+    /// The confidence past which a count grows no more.
+    pub const SUREST: f64 = 0.999_999_8;
+
     /// Its number in a truth value, or in that of an atom which has none.
     pub fn of(self, numbers: Option<&[f64]>) -> Option<f64> {
-        /// The count that gives a confidence of a half.
-        const HALF_SURE: f64 = 800.0;
-        const SUREST: f64 = 0.999_999_8;
         match (self, numbers.unwrap_or(&[1.0, 0.0])) {
-            (Self::Count, [_, sure]) => {
-                Some(HALF_SURE * sure.min(SUREST) / (1.0 - sure.min(SUREST)))
-            }
+            (Self::Count, [_, sure]) => Some(Self::count(sure.min(Self::SUREST))),
             (_, numbers) => numbers.get(self as usize).copied(),
         }
+    }
+
+    /// The count that has a confidence, or an expression of those.
+    pub fn count<T: Clone + Div<Output = T>>(sure: T) -> T
+    where
+        f64: Mul<T, Output = T> + Sub<T, Output = T>,
+    {
+        /// The count that gives a confidence of a half.
+        const HALF_SURE: f64 = 800.0;
+        HALF_SURE * sure.clone() / (1.0 - sure)
     }
 }
 

@@ -5,7 +5,8 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use atomlane_core::arithmetic::Binary;
-use atomlane_core::{Atom, AtomId, AtomType, Buffer, Result, Value};
+use atomlane_core::relations::Readings;
+use atomlane_core::{Atom, AtomType, Buffer, Result, Value};
 use atomlane_expr::{Expr, flags};
 
 /// A place in a pattern that any atom of some types can fill. Variables of one name are one.
@@ -276,15 +277,20 @@ pub enum Reading {
     ClassOf(Term, Value),
 }
 
-/// Numbers for some atoms of one table, which were worked out on the host.
-#[derive(Debug, Default)]
+/// Numbers for some atoms of one table, which were worked out beforehand.
 pub struct Listing {
-    /// The atoms in order, each with a vector.
-    pub vectors: Vec<(AtomId, Vec<f64>)>,
+    /// The atoms and their numbers.
+    pub numbers: Readings,
     /// Whether any other atom reads as NaN. Otherwise it fails its row.
     pub is_total: bool,
     /// The key of the values that they were worked out from, if any.
     pub key: Option<Atom>,
+}
+
+impl fmt::Debug for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Listing").field("key", &self.key).finish_non_exhaustive()
+    }
 }
 
 impl Reading {

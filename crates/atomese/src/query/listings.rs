@@ -12,9 +12,9 @@ use atomlane_query::{Listing, Pattern, Reading, Term, Test};
 use hashbrown::HashMap;
 
 use super::pattern::{Lowering, Use};
-use super::unsupported;
+use super::{Context, unsupported};
 use crate::Atomese;
-use crate::elements::{element_of, size_of};
+use crate::elements::Property;
 use crate::expr::Expr;
 use crate::print::type_name;
 use crate::read::TRUTH_KEY;
@@ -32,11 +32,14 @@ impl Lookup {
         self.values.values().all(is_single)
     }
 
-    fn reading(&self, mut numbers: impl FnMut(&Value) -> Option<Vec<f64>>) -> Reading {
+    fn reading(
+        &self,
+        context: &mut dyn Context,
+        mut numbers: impl FnMut(&Value) -> Option<Vec<f64>>,
+    ) -> Result<Reading> {
         let vectors = self.values.iter().filter_map(|(id, value)| Some((*id, numbers(value)?)));
-        let listing =
-            Listing { vectors: vectors.collect(), is_total: false, key: Some(self.key.clone()) };
-        Reading::Listed(self.term.clone(), Arc::new(listing))
+        let (numbers, key) = (context.upload(vectors.collect())?, Some(self.key.clone()));
+        Ok(Reading::Listed(self.term.clone(), Arc::new(Listing { numbers, is_total: false, key })))
     }
 }
 
@@ -95,57 +98,44 @@ impl Lowering<'_> {
         if !self.context.has_formulas(&key)? {
             return Ok(Some(Reading::Value(term, key)));
         }
-        Ok(self.lookup(tree)?.map(|lookup| lookup.reading(Value::numbers)))
+        self.lookup(tree)?.map(|lookup| lookup.reading(self.context, Value::numbers)).transpose()
     }
 
     /// Each row's numbers, if the tree is a size, an element or a part of a truth value; with the
     /// number that any atom has which the reading does not list.
     pub fn property(&mut self, tree: &Expr) -> Result<Option<(Reading, Option<f64>)>> {
-        let total = |term, vectors, key, otherwise| {
-            let listing = Listing { vectors, is_total: true, key };
-            Some((Reading::Listed(term, Arc::new(listing)), otherwise))
-        };
-        Ok(match (tree.role().operation(), tree.children()) {
-            (Some(Operation::SizeOf), [whole]) => match self.scope.position(whole) {
-                Some(position) => {
-                    let variable = &self.scope.variables()[position].clone();
-                    total(variable.into(), self.context.sizes(variable)?, None, Some(1.0))
-                }
-                None => {
-                    let size = |value: &Value| Some(vec![size_of(value) as f64]);
-                    self.lookup(whole)?.map(|lookup| (lookup.reading(size), None))
-                }
-            },
-            (Some(Operation::ElementOf), [indices, whole]) => {
-                let indices = indices.value().and_then(|indices| indices.numbers());
-                self.lookup(whole)?.zip(indices).map(|(lookup, indices)| {
-                    (lookup.reading(|value| element_of(value, &indices).ok()?.numbers()), None)
-                })
+        let Some((property, operand)) = Property::read_by(tree) else { return Ok(None) };
+        let (term, numbers, key, otherwise) = match (&property, self.scope.position(operand)) {
+            (Property::Size, Some(position)) => {
+                let variable = &self.scope.variables()[position];
+                (variable.into(), self.context.sizes(variable)?, None, Some(1.0))
             }
-            (Some(Operation::TruthOf(part)), [atom]) if !atom.is_executable() => {
+            (Property::Truth(part), _) => {
                 let key = self.context.prepare_key(&TRUTH_KEY)?;
-                let number = |(id, value): (AtomId, Value)| {
-                    Some((id, vec![part.of(Some(&value.numbers()?))?]))
-                };
-                let vectors =
-                    self.context.values_under(&key, false)?.into_iter().filter_map(number);
-                total(self.term(atom, Use::Built)?, vectors.collect(), Some(key), part.of(None))
+                let numbers = self.context.property(&property, &key, false)?;
+                (self.term(operand, Use::Built)?, numbers, Some(key), part.of(None))
             }
-            _ => None,
-        })
+            _ => {
+                let Some((term, key)) = self.address(operand)? else { return Ok(None) };
+                let executes = operand.operation() == Some(Operation::ValueOf);
+                (term, self.context.property(&property, &key, executes)?, Some(key), None)
+            }
+        };
+        let listing = Listing { numbers, is_total: otherwise.is_some(), key };
+        Ok(Some((Reading::Listed(term, Arc::new(listing)), otherwise)))
     }
 
     /// A `BoolValueOf` as a clause.
     pub fn first_bit(&mut self, tree: &Expr) -> Result<Pattern> {
         let misuse = || unsupported("a BoolValueOfLink of more than an atom and a key");
         let (lookup, mut misfit) = (self.lookup(tree)?.ok_or_else(misuse)?, None);
-        let reading = lookup.reading(|value| match value {
+        let reading = lookup.reading(self.context, |value| match value {
             Value::Bool(bits) => Some(vec![f64::from(*bits.first()?)]),
             other => {
                 misfit = Some(type_name(other));
                 Some(vec![-1.0])
             }
-        });
+        })?;
         let test = Test::new([reading], move |bits: &[Buffer<f64>]| match misfit {
             Some(other) if eval(sum(less(&bits[0], 0.0)))?.get(0)? > 0.0 => Err(Error::Invalid(
                 format!("BoolValueOf needs a BoolValue, and has found a {other}"),
@@ -201,9 +191,11 @@ impl Lowering<'_> {
             return Ok(None);
         }
         let mut classes = Classes::default();
-        let own = first.reading(|value| Some(vec![classes.of(value)]));
+        let own = first.reading(self.context, |value| Some(vec![classes.of(value)]))?;
         let theirs = match (second, fixed) {
-            (Some(second), _) => second.reading(|value| Some(vec![classes.of(value)])),
+            (Some(second), _) => {
+                second.reading(self.context, |value| Some(vec![classes.of(value)]))?
+            }
             (None, Some(fixed)) => return Ok(Some(is_class(&own, classes.of(&fixed)))),
             (None, None) => {
                 let atom = |value: &Value| match value {
@@ -219,8 +211,9 @@ impl Lowering<'_> {
                 let ids = self.context.find(atoms.keys().cloned().collect())?.into_iter();
                 let stored =
                     ids.zip(atoms.values()).filter_map(|(id, &class)| Some((id?, vec![class])));
-                let vectors = BTreeMap::from_iter(stored).into_iter().collect();
-                Reading::Listed(term, Arc::new(Listing { vectors, is_total: true, key: None }))
+                let numbers =
+                    self.context.upload(BTreeMap::from_iter(stored).into_iter().collect())?;
+                Reading::Listed(term, Arc::new(Listing { numbers, is_total: true, key: None }))
             }
         };
         Ok(Some(Test::equal(own, theirs).into()))

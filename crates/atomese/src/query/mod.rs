@@ -10,6 +10,7 @@ mod types;
 
 use std::collections::BTreeMap;
 
+use atomlane_core::relations::Readings;
 use atomlane_core::{Atom, AtomId, AtomType, Error, Result, Value};
 use atomlane_query::{Query, Rule, Term, Variable};
 
@@ -23,6 +24,7 @@ use self::pattern::{Lowering, Use};
 pub(crate) use self::rewrite::{Rewrites, is_built};
 pub(crate) use self::scope::Scope;
 use crate::binding::declaration_and_rest;
+use crate::elements::Property;
 use crate::expr::{Expr, Kind};
 use crate::read::parse_tree;
 use crate::roles::Operation;
@@ -66,8 +68,14 @@ pub(crate) trait Context {
     /// The id of each atom that is stored.
     fn find(&mut self, atoms: Vec<Atom>) -> Result<Vec<Option<AtomId>>>;
 
-    /// The `SizeOf` each link and `Number` that a variable admits.
-    fn sizes(&mut self, variable: &Variable) -> Result<Vec<(AtomId, Vec<f64>)>>;
+    /// The `SizeOf` each atom that a variable admits, which may leave out those of 1.
+    fn sizes(&mut self, variable: &Variable) -> Result<Readings>;
+
+    /// That of each value under a key that has it, or of the result of executing that value.
+    fn property(&mut self, property: &Property, key: &Atom, executes: bool) -> Result<Readings>;
+
+    /// Puts numbers for some atoms, which are in order, on the table's device.
+    fn upload(&mut self, vectors: Vec<(AtomId, Vec<f64>)>) -> Result<Readings>;
 
     /// What a `Define` or a `Pipe` has given a name to.
     fn definition(&mut self, name: &Atom) -> Result<Expr>;
@@ -115,8 +123,16 @@ impl Context for NoScript {
         Ok(vec![None; atoms.len()])
     }
 
-    fn sizes(&mut self, _: &Variable) -> Result<Vec<(AtomId, Vec<f64>)>> {
-        Err(Error::Unsupported("only a script can run a SizeOf".to_owned()))
+    fn sizes(&mut self, _: &Variable) -> Result<Readings> {
+        self.upload(Vec::new())
+    }
+
+    fn property(&mut self, _: &Property, _: &Atom, _: bool) -> Result<Readings> {
+        self.upload(Vec::new())
+    }
+
+    fn upload(&mut self, _: Vec<(AtomId, Vec<f64>)>) -> Result<Readings> {
+        Err(Error::Unsupported("only a script can read a size or a part of a value".to_owned()))
     }
 
     fn definition(&mut self, name: &Atom) -> Result<Expr> {

@@ -1,44 +1,38 @@
 //! A rewrite or a `Rule`'s body for all rows at once, on the device.
 //!
-//! That is possible where each value is one number, and no row reads what another writes. Anything
-//! else gives `None` before it has set any value, and is then evaluated row by row.
+//! That is possible where the values under a key are equally long, and no row reads what another writes.
+//! Anything else gives `None` before it has set any value, and is then evaluated row by row.
 
 use atomlane_core::arithmetic::Binary;
 use atomlane_core::columns::{self, Column, NONE};
-use atomlane_core::{
-    Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Error, Gathered, Result, Value,
-};
-use atomlane_expr::{eval_on, flags};
-use hashbrown::HashMap;
+use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Result, Value};
+use atomlane_expr::flags;
 
 use super::building::type_named;
 use super::evaluate::Evaluator;
-use super::item::Item;
-use super::unpack::{Unpacked, first_of, has_any_of, has_repeats};
-use crate::arithmetic::{self, Operand, is_arithmetic};
-use crate::binding::substitute;
-use crate::expr::{Expr, Kind, is_stream, with_stack};
+use super::number_rows::NumberRows;
+use super::unpack::{Unpacked, first_of};
+use crate::arithmetic;
+use crate::expr::{Expr, with_stack};
 use crate::functions::cases;
-use crate::query::{Context, Scope, executable_types};
-use crate::read::TRUTH_KEY;
+use crate::query::{Scope, executable_types};
 use crate::roles::{Comparison, Condition, Executed, Gives, Matched, Operation, Role, Stored};
 
 /// A result for each row.
 pub(super) enum Cells {
     Atoms(Buffer<AtomId>),
-    /// Each is a `FloatValue` of one number.
-    Numbers(Buffer<f64>),
+    Numbers(NumberRows),
     Void,
     Host(Vec<Value>),
 }
 
 pub(super) struct Body<'a> {
-    scope: &'a Scope,
-    bindings: &'a Unpacked,
+    pub scope: &'a Scope,
+    pub bindings: &'a Unpacked,
     /// Each value that has been gathered, with its `ValueOf`.
-    gathered: Vec<(Expr, Buffer<f64>)>,
+    pub gathered: Vec<(Expr, NumberRows)>,
     /// Without a value among its operands, each row is a `NumberNode`.
-    gives_values: bool,
+    pub gives_values: bool,
 }
 
 /// Gives up on what must be done row by row.
@@ -50,6 +44,7 @@ macro_rules! in_bulk {
         }
     };
 }
+pub(super) use in_bulk;
 
 impl<'a> Body<'a> {
     pub fn new(scope: &'a Scope, bindings: &'a Unpacked) -> Self {
@@ -104,12 +99,11 @@ impl<'a> Body<'a> {
                 Cells::Atoms(self.atoms(script, target, false)?.expect("its values were just set"))
             }
             _ if tree.is_assignment() => Cells::Numbers(in_bulk!(self.assign(script, tree)?)),
-            (Some(Operation::Arithmetic | Operation::ValueOf), _) => {
-                match in_bulk!(self.numbers(script, tree)?) {
-                    numbers if self.gives_values => Cells::Numbers(numbers),
-                    numbers => Cells::Atoms(number_nodes(&table, &numbers)?),
-                }
-            }
+            _ if gives_numbers(tree) => match in_bulk!(self.numbers(script, tree)?) {
+                numbers if self.gives_values => Cells::Numbers(numbers),
+                NumberRows { numbers, width: 1 } => Cells::Atoms(number_nodes(&table, &numbers)?),
+                _ => return Ok(None),
+            },
             _ => return Ok(None),
         }))
     }
@@ -167,8 +161,9 @@ impl<'a> Body<'a> {
             (Cells::Atoms(a), Cells::Atoms(b)) => {
                 Some(Cells::Atoms(on.gather(&on.concat([&a, &b])?, &order)?))
             }
-            (Cells::Numbers(a), Cells::Numbers(b)) => {
-                Some(Cells::Numbers(on.gather(&on.concat([&a, &b])?, &order)?))
+            (Cells::Numbers(a), Cells::Numbers(b)) if a.width == b.width => {
+                let both = NumberRows { numbers: on.concat([&a.numbers, &b.numbers])?, ..a };
+                Some(Cells::Numbers(both.gather(&on, &order)?))
             }
             _ => None,
         })
@@ -214,166 +209,25 @@ impl<'a> Body<'a> {
             _ => return Ok(None),
         };
         let (a, b) = (in_bulk!(body.numbers(script, a)?), in_bulk!(body.numbers(script, b)?));
-        flags(arithmetic::Formula::from(a).zip(function, b)).map(Some)
+        let are_single = a.width == 1 && b.width == 1;
+        are_single
+            .then(|| flags(arithmetic::Formula::from(a.numbers).zip(function, b.numbers)))
+            .transpose()
     }
 
     /// The results of a body, if each is a `FloatValue`.
-    pub fn values(mut self, script: &mut Evaluator, body: &Expr) -> Result<Option<Buffer<f64>>> {
+    pub fn values(mut self, script: &mut Evaluator, body: &Expr) -> Result<Option<NumberRows>> {
         script.values.store_made()?;
         match body.operation() {
             _ if self.scope.has_glob_in(body) => Ok(None),
             Some(Operation::SetValue(Gives::Value) | Operation::IncrementValue(Gives::Value)) => {
                 self.assign(script, body)
             }
-            Some(Operation::Arithmetic | Operation::ValueOf | Operation::LiteralValueOf) => {
+            _ if gives_numbers(body) => {
                 Ok(self.numbers(script, body)?.filter(|_| self.gives_values))
             }
             _ => Ok(None),
         }
-    }
-
-    fn assign(&mut self, script: &mut Evaluator, body: &Expr) -> Result<Option<Buffer<f64>>> {
-        let [target, key, value] = body.children() else { return Ok(None) };
-        let (Some(key), Some(known)) = (self.key(key), self.atoms(script, target, false)?) else {
-            return Ok(None);
-        };
-        script.refuse_if_listing(body.head())?;
-        let readers = readers_of(key, value);
-        let adds = matches!(body.operation(), Some(Operation::IncrementValue(_)));
-        let is_bulk = match adds {
-            true => readers.is_empty() && script.has_only_single_numbers(key)?,
-            false => self.scope.occurs_in(target),
-        };
-        // An inner rule reads other rows' values, even through a variable of the same name.
-        let mut inner = value.descendants().filter(|part| part.role().stored == Stored::Scope);
-        if !is_bulk
-            || readers.iter().any(|atom| atom.atom() != target.atom())
-            || !readers.is_empty() && inner.any(|part| !readers_of(key, part).is_empty())
-            || !readers.is_empty() && has_repeats(script.values.table.columns(), &known)?
-            || has_any_of(script.values.table.columns(), &known, script.values.holders_under(key))?
-        {
-            return Ok(None);
-        }
-        self.gives_values = adds;
-        let mut numbers = in_bulk!(self.numbers(script, value)?.filter(|_| self.gives_values));
-        let stored = self.atoms(script, target, true).and_then(|targets| {
-            let Some(targets) = targets else { return Ok(None) };
-            if adds {
-                numbers = running_totals(&script.values.table, key, &targets, &numbers)?;
-            }
-            script.values.table.scatter(key, &targets, &numbers).map(Some)
-        });
-        match stored {
-            // An unbound variable stands for itself, and that atom has no id yet.
-            Err(Error::UnknownAtom { .. }) => Ok(None),
-            stored => Ok(stored?.map(|()| numbers)),
-        }
-    }
-
-    fn numbers(&mut self, script: &mut Evaluator, tree: &Expr) -> Result<Option<Buffer<f64>>> {
-        let differs_each_time = |part: &Expr| {
-            matches!(part.kind(), Kind::Random(_))
-                || has_effect(part)
-                || part.atom().is_some_and(is_stream)
-        };
-        if tree.descendants().any(differs_each_time) {
-            return Ok(None);
-        }
-        let mut is_possible = true;
-        let lowered = arithmetic::lower(tree, &mut |part, _| {
-            if is_arithmetic(part) && self.scope.occurs_in(part) {
-                return Ok(None);
-            }
-            let operand = if is_possible { self.operand(script, part)? } else { None };
-            is_possible = operand.is_some();
-            Ok(Some(operand.unwrap_or_else(|| Operand::per_row(0.0))))
-        })?;
-        if !is_possible {
-            return Ok(None);
-        }
-        let device = script.values.table.device();
-        let numbers = eval_on(device, lowered.formula)?;
-        match self.scope.occurs_in(tree) {
-            true => Ok(Some(numbers)),
-            false => {
-                script.values.table.columns().repeat(numbers.get(0)?, self.bindings.len).map(Some)
-            }
-        }
-    }
-
-    fn operand(&mut self, script: &mut Evaluator, tree: &Expr) -> Result<Option<Operand>> {
-        if let Some(position) = self.scope.position(tree) {
-            let (table, ids) = (&script.values.table, in_bulk!(&self.bindings.columns[position]));
-            let names = table.transaction(|change| change.number_names(true))?;
-            let (found, numbers) = names.read(table.columns(), &ids.cast()?)?;
-            let are_all =
-                !names.has_vectors() && table.columns().nonzero_unless_all(&found)?.is_none();
-            return Ok(are_all.then(|| Operand::per_row(numbers)));
-        }
-        if self.scope.occurs_in(tree) {
-            self.gives_values = true;
-            return Ok(self.gather(script, tree)?.map(Operand::per_row));
-        }
-        let item = script.resolve(tree)?;
-        self.gives_values |= !matches!(item, Item::Value(Value::Atom(_)));
-        Ok(match (&item, item.numbers().as_deref()) {
-            (_, Some(&[number])) => Some(Operand::per_row(number)),
-            (Item::Column(column), _) if column.len() == 1 => {
-                Some(Operand::per_row(column.get(0)?))
-            }
-            _ => None,
-        })
-    }
-
-    /// Each row's number, if the tree is a `ValueOf` that finds one for each.
-    fn gather(&mut self, script: &mut Evaluator, tree: &Expr) -> Result<Option<Buffer<f64>>> {
-        let (true, [atom, key, ..]) = (tree.is_value_of(), tree.children()) else {
-            return Ok(None);
-        };
-        let is_same = |read: &Expr| read.atom().is_some() && read.atom() == tree.atom();
-        if let Some((_, numbers)) = self.gathered.iter().find(|(read, _)| is_same(read)) {
-            return Ok(Some(numbers.clone()));
-        }
-        let (Some(key), Some(atoms)) = (self.key(key), self.atoms(script, atom, false)?) else {
-            return Ok(None);
-        };
-        if has_any_of(script.values.table.columns(), &atoms, script.values.holders_under(key))? {
-            return Ok(None);
-        }
-        let default = tree.children().get(2).and_then(|default| default.value()?.numbers());
-        match script.values.table.gather::<f64>(key, &atoms) {
-            Ok(Gathered { numbers, width: 1, missing: 0, .. }) => {
-                self.gathered.push((tree.clone(), numbers.clone()));
-                Ok(Some(numbers))
-            }
-            Ok(Gathered { numbers, present, width: 1, .. })
-                if let Some(&[default]) = default.as_deref()
-                    && script.has_only_single_numbers(key)? =>
-            {
-                let on = script.values.table.columns();
-                let lacking = on.positions_where(&present, columns::Comparison::Equal, 0)?;
-                on.put(&numbers, &lacking, &on.repeat(default, lacking.len())?)?;
-                self.gathered.push((tree.clone(), numbers.clone()));
-                Ok(Some(numbers))
-            }
-            Ok(Gathered { present, missing: 1.., .. }) => {
-                // Trying that row now reports a missing value before any row is stored.
-                let on = script.values.table.columns();
-                let lacking = on.positions_where(&present, columns::Comparison::Equal, 0)?;
-                let first = self.bindings.keep(on, &lacking.slice(..1)?)?;
-                let row = first
-                    .on_host(&script.values.table, self.scope, std::slice::from_ref(tree))?
-                    .next();
-                script.resolve(&substitute(tree, &row.unwrap_or_default())?).map(|_| None)
-            }
-            // The vectors are longer, or differ in length.
-            Ok(_) | Err(Error::Invalid(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
-    fn key<'t>(&self, key: &'t Expr) -> Option<&'t Atom> {
-        key.atom().filter(|_| !self.scope.occurs_in(key) && !key.is_special())
     }
 
     /// The atom that a term is in each row. One that is not there is added, or else is `NONE`.
@@ -409,10 +263,18 @@ impl<'a> Body<'a> {
 }
 
 /// Whether executing a link may change something, or give another result next time.
-fn has_effect(link: &Expr) -> bool {
+pub(super) fn has_effect(link: &Expr) -> bool {
     use Operation::{Call, Defined, Delete, Put, Trigger};
     link.is_assignment()
         || matches!(link.operation(), Some(Call | Defined | Delete { .. } | Put | Trigger))
+}
+
+fn gives_numbers(tree: &Expr) -> bool {
+    use Operation::{Arithmetic, ElementOf, LiteralValueOf, SizeOf, TruthOf, ValueOf};
+    matches!(
+        tree.operation(),
+        Some(Arithmetic | ValueOf | LiteralValueOf | SizeOf | ElementOf | TruthOf(_))
+    )
 }
 
 fn has_effects(tree: &Expr) -> bool {
@@ -431,33 +293,4 @@ fn number_nodes(table: &AtomTable, numbers: &Buffer<f64>) -> Result<Buffer<AtomI
         .device()
         .upload(&Vec::from_iter(nodes.into_iter().filter_map(|own| added.get(own))))?;
     on.gather(&ids, &on.search(&distinct, &words)?)
-}
-
-/// The value that each row leaves its atom with, if the rows add their `steps` in turn.
-fn running_totals(
-    table: &AtomTable,
-    key: &Atom,
-    atoms: &Buffer<AtomId>,
-    steps: &Buffer<f64>,
-) -> Result<Buffer<f64>> {
-    let Gathered { numbers, present, .. } = table.gather::<f64>(key, atoms)?;
-    let (mut totals, mut rows) = (HashMap::new(), steps.to_vec()?);
-    let earlier = numbers.to_vec()?.into_iter().zip(present.to_vec()?);
-    for ((atom, (old, is_present)), row) in atoms.to_vec()?.into_iter().zip(earlier).zip(&mut rows)
-    {
-        let total = totals.entry(atom).or_insert(if is_present == 0 { 0.0 } else { old });
-        *total += *row;
-        *row = *total;
-    }
-    table.device().upload(&rows)
-}
-
-/// The terms whose values under a key a tree reads.
-fn readers_of<'t>(key: &Atom, tree: &'t Expr) -> Vec<&'t Expr> {
-    let reader = |part: &'t Expr| match part.children() {
-        [atom, read, ..] if part.is_value_of() && read.atom() == Some(key) => Some(atom),
-        [atom] if part.truth().is_some() && *key == *TRUTH_KEY => Some(atom),
-        _ => None,
-    };
-    tree.descendants().filter_map(reader).collect()
 }

@@ -5,7 +5,7 @@ use atomlane_expr::{eval, eval_on, sum};
 
 use super::evaluate::Evaluator;
 use super::item::Item;
-use crate::arithmetic::{self, Formula, Operand, is_arithmetic};
+use crate::arithmetic::{self, Operand, is_arithmetic};
 use crate::expr::Expr;
 use crate::query::{are_alpha_equal, are_equal, are_identical, check_operands, is_built};
 use crate::roles::{Comparison, Operation};
@@ -70,20 +70,22 @@ impl Evaluator<'_> {
                 match self.numbers_for(user, item)?[..] {
                     // This sum is a vector of one number, with nothing to upload.
                     [number] => {
-                        return Ok((Operand { formula: sum(number), len: Some(1) }, outcome));
+                        return Ok((Operand::vector(sum(number), 1), outcome));
                     }
                     ref numbers => (device.upload(numbers)?, outcome),
                 }
             }
         };
-        Ok((Operand { len: Some(buffer.len()), formula: Formula::from(buffer) }, outcome))
+        Ok((Operand::vector(&buffer, buffer.len()), outcome))
     }
 
     /// `Plus` and `Times` take a query's rows, or a `LinkValue`'s members, as their operands. Any
     /// other link takes a query's one row.
     fn folded(&mut self, user: &str, item: Item) -> Result<Item> {
         let (identity, fold): (f64, fn(&mut f64, f64)) = match (user, &item) {
-            ("PlusLink", Item::NumberRows(_)) => return self.sum_of_rows(item),
+            ("PlusLink", Item::NumberRows(rows)) if rows.width == 1 => {
+                return self.sum_of_rows(item);
+            }
             ("PlusLink", _) => (0.0, |total, number| *total += number),
             ("TimesLink", _) => (1.0, |total, number| *total *= number),
             _ => return self.only_row(user, item).and_then(|item| self.resolve_item(item)),
@@ -127,8 +129,10 @@ impl Evaluator<'_> {
     fn sum_of_rows(&mut self, rows: Item) -> Result<Item> {
         let mut total = vec![0.0];
         match rows {
-            Item::NumberRows(numbers) => total = eval(sum(numbers))?.to_vec()?,
-            Item::Answer(_) | Item::Rows(_) => {
+            Item::NumberRows(rows) if rows.width == 1 => {
+                total = eval(sum(rows.numbers))?.to_vec()?
+            }
+            Item::Answer(_) | Item::Rows(_) | Item::NumberRows(_) => {
                 for row in rows.members()?.into_iter().flatten() {
                     if let Item::Value(Value::Atom(_)) = row {
                         return Err(Error::Invalid(

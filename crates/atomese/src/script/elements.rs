@@ -15,7 +15,8 @@ impl Evaluator<'_> {
         };
         let size = match self.execute(operand)? {
             Item::Answer(answer) => answer.count()? as f64,
-            Item::Column(numbers) | Item::NumberRows(numbers) => numbers.len() as f64,
+            Item::Column(numbers) => numbers.len() as f64,
+            Item::NumberRows(rows) => rows.len() as f64,
             Item::Vector(vector) => vector.len() as f64,
             Item::Rows(items) | Item::List(items) => items.len() as f64,
             other => size_of(&self.host_value(other)?) as f64,

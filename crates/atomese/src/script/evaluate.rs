@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use atomlane_core::{Atom, AtomType, Error, Result, Value};
 
 use super::compute::add_padded;
-use super::item::{Item, number_rows};
+use super::item::Item;
 use super::messages::Message;
 use super::node::Trust;
 use super::vector::Vector;
@@ -53,7 +53,7 @@ impl Evaluator<'_> {
         Ok(match self.evaluate(tree)? {
             _ if is_assignment => Vec::new(),
             Item::Rows(rows) => rows,
-            Item::NumberRows(numbers) => number_rows(&numbers)?.map(Item::Value).collect(),
+            Item::NumberRows(rows) => rows.to_values()?.into_iter().map(Item::Value).collect(),
             item => vec![item],
         })
     }

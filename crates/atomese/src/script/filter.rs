@@ -5,6 +5,7 @@ use atomlane_core::{Atom, Error, Result, Value};
 use super::body::Body;
 use super::evaluate::Evaluator;
 use super::item::Item;
+use super::number_rows::NumberRows;
 use super::unpack::Unpacked;
 use crate::arithmetic::check_size;
 use crate::binding::{declaration_and_rest, instantiate, substitute};
@@ -38,7 +39,13 @@ impl Evaluator<'_> {
         let patterns = row_patterns(pattern, answer.names().len())?;
         let bindings = Unpacked::of(&answer, &scope, patterns)?;
         if bindings.len == 0 {
-            return self.values.table.device().allocate(0).map(Item::NumberRows);
+            return self
+                .values
+                .table
+                .device()
+                .allocate(0)
+                .map(NumberRows::single)
+                .map(Item::NumberRows);
         }
         let bodies = Rewrites::inlined(std::slice::from_ref(body), &scope, self)?;
         let body = &self.fitting(&bodies, &bindings)?[0];
@@ -59,7 +66,7 @@ impl Evaluator<'_> {
     pub fn float_column(&mut self, args: &[Expr]) -> Result<Item> {
         let items = match args {
             [only] => match self.execute(only)? {
-                Item::NumberRows(numbers) | Item::Column(numbers) => {
+                Item::NumberRows(NumberRows { numbers, width: 1 }) | Item::Column(numbers) => {
                     return Ok(Item::Column(numbers));
                 }
                 Item::Rows(items) => items,

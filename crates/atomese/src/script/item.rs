@@ -6,11 +6,12 @@ use std::sync::Arc;
 use atomlane_core::{Atom, AtomType, Buffer, Error, Result, Value};
 
 use super::Datum;
+use super::number_rows::NumberRows;
 use super::vector::Vector;
 use crate::expr::{Expr, Size};
 use crate::print::{excerpt, type_name};
 use crate::roles::{Executed, Role};
-use crate::{Answer, Atomese, MAX_HOST_ROWS};
+use crate::{Answer, Atomese};
 
 /// A value while a script runs. Only the first kind can live in the table.
 #[derive(Clone)]
@@ -21,8 +22,8 @@ pub(super) enum Item {
     Vector(Vector),
     /// A `FloatValue` that was computed on the script's device, and is still there.
     Column(Buffer<f64>),
-    /// Rows on that device that are each a `FloatValue` of one number.
-    NumberRows(Buffer<f64>),
+    /// Rows on that device that are each a `FloatValue`.
+    NumberRows(NumberRows),
     /// So many fresh numbers at each use.
     Random(usize),
     Job(Arc<FinishedJob>),
@@ -78,9 +79,7 @@ impl Item {
             }
             Self::Rows(rows) => Self::list(rows),
             Self::Answer(answer) => Ok(Self::Value(Value::Link(answer.to_values()?))),
-            Self::NumberRows(numbers) => {
-                Ok(Self::Value(Value::Link(number_rows(&numbers)?.collect())))
-            }
+            Self::NumberRows(rows) => Ok(Self::Value(Value::Link(rows.to_values()?))),
             item => Ok(item),
         }
     }
@@ -100,7 +99,7 @@ impl Item {
         Ok(match self {
             Self::List(items) | Self::Rows(items) => Some(items.clone()),
             Self::Answer(answer) => Some(items(answer.to_values()?)),
-            Self::NumberRows(numbers) => Some(items(number_rows(numbers)?.collect())),
+            Self::NumberRows(rows) => Some(items(rows.to_values()?)),
             Self::Value(value) => value.members().map(|members| items(members.to_vec())),
             _ => None,
         })
@@ -149,14 +148,6 @@ impl Item {
     pub fn numbers(&self) -> Option<Vec<f64>> {
         if let Self::Value(value) = self { value.numbers() } else { None }
     }
-}
-
-/// Copies [`Item::NumberRows`] to the host.
-pub(super) fn number_rows(numbers: &Buffer<f64>) -> Result<impl Iterator<Item = Value> + use<>> {
-    if numbers.len() > MAX_HOST_ROWS {
-        return Err(Error::limit("the number of rows outside a FloatColumn", MAX_HOST_ROWS));
-    }
-    Ok(numbers.to_vec()?.into_iter().map(|number| Value::Float(vec![number])))
 }
 
 /// Names it for a message.

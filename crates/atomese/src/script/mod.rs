@@ -1,6 +1,7 @@
 //! Reading files into a table, and executing their forms.
 
 mod body;
+mod body_numbers;
 mod building;
 mod calls;
 mod compute;
@@ -18,7 +19,9 @@ mod made;
 mod messages;
 mod names;
 mod node;
+mod number_rows;
 mod output;
+mod properties;
 mod queries;
 mod residue;
 mod rewrites;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use atomlane_core::relations::Readings;
 use atomlane_core::{Atom, AtomId, AtomType, Error, Result, Value};
 use atomlane_query::Variable;
 
 use super::evaluate::Evaluator;
 use super::item::Item;
-use crate::elements::size_of;
+use crate::elements::Property;
 use crate::expr::Expr;
 use crate::query::{Context, Lowered};
 use crate::roles::{Operation, unsupported};
@@ -87,16 +88,20 @@ impl Context for Evaluator<'_> {
         self.values.find(atoms)
     }
 
-    fn sizes(&mut self, variable: &Variable) -> Result<Vec<(AtomId, Vec<f64>)>> {
-        let (table, mut types) = (&self.values.table, AtomType::all());
-        types.retain(|&own| variable.admits(own) && (own.is_link() || own == AtomType::NUMBER));
-        let ids = table.transaction(|change| change.atoms_of_types(&types, 0))?.to_vec()?;
-        let mut sizes = Vec::with_capacity(ids.len());
-        for ids in ids.chunks(1 << 16) {
-            let own = table.get_many(ids)?.into_iter().map(|atom| size_of(&Value::Atom(atom)));
-            sizes.extend(ids.iter().copied().zip(own.map(|size| vec![size as f64])));
+    fn sizes(&mut self, variable: &Variable) -> Result<Readings> {
+        self.atom_sizes(variable)
+    }
+
+    fn property(&mut self, property: &Property, key: &Atom, executes: bool) -> Result<Readings> {
+        if let Some(numbers) = self.property_on_device(property, key)? {
+            return Ok(numbers);
         }
-        Ok(sizes)
+        let values = self.values_under(key, executes)?.into_iter();
+        self.upload(values.filter_map(|(id, value)| Some((id, property.of(&value)?))).collect())
+    }
+
+    fn upload(&mut self, vectors: Vec<(AtomId, Vec<f64>)>) -> Result<Readings> {
+        Readings::of_vectors(self.values.table.columns(), vectors)
     }
 
     fn definition(&mut self, name: &Atom) -> Result<Expr> {

@@ -7,7 +7,8 @@ use hashbrown::HashSet;
 
 use super::body::{Body, Cells};
 use super::evaluate::Evaluator;
-use super::item::{Item, number_rows};
+use super::item::Item;
+use super::number_rows::NumberRows;
 use super::unpack::{Unpacked, first_of};
 use crate::answer::row_of;
 use crate::arithmetic::check_size;
@@ -190,7 +191,7 @@ impl Evaluator<'_> {
             Cells::Atoms(ids) => {
                 self.values.table.get_many(&ids.to_vec()?)?.into_iter().map(Value::Atom).collect()
             }
-            Cells::Numbers(numbers) => number_rows(&numbers)?.collect(),
+            Cells::Numbers(rows) => rows.to_values()?,
             Cells::Void => vec![Value::Void; len],
             Cells::Host(values) => values,
         })
@@ -214,8 +215,12 @@ impl Evaluator<'_> {
             let rows = Chunk { len: columns[0].len(), columns, counts: None };
             return Ok(Item::Answer(Answer::of_rewrites(&table, lowered.query, rows)));
         }
-        if let [Cells::Numbers(numbers)] = &cells[..] {
-            return table.columns().unique(&eval(numbers + 0.0)?).map(Item::NumberRows);
+        if let [Cells::Numbers(NumberRows { numbers, width: 1 })] = &cells[..] {
+            return table
+                .columns()
+                .unique(&eval(numbers + 0.0)?)
+                .map(NumberRows::single)
+                .map(Item::NumberRows);
         }
         let columns = cells.into_iter().map(|own| Ok(self.on_host(own, len)?.into_iter()));
         let mut columns = columns.collect::<Result<Vec<_>>>()?;

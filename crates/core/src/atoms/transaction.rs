@@ -170,6 +170,17 @@ impl Transaction<'_> {
         self.state.values.kinds(key)
     }
 
+    /// The stored values under a key that are numbers.
+    pub fn vectors_under(&mut self, key: &Atom) -> Result<Vec<super::values::columns::Vectors>> {
+        self.state.values.vectors_under(key)
+    }
+
+    /// The links of a type, and their arities.
+    pub fn arities(&mut self, link: AtomType) -> Result<(Column, Column)> {
+        let links = self.atoms_of_types(&[link], 0)?.cast()?;
+        Ok((links.clone(), self.state.backend.arities(&links, Record::head_for(link))?))
+    }
+
     /// Whether any stored value under a key that is not numbers passes a test.
     pub fn has_other_value(&mut self, key: &Atom, test: impl Fn(&Value) -> bool) -> Result<bool> {
         self.state.values.has_other(key, test)

@@ -76,6 +76,14 @@ impl Readings {
         Ok(Self { stable: FirstNumbers::upload(on.device(), vectors)?, recent: None })
     }
 
+    /// From groups of atoms, each with a number. No atom is in two.
+    pub fn of_groups(on: &Columns, groups: &[(Column, Buffer<f64>)]) -> Result<Self> {
+        let atoms = on.concat(groups.iter().map(|(atoms, _)| atoms))?;
+        let (atoms, numbers) =
+            on.sort_by_key(&atoms, &on.concat(groups.iter().map(|(_, own)| own))?)?;
+        Ok(Self { stable: FirstNumbers { atoms, numbers, has_vectors: false }, recent: None })
+    }
+
     /// Whether any number is the first of several.
     pub fn has_vectors(&self) -> bool {
         self.stable.has_vectors

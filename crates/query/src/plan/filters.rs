@@ -105,9 +105,7 @@ impl Planner<'_, '_> {
             Numbers::Under(key) => self.table.numbers_under(key, is_exact),
             Numbers::Classes(key) => self.table.classes_under(key),
             Numbers::Names => self.table.number_names(is_exact),
-            Numbers::Listed(listing) => {
-                Readings::of_vectors(&self.on, listing.vectors.iter().cloned())
-            }
+            Numbers::Listed(listing) => Ok(listing.numbers.clone()),
             Numbers::ClassOf(_) => unreachable!("it is the same for every atom"),
         }
     }

@@ -49,6 +49,14 @@ pub struct Located<T> {
     pub positions: Column,
 }
 
+/// Some sorted atoms, and their vectors end to end. They may be the table's own, so they are only to be read.
+#[doc(hidden)]
+pub struct Vectors {
+    pub atoms: Column,
+    pub numbers: Buffer<f64>,
+    pub width: usize,
+}
+
 /// The atoms that have numbers under one key, and the first number of each.
 #[derive(Clone)]
 pub(crate) struct FirstNumbers {
@@ -301,6 +309,22 @@ impl Values {
         self.held(key)
             .numbers
             .store(&on, Block { kind, atoms: sorted.distinct, words: old.numbers })
+    }
+
+    /// The vectors under a key, in a group for each length and precision.
+    pub fn vectors_under(&mut self, key: &Atom) -> Result<Vec<Vectors>> {
+        self.drop_departed()?;
+        let (blocks, on) = (self.numbers(key)?.0, &self.on);
+        let vectors = |block: &Block| {
+            let numbers =
+                converted(on, block.words.clone(), block.kind.precision(), Precision::Double)?;
+            Ok(Vectors {
+                atoms: block.atoms.clone(),
+                numbers: numbers.cast()?,
+                width: block.kind.width,
+            })
+        };
+        blocks.iter().map(vectors).collect()
     }
 
     pub fn first_numbers(&mut self, key: &Atom) -> Result<FirstNumbers> {

@@ -5,7 +5,7 @@
 //! or written by a single launch, so a failure never leaves half a change.
 
 mod block;
-mod columns;
+pub(super) mod columns;
 mod contents;
 
 use std::collections::BTreeMap;
