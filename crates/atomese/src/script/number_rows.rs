@@ -46,7 +46,8 @@ impl NumberRows {
     pub fn running_totals(&self, on: &Columns, keys: &Column) -> Result<Self> {
         let (Pairs { keys, values: order }, (len, width)) =
             (on.sort_pairs(keys, None)?, (self.len(), self.width));
-        let mut sums = self.gather(on, &order)?.numbers;
+        // A total starts from zero, which has no sign.
+        let mut sums = eval(self.gather(on, &order)?.numbers + 0.0)?;
         for reach in
             std::iter::successors(Some(1), |reach| Some(reach * 2)).take_while(|&reach| reach < len)
         {
