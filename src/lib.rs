@@ -18,7 +18,6 @@ mod backends;
 
 use std::sync::LazyLock;
 
-pub use atomlane_atomese as atomese;
 pub use atomlane_core::{
     AddressSpace, Addressing, AnyBuffer, Arg, Args, Atom, AtomId, AtomRef, AtomTable, AtomType,
     AutoPick, Batch, BatchIds, Buffer, Cache, CacheUsage, Choice, Columns, Device, DeviceInfo,
@@ -81,6 +80,18 @@ pub fn stream(url: &str) -> Result<Stream> {
     let stream = Stream::new(registry()?, url);
     stream.open()?;
     Ok(stream)
+}
+
+/// Atomese, the text format of OpenCog's atoms: reading it, running it and writing it.
+pub mod atomese {
+    pub use atomlane_atomese::{
+        Answer, Atomese, Chunk, Format, Input, MAX_FORM_BYTES, MAX_HOST_ROWS, RowWriter, dump,
+        is_plain_data, parse_atom, parse_value, write_atoms,
+    };
+    pub use atomlane_script::{
+        Form, MAX_ARITHMETIC_PARTS, MAX_EXECUTION_DEPTH, Output, Reply, Script, Settled, embed,
+        kernel_description, parse_query,
+    };
 }
 
 /// Runs the examples in the manual as tests.

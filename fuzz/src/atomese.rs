@@ -4,7 +4,8 @@
 
 use std::sync::LazyLock;
 
-use atomlane_atomese::{Input, Script, dump};
+use atomlane_atomese::{Input, dump};
+use atomlane_script::Script;
 use atomlane_core::{Device, Registry, Result};
 
 static CPU: LazyLock<(Device, Registry)> = LazyLock::new(|| {

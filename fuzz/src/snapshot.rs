@@ -43,7 +43,7 @@ fn exercise(table: &AtomTable) -> Result<()> {
     assert_eq!(Snapshot::bytes(&again).open(&CPU).unwrap().len(), table.len());
     let ids = Vec::from_iter(table.ids());
     table.intersect_many(ids.as_chunks::<2>().0)?;
-    atomlane_atomese::parse_query(QUERY)?.run(table)?.rows()?;
+    atomlane_script::parse_query(QUERY)?.run(table)?.rows()?;
     let atoms = table.load_all()?;
     table.remove_recursively(&ids[..ids.len() / 3])?;
     table.store(&atoms)?;

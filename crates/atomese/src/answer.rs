@@ -11,7 +11,8 @@ pub const MAX_HOST_ROWS: usize = 1 << 24;
 /// The rows of a `Meet`, computed as they are asked for, or the distinct rewrites of a `Query`.
 #[derive(Clone)]
 pub struct Answer {
-    pub(crate) table: AtomTable,
+    #[doc(hidden)]
+    pub table: AtomTable,
     names: Arc<[String]>,
     source: Source,
 }
@@ -76,12 +77,8 @@ impl Answer {
     }
 
     /// Rewrites that were made on the host, row after row.
-    pub(crate) fn of_atoms(
-        table: &AtomTable,
-        query: Query,
-        width: usize,
-        atoms: &[Atom],
-    ) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn of_atoms(table: &AtomTable, query: Query, width: usize, atoms: &[Atom]) -> Result<Self> {
         let mut batch = Batch::new();
         let cells = atoms.iter().map(|atom| batch.atom(atom)).collect::<Result<Vec<_>>>()?;
         let (mut table, mut ids) = (table.clone(), table.find_batch(&batch)?);
@@ -103,12 +100,14 @@ impl Answer {
     }
 
     /// Some of the rows of a query.
-    pub(crate) fn of_rows(table: &AtomTable, query: Query, rows: Chunk) -> Self {
+    #[doc(hidden)]
+    pub fn of_rows(table: &AtomTable, query: Query, rows: Chunk) -> Self {
         let names = query.variables().iter().map(|variable| variable.name().to_owned()).collect();
         Self { table: table.clone(), names, source: Source::Listed { query: query.into(), rows } }
     }
 
-    pub(crate) fn of_rewrites(table: &AtomTable, query: Query, rows: Chunk) -> Self {
+    #[doc(hidden)]
+    pub fn of_rewrites(table: &AtomTable, query: Query, rows: Chunk) -> Self {
         let names = match rows.columns.len() {
             1 => ["rewrite".to_owned()].into(),
             width => (1..=width).map(|position| format!("rewrite {position}")).collect(),
@@ -181,7 +180,8 @@ impl Answer {
     }
 
     /// Copies its rows to the host: a bare atom for one column, and otherwise a `LinkValue`.
-    pub(crate) fn to_values(&self) -> Result<Vec<Value>> {
+    #[doc(hidden)]
+    pub fn to_values(&self) -> Result<Vec<Value>> {
         let counts = match &self.source {
             Source::Listed { rows: Chunk { counts: Some(counts), .. }, .. } => counts.to_vec()?,
             _ => Vec::new(),
@@ -193,7 +193,8 @@ impl Answer {
         Ok(self.to_atoms()?.into_iter().map(value).collect())
     }
 
-    pub(crate) fn to_atoms(&self) -> Result<Vec<Vec<Atom>>> {
+    #[doc(hidden)]
+    pub fn to_atoms(&self) -> Result<Vec<Vec<Atom>>> {
         if self.clone().limit(MAX_HOST_ROWS as u64 + 1)?.count()? > MAX_HOST_ROWS as u64 {
             return Err(atomlane_core::Error::limit(
                 "the number of rows kept as a value",
@@ -214,12 +215,12 @@ impl Answer {
 }
 
 /// A bare cell for one column, and otherwise a `LinkValue`.
-pub(crate) fn row_of(cells: Vec<Value>) -> Value {
+pub fn row_of(cells: Vec<Value>) -> Value {
     <[Value; 1]>::try_from(cells).map_or_else(Value::Link, |[only]| only)
 }
 
 /// The atoms of a variable's column. Where it is unbound, it stands for itself.
-pub(crate) fn atoms_of(table: &AtomTable, ids: &[AtomId], variable: &str) -> Result<Vec<Atom>> {
+pub fn atoms_of(table: &AtomTable, ids: &[AtomId], variable: &str) -> Result<Vec<Atom>> {
     let bound: Vec<_> = ids.iter().copied().filter(|&id| id != AtomId::NONE).collect();
     let (mut atoms, itself) =
         (table.get_many(&bound)?.into_iter(), Atom::node(AtomType::VARIABLE, variable)?);

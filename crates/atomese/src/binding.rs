@@ -9,10 +9,10 @@ use crate::expr::{Expr, Kind, with_stack};
 use crate::roles::{Matched, Operation, Stored};
 
 /// A `VariableNode` or a `GlobNode`, and what takes its place.
-pub(crate) type Binding = (Atom, Expr);
+pub type Binding = (Atom, Expr);
 
 /// The declaration of a scope, if it has one, and its other parts.
-pub(crate) fn declaration_and_rest(link: &Expr) -> (Option<&Expr>, &[Expr]) {
+pub fn declaration_and_rest(link: &Expr) -> (Option<&Expr>, &[Expr]) {
     let is_declaration = |first: &Expr| {
         let types = link.atom_type().zip(first.atom_type());
         types.is_some_and(|(scope, first)| declares(scope, first, link.children().len()))
@@ -24,7 +24,7 @@ pub(crate) fn declaration_and_rest(link: &Expr) -> (Option<&Expr>, &[Expr]) {
 }
 
 /// Each variable of a declaration, with its type if it has one.
-pub(crate) fn declared(declaration: &Expr) -> &[Expr] {
+pub fn declared(declaration: &Expr) -> &[Expr] {
     match declaration.head() {
         "VariableList" | "VariableSet" => declaration.children(),
         _ => std::slice::from_ref(declaration),
@@ -32,7 +32,7 @@ pub(crate) fn declared(declaration: &Expr) -> &[Expr] {
 }
 
 /// The node of a variable or a glob. A pattern may give its type where it uses it.
-pub(crate) fn variable_of(tree: &Expr) -> Option<&Atom> {
+pub fn variable_of(tree: &Expr) -> Option<&Atom> {
     let node = match tree.children() {
         [node, _] if tree.head() == "TypedVariableLink" => node,
         _ => tree,
@@ -42,7 +42,7 @@ pub(crate) fn variable_of(tree: &Expr) -> Option<&Atom> {
 
 /// The quotes around a place in a form.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Quotation {
+pub struct Quotation {
     level: u32,
     /// Whether a `LocalQuote` is directly around it.
     is_local: bool,
@@ -101,7 +101,7 @@ impl<'t> Reach<'t> {
 }
 
 /// Each use of a variable that nothing in a tree binds or quotes, in the order of the text.
-pub(crate) fn free_variables(tree: &Expr) -> Vec<&Expr> {
+pub fn free_variables(tree: &Expr) -> Vec<&Expr> {
     fn gather<'t>(tree: &'t Expr, quotation: Quotation, found: &mut Vec<&'t Expr>) {
         if variable_of(tree).is_some() && !quotation.hides_meaning() {
             return found.push(tree);
@@ -126,14 +126,14 @@ pub(crate) fn free_variables(tree: &Expr) -> Vec<&Expr> {
 }
 
 /// A tree with others in place of some of its free variables. A glob's list is spliced into a link.
-pub(crate) fn substitute(tree: &Expr, bindings: &[Binding]) -> Result<Expr> {
+pub fn substitute(tree: &Expr, bindings: &[Binding]) -> Result<Expr> {
     Substitution { bindings: &Vec::from_iter(bindings), drops_quotes: false }
         .of(tree, Quotation::default())
 }
 
 /// The same for what is built and not executed. Its quotes vanish, unless one is directly around one
 /// of the variables.
-pub(crate) fn instantiate(tree: &Expr, bindings: &[Binding]) -> Result<Expr> {
+pub fn instantiate(tree: &Expr, bindings: &[Binding]) -> Result<Expr> {
     Substitution { bindings: &Vec::from_iter(bindings), drops_quotes: true }
         .of(tree, Quotation::default())
 }

@@ -3,11 +3,11 @@
 use std::fmt::Write as _;
 use std::io::Write;
 
-use atomlane_core::{AtomId, AtomTable, AtomType, Error, Fetched, Result, StoredAtom};
+use atomlane_core::{AtomId, AtomTable, AtomType, Fetched, Result, StoredAtom};
 use hashbrown::HashMap;
 
 use crate::Atomese;
-use crate::print::Quoted;
+use crate::print::{Quoted, output_error};
 
 /// The most atoms in one fetch. It is enough to hide a GPU's cost for each call.
 const WINDOW: usize = 1 << 15;
@@ -159,8 +159,4 @@ impl<'a, W: Write> Printer<'a, W> {
         self.write_out()?;
         self.out.flush().map_err(output_error)
     }
-}
-
-pub(crate) fn output_error(cause: std::io::Error) -> Error {
-    Error::io("the output", cause)
 }

@@ -1,26 +1,28 @@
 //! Forms as trees.
 
+use std::any::Any;
+use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use atomlane_core::limits::{MAX_DEPTH, MAX_UNPACKED_BYTES};
-pub(crate) use atomlane_core::scopes::with_stack;
+pub use atomlane_core::scopes::with_stack;
 use atomlane_core::table_backend::Record;
 use atomlane_core::{Atom, AtomType, Error, Result, Value};
+use atomlane_query::limits::MAX_PARTS;
 
 use crate::Atomese;
 use crate::binding::free_variables;
 use crate::print::excerpt;
 use crate::roles::{Operation, Role, Stored, Truth};
-use crate::script::Datum;
 
 /// A key, and the value to set under it or none to erase that.
-pub(crate) type Assignment = (Atom, Option<Value>);
+pub type Assignment = (Atom, Option<Value>);
 
 /// A form as it was written. Unlike an [`Atom`], it keeps the order of an unordered link's
 /// children, and may hold values and calls. Clones are cheap.
 #[derive(Clone, Debug)]
-pub(crate) struct Expr(Arc<Tree>);
+pub struct Expr(Arc<Tree>);
 
 #[derive(Debug)]
 struct Tree {
@@ -40,7 +42,7 @@ struct Tree {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Kind {
+pub enum Kind {
     Atom(AtomType),
     /// A value that a table can hold.
     Literal(Value),
@@ -49,7 +51,7 @@ pub(crate) enum Kind {
     /// A `RandomStream` of so many numbers.
     Random(usize),
     /// Any other value, which another language has put in a link.
-    Held(Datum),
+    Held(Arc<dyn Held>),
     /// `#f`.
     False,
     /// A `LinkValue` that is not a literal.
@@ -68,12 +70,20 @@ pub(crate) enum Kind {
     SetValue,
 }
 
+/// A value that only a script knows.
+pub trait Held: Any + Debug + Send + Sync {
+    fn type_name(&self) -> &'static str;
+}
+
+/// The query engine has the limits that count. This spares it a tree that `define` has made enormous.
+pub const MOST_ATOMS: usize = 100 * MAX_PARTS;
+
 /// Files are read before their forms run, so a result is named before it is known.
-pub(crate) type Slot = Arc<OnceLock<Expr>>;
+pub type Slot = Arc<OnceLock<Expr>>;
 
 /// What it takes to walk a tree, with shared parts counted each time.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Size {
+pub struct Size {
     pub depth: usize,
     pub bytes: usize,
 }
@@ -117,7 +127,7 @@ impl Size {
     }
 }
 
-pub(crate) fn too_deep() -> Error {
+pub fn too_deep() -> Error {
     Error::limit("the nesting depth of a form", MAX_DEPTH)
 }
 
@@ -227,7 +237,7 @@ impl Expr {
     /// Whether it is a rule that sets values, which its atom alone does not show.
     pub fn sets_values(&self) -> bool {
         self.role().operation() == Some(Operation::Query)
-            && self.descendants().take(crate::query::MOST_ATOMS).any(Self::has_pending_values)
+            && self.descendants().take(MOST_ATOMS).any(Self::has_pending_values)
     }
 
     pub fn from_value(value: Value) -> Result<Self> {
@@ -369,6 +379,6 @@ impl Expr {
 }
 
 /// Whether an atom takes messages.
-pub(crate) fn is_stream(atom: &Atom) -> bool {
+pub fn is_stream(atom: &Atom) -> bool {
     atom.atom_type().name() == "OpenclNode"
 }

@@ -21,6 +21,11 @@ pub struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
+    /// What the paths in it are relative to.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// A file. The paths in it are relative to its folder.
     pub fn file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();

@@ -1,4 +1,4 @@
-//! Atomese, the text format of OpenCog's atoms: reading it, running it and writing it.
+//! Atomese, the text format of OpenCog's atoms: reading it and writing it.
 //!
 //! A file is mostly data, with a few forms to execute. The two take different paths.
 //!
@@ -10,43 +10,34 @@
 //! Scopes, `State`s and definitions are data that does more than sit in the table. A form that holds
 //! one is parsed again as a tree, and is stored through the host once the file's other data is in.
 //!
-//! **Forms** become trees, which a [`Script`] executes only once the whole file has been read, so
+//! **Forms** become trees, which a script (`atomlane-script`) executes only once the whole file has been read, so
 //! that a fault in the text leaves everything as it was. The atoms that follow a form wait with it,
 //! since it must not see them.
 
-mod answer;
-mod arithmetic;
-mod binding;
+#[doc(hidden)]
+pub mod answer;
+#[doc(hidden)]
+pub mod binding;
 mod dump;
-mod elements;
-mod expr;
-mod functions;
+#[doc(hidden)]
+pub mod expr;
 mod input;
-mod print;
-mod query;
-mod read;
-mod roles;
+#[doc(hidden)]
+pub mod print;
+#[doc(hidden)]
+pub mod read;
+#[doc(hidden)]
+pub mod roles;
 mod rows;
-mod script;
-#[cfg(test)]
-mod tests;
 
 pub use answer::{Answer, Chunk, MAX_HOST_ROWS};
-pub use arithmetic::MAX_ARITHMETIC_PARTS;
 pub use dump::{dump, write_atoms};
 pub use input::Input;
 pub use print::Atomese;
-pub use query::parse_query;
 pub use read::{MAX_FORM_BYTES, parse_atom, parse_value};
 pub use rows::{Format, RowWriter};
-pub use script::{Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, Settled, kernel_description};
 
 /// Whether storing an atom of a type only adds it, as storing a scope or a `State` does not.
 pub fn is_plain_data(atom_type: atomlane_core::AtomType) -> bool {
     roles::Role::of(atom_type).stored == roles::Stored::Data
-}
-
-/// What another language needs, to have a [`Script`] as its AtomSpace.
-pub mod embed {
-    pub use crate::script::{Datum, Element, Embedding, Site};
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use atomlane_core::{Atom, Number, Value};
+use atomlane_core::{Atom, Error, Number, Value};
 
 /// Displays an [`Atom`] or a [`Value`] as Atomese: on one line, with long type names, and with the
 /// fewest digits that read back exactly. `{:#}` keeps even the sign of a NaN in a value.
@@ -40,7 +40,7 @@ impl Display for Atomese<'_, Value> {
     }
 }
 
-pub(crate) fn type_name(value: &Value) -> &'static str {
+pub fn type_name(value: &Value) -> &'static str {
     match value {
         Value::Float(_) => "FloatValue",
         Value::Float32(_) => "Float32Value",
@@ -54,7 +54,7 @@ pub(crate) fn type_name(value: &Value) -> &'static str {
     }
 }
 
-pub(crate) fn write_list(
+pub fn write_list(
     f: &mut Formatter<'_>,
     head: &str,
     items: impl IntoIterator<Item: Display>,
@@ -68,7 +68,7 @@ pub(crate) fn write_list(
     f.write_char(')')
 }
 
-pub(crate) struct Float(pub f64);
+pub struct Float(pub f64);
 
 impl Float {
     /// The `f64` with the same shortest digits as `number`.
@@ -88,7 +88,7 @@ impl Display for Float {
 }
 
 /// A string in quotes, with only the two escapes that every reader of Atomese knows.
-pub(crate) struct Quoted<'a>(pub &'a str);
+pub struct Quoted<'a>(pub &'a str);
 
 impl Quoted<'_> {
     pub fn write_to(&self, out: &mut impl Write) -> fmt::Result {
@@ -111,7 +111,7 @@ impl Display for Quoted<'_> {
 }
 
 /// The start of some text, short enough for a message.
-pub(crate) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 100;
     let mut shown = String::new();
     for character in text.chars().take(LONGEST) {
@@ -122,4 +122,8 @@ pub(crate) fn excerpt(text: &str) -> String {
         }
     }
     if text.chars().nth(LONGEST).is_some() { shown + "..." } else { shown }
+}
+
+pub fn output_error(cause: std::io::Error) -> Error {
+    Error::io("the output", cause)
 }

@@ -10,7 +10,7 @@ use atomlane_core::{AtomType, Error};
 use hashbrown::HashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Role {
+pub struct Role {
     pub stored: Stored,
     pub matched: Matched,
     pub executed: Executed,
@@ -18,7 +18,7 @@ pub(crate) struct Role {
 
 /// What writing it does, beside storing it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stored {
+pub enum Stored {
     Data,
     /// It is one atom with those that differ only in bound names.
     Scope,
@@ -34,7 +34,7 @@ pub(crate) enum Stored {
 
 /// What it means in a pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Matched {
+pub enum Matched {
     Data,
     /// As a clause. Inside a link it is data.
     Condition(Condition),
@@ -50,7 +50,7 @@ pub(crate) enum Matched {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Condition {
+pub enum Condition {
     All,
     Any,
     Present,
@@ -63,7 +63,7 @@ pub(crate) enum Condition {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Comparison {
+pub enum Comparison {
     Identical,
     Equal,
     /// Equal but for the names of variables.
@@ -83,7 +83,7 @@ impl Comparison {
 
 /// What executing it gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Executed {
+pub enum Executed {
     Itself,
     /// Itself as an operand or a rewrite, and its truth where that is asked for.
     Statement,
@@ -94,7 +94,7 @@ pub(crate) enum Executed {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operation {
+pub enum Operation {
     Arithmetic,
     Comparison(Comparison),
     ValueOf,
@@ -132,14 +132,14 @@ pub(crate) enum Operation {
 
 /// The result of setting a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Gives {
+pub enum Gives {
     Value,
     Atom,
 }
 
 /// In the order that they are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Truth {
+pub enum Truth {
     Strength,
     Confidence,
     Count,
@@ -315,6 +315,6 @@ impl Role {
 }
 
 /// The error for doing something that OpenCog does, and that is not implemented.
-pub(crate) fn unsupported(what: impl std::fmt::Display) -> Error {
+pub fn unsupported(what: impl std::fmt::Display) -> Error {
     Error::Unsupported(format!("{what} is not supported"))
 }

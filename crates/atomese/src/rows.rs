@@ -7,8 +7,7 @@ use std::ops::Range;
 use atomlane_core::{AtomId, AtomTable, AtomType, Result, StoredAtom};
 use hashbrown::HashMap;
 
-use crate::dump::output_error;
-use crate::print::Quoted;
+use crate::print::{Quoted, output_error};
 use crate::{Answer, Atomese, Chunk};
 
 /// The most cells that are on the host at once.
@@ -61,7 +60,8 @@ impl Format {
     }
 
     /// A result that is no query's, as a row of one cell.
-    pub(crate) fn line(self, text: &str) -> String {
+    #[doc(hidden)]
+    pub fn line(self, text: &str) -> String {
         match self {
             Self::JsonLines => format!("{{\"result\":{}}}", self.escaped(text)),
             _ => self.escaped(text),

@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use atomlane_atomese::Script;
-use atomlane_atomese::embed::Datum;
 use atomlane_core::{Error, NamedType, Result, Value};
+use atomlane_script::Script;
+use atomlane_script::embed::Datum;
 
 use crate::call::{Args, Outcome};
 use crate::constructors::construct;

@@ -1,8 +1,8 @@
 //! The arguments of one call, and how it can fail.
 
-use atomlane_atomese::embed::Datum;
 use atomlane_core::limits::MAX_DEPTH;
 use atomlane_core::{Atom, AtomType, Error, NamedType};
+use atomlane_script::embed::Datum;
 
 use crate::scm::Scm;
 

@@ -1,7 +1,7 @@
 //! The procedure of each type.
 
-use atomlane_atomese::embed::{Datum, Embedding};
 use atomlane_core::{Atom, AtomType, Error, NamedType, Value};
+use atomlane_script::embed::{Datum, Embedding};
 
 use crate::call::{Args, Outcome};
 use crate::scm::Scm;

@@ -24,8 +24,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::thread;
 
-use atomlane_atomese::Script;
 use atomlane_core::{Error, Result};
+use atomlane_script::Script;
 
 const STACK_BYTES: usize = 128 << 20;
 

@@ -7,8 +7,8 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
-use atomlane_atomese::embed::{Datum, Element};
 use atomlane_core::Atom;
+use atomlane_script::embed::{Datum, Element};
 
 use crate::libguile::guile;
 use crate::scm::Scm;

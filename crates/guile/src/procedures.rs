@@ -1,8 +1,8 @@
 //! The procedures that are written in Rust. `modules.scm` has the others.
 
-use atomlane_atomese::embed::{Datum, Embedding};
 use atomlane_core::{Atom, AtomId, AtomType, NamedType, StoredAtom};
 use atomlane_formats::snapshot::Stored;
+use atomlane_script::embed::{Datum, Embedding};
 
 use crate::call::{Args, Outcome};
 use crate::constructors::{self, construct};

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use atomlane_atomese::Script;
-use atomlane_atomese::embed::{Datum, Embedding, Site};
 use atomlane_core::{Error, Place, Result};
+use atomlane_script::Script;
+use atomlane_script::embed::{Datum, Embedding, Site};
 
 use crate::libguile::guile;
 use crate::scm::Scm;

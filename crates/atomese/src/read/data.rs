@@ -8,7 +8,7 @@ use super::sketch::Sketch;
 use crate::expr::{Assignment, Expr, Kind};
 
 #[derive(Debug, Default)]
-pub(crate) struct Data {
+pub struct Data {
     pub batch: Batch,
     pub values: Vec<(AtomRef, Atom, Option<Value>)>,
     pub is_literal: bool,
@@ -18,7 +18,7 @@ pub(crate) struct Data {
 
 /// An atom that does more than sit in the table, or that holds one, and perhaps a value for it.
 #[derive(Debug)]
-pub(crate) struct Writing {
+pub struct Writing {
     pub atom: Atom,
     pub value: Option<Assignment>,
     pub place: Option<Place>,
@@ -116,7 +116,7 @@ impl<'a> Collector<'a> {
     }
 }
 
-pub(crate) fn cannot_store(expr: &Expr) -> Error {
+pub fn cannot_store(expr: &Expr) -> Error {
     let misfit = expr.descendants().find(|part| part.atom_type().is_none()).unwrap_or(expr);
     Error::Syntax(format!("`{}` is not an atom, so no stored link can hold it", misfit.head()))
 }

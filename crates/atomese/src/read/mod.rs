@@ -14,15 +14,15 @@ mod trees;
 
 use atomlane_core::{Atom, Result, Value};
 
-pub(crate) use self::data::{Data, Writing, cannot_store};
+pub use self::data::{Data, Writing, cannot_store};
 use self::lexer::Token;
-pub(crate) use self::names::Definitions;
+pub use self::names::Definitions;
 use self::names::Scope;
 use self::parser::Parser;
-pub(crate) use self::parser::Step;
-pub(crate) use self::pipeline::{Division, read};
+pub use self::parser::Step;
+pub use self::pipeline::{Division, read};
 use self::position::{Fault, Position};
-pub(crate) use self::trees::TRUTH_KEY;
+pub use self::trees::TRUTH_KEY;
 use crate::expr::Expr;
 use crate::print::excerpt;
 
@@ -39,11 +39,11 @@ pub fn parse_value(text: &str) -> Result<Value> {
     parse_one(text, &Definitions::new(), "a value that a table can hold", Expr::value)
 }
 
-pub(crate) fn parse_tree(text: &str) -> Result<Expr> {
+pub fn parse_tree(text: &str) -> Result<Expr> {
     parse_one(text, &Definitions::new(), "a form", |tree| Some(tree.clone()))
 }
 
-pub(crate) fn parse_atom_with(text: &str, definitions: &Definitions) -> Result<Atom> {
+pub fn parse_atom_with(text: &str, definitions: &Definitions) -> Result<Atom> {
     parse_one(text, definitions, "an atom", |tree| tree.atom().cloned())
 }
 

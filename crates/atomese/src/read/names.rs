@@ -14,10 +14,10 @@ use crate::roles::{Role, Stored};
 pub(super) const FRAME: &str = "AtomSpace";
 
 /// What `define` has named.
-pub(crate) type Definitions = HashMap<String, Arc<Meaning>>;
+pub type Definitions = HashMap<String, Arc<Meaning>>;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Meaning {
+pub enum Meaning {
     /// By name, since only its use tells whether a new type is of nodes or of links.
     Type(Arc<str>),
     Value(ValueType),
@@ -27,7 +27,7 @@ pub(crate) enum Meaning {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ValueType {
+pub enum ValueType {
     Float,
     Float32,
     Bool,
@@ -41,7 +41,7 @@ pub(crate) enum ValueType {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Keyword {
+pub enum Keyword {
     Define,
     Skipped,
     Execute,

@@ -11,7 +11,7 @@ use crate::expr::{Assignment, Expr, Kind, Slot, is_stream};
 use crate::print::excerpt;
 
 /// What a file asks for, in its order. `P` is the place of a form.
-pub(crate) enum Step<P> {
+pub enum Step<P> {
     Store(Data),
     Execute(Expr, P),
 }

@@ -19,7 +19,7 @@ use crate::Input;
 
 /// How the work is divided. Only the sizes have any effect on ids, and nothing has on the atoms.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Division {
+pub struct Division {
     /// Parsed before any thread starts. It is all of a small file, and the `define`s of a big one.
     pub first_chunk_bytes: usize,
     pub chunk_bytes: usize,
@@ -48,7 +48,7 @@ struct Shared<'a> {
 
 /// Gives each step of a file to `take` on the caller's thread, and returns what the file defines.
 /// `take` hands back the data that it has emptied.
-pub(crate) fn read(
+pub fn read(
     input: Input,
     definitions: &Definitions,
     division: Division,

@@ -16,7 +16,7 @@ use crate::print::excerpt;
 /// Ends the message for what a Scheme program could have there.
 pub(super) const SCHEME: &str = "; other Scheme runs only under `atomlane scheme`";
 
-pub(crate) static TRUTH_KEY: LazyLock<Atom> = LazyLock::new(|| predicate("*-TruthValueKey-*"));
+pub static TRUTH_KEY: LazyLock<Atom> = LazyLock::new(|| predicate("*-TruthValueKey-*"));
 static ATTENTION_KEY: LazyLock<Atom> = LazyLock::new(|| predicate("*-AttentionValueKey-*"));
 
 fn predicate(name: &str) -> Atom {

@@ -56,7 +56,7 @@ pub struct Snapshot<'a> {
 
 /// A file that a table can start from.
 pub enum Stored {
-    /// Text, for a [`Script`](atomlane_atomese::Script) to read.
+    /// Text, for a script to read.
     Atomese(Input<'static>),
     /// A snapshot.
     Snapshot(Snapshot<'static>),
