@@ -4,8 +4,8 @@
 //! file of `(Member GENE TERM)` links.
 
 use atomlane::atomese::{Input, Script};
-use atomlane::expr::{eval, pow};
-use atomlane::query::{Groups, Pattern, Query, Variable, link};
+use atomlane::expr::sqrt;
+use atomlane::query::{Groups, Pattern, Query, Term, Variable, link};
 use atomlane::{Atom, AtomTable, AtomType, Result};
 
 const TERMS: [(&str, &[&str]); 4] = [
@@ -15,20 +15,25 @@ const TERMS: [(&str, &[&str]); 4] = [
     ("transport", &["D", "E"]),
 ];
 
-/// Pairs of genes, with the number of terms that they share and their cosine.
-fn most_similar(table: &AtomTable, most: usize) -> Result<Groups> {
-    let [gene, other, term] = &["gene", "other", "term"].map(Variable::new);
-    let (member, key) =
-        (|gene| link!(AtomType::MEMBER, gene, term), Atom::node(AtomType::PREDICATE, "terms")?);
-    let sizes = Query::new([gene, term], member(gene))?.group_by([gene]).count().run(table)?;
-    sizes.store(table, gene, &key, &sizes.values()[0])?;
+/// Each item's `most` nearest others, with the number of features that they share and their cosine.
+/// `has` is the link from an item to one of its features.
+pub fn most_similar(
+    table: &AtomTable,
+    has: impl Fn(&Variable, &Variable) -> Term,
+    most: usize,
+) -> Result<Groups> {
+    let [feature, item, other] = &["feature", "item", "other"].map(Variable::new);
+    let key = Atom::node(AtomType::PREDICATE, "features")?;
+    let sizes =
+        Query::new([feature, item], has(item, feature))?.group_by([item]).count().run(table)?;
+    sizes.store(table, item, &key, &sizes.values()[0])?;
 
-    let share = member(gene).and(member(other)).and(Pattern::different(gene, other));
+    let share = has(item, feature).and(has(other, feature)).and(Pattern::different(item, other));
     let pairs =
-        Query::new([gene, other, term], share)?.group_by([gene, other]).count().run(table)?;
+        Query::new([feature, item, other], share)?.group_by([item, other]).count().run(table)?;
     let size = |side: usize| table.gather::<f64>(&key, &pairs.keys()[side]).map(|own| own.numbers);
-    let cosines = eval(&pairs.values()[0] / pow(size(0)? * size(1)?, 0.5))?;
-    pairs.with(&cosines)?.top_of_each(gene, most, &cosines)
+    let pairs = pairs.with(&pairs.values()[0] / sqrt(size(0)? * size(1)?))?;
+    pairs.top_of_each(item, most, &pairs.values()[1])
 }
 
 fn main() -> Result<()> {
@@ -46,7 +51,8 @@ fn main() -> Result<()> {
     }
 
     let mut lines = Vec::new();
-    for (ids, numbers) in most_similar(&table, 2)?.to_vecs()? {
+    let member = |gene: &Variable, term: &Variable| link!(AtomType::MEMBER, gene, term);
+    for (ids, numbers) in most_similar(&table, member, 2)?.to_vecs()? {
         let (gene, other) = (table.get(ids[0])?, table.get(ids[1])?);
         let [gene, other] = [&gene, &other].map(|atom| atom.name().unwrap_or_default());
         lines.push(format!("{gene} {other} {:.3}", numbers[1]));

@@ -1,6 +1,5 @@
 //! Grouped queries of the gene graph, beside DuckDB and sparse matrices.
 
-use atomlane::expr::{eval, pow};
 use atomlane::query::{Groups, Pattern, Query, Rule, Term, Variable, fixpoint, link};
 use atomlane::{Atom, AtomTable, AtomType, Device, Subtypes};
 
@@ -8,6 +7,7 @@ use crate::gene_data;
 use crate::genes::is_for_users;
 use crate::harness::{Bench, Outcome, prepared, repeated};
 use crate::peer::Peer;
+use crate::similar_genes::most_similar;
 
 type Analysis = fn(&AtomTable) -> Outcome<Groups>;
 
@@ -72,13 +72,7 @@ fn literature(table: &AtomTable) -> Outcome<Groups> {
 
 /// Each term's ten most similar, by the cosine of their sets of genes.
 fn similar_terms(table: &AtomTable) -> Outcome<Groups> {
-    let ([gene, a, _], key) = (&variables(), Atom::node(AtomType::PREDICATE, "genes")?);
-    let sizes = Query::new([gene, a], member(gene, a))?.group_by([a]).count().run(table)?;
-    sizes.store(table, a, &key, &sizes.values()[0])?;
-    let pairs = overlap(table)?;
-    let size = |side: usize| table.gather::<f64>(&key, &pairs.keys()[side]).map(|own| own.numbers);
-    let cosines = eval(&pairs.values()[0] / pow(size(0)? * size(1)?, 0.5))?;
-    Ok(pairs.with(&cosines)?.top_of_each(a, 10, &cosines)?)
+    Ok(most_similar(table, |term, gene| member(gene, term), 10)?)
 }
 
 pub fn analyses(bench: &mut Bench, device: &Device) -> Outcome {

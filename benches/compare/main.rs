@@ -30,6 +30,9 @@ mod rule_inputs;
 mod rules;
 mod scale;
 mod scheme;
+#[path = "../../examples/similar_genes.rs"]
+#[expect(dead_code, reason = "the example has its own `main`")]
+mod similar_genes;
 mod store;
 mod transfers;
 

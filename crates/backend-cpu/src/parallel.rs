@@ -7,9 +7,10 @@ use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Once};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
@@ -17,6 +18,12 @@ use smallvec::SmallVec;
 /// More parts than threads, so that a thread that is slow or busy elsewhere delays little.
 const PARTS_PER_THREAD: usize = 4;
 
+/// A thread stays awake so long before it sleeps. A query is many loops of about this length, and
+/// waking a thread can take as long.
+const LINGER: Duration = Duration::from_micros(100);
+
+/// The number of loops that have been opened. It changes only while [`OPEN`] is locked.
+static EVER_OPEN: AtomicUsize = AtomicUsize::new(0);
 /// The loops that helpers may join.
 static OPEN: Mutex<Vec<Arc<Loop>>> = Mutex::new(Vec::new());
 static OPENED: Condvar = Condvar::new();
@@ -29,6 +36,7 @@ struct Loop {
     steps: usize,
     next: AtomicUsize,
     progress: Mutex<Progress>,
+    is_finished: AtomicBool,
     finished: Condvar,
 }
 
@@ -112,18 +120,30 @@ fn share(steps: usize, body: &Body) {
         steps,
         next: AtomicUsize::new(0),
         progress: Mutex::default(),
+        is_finished: AtomicBool::new(false),
         finished: Condvar::new(),
     });
-    OPEN.lock().push(shared.clone());
+    let mut open = OPEN.lock();
+    open.push(shared.clone());
+    EVER_OPEN.fetch_add(1, Ordering::Relaxed);
+    drop(open);
     for _ in 1..steps.min(threads()) {
         OPENED.notify_one();
     }
     shared.work();
     OPEN.lock().retain(|open| !Arc::ptr_eq(open, &shared));
+    linger_until(|| shared.is_finished.load(Ordering::Relaxed));
     let mut progress = shared.progress.lock();
     shared.finished.wait_while(&mut progress, |progress| progress.steps < steps);
     if let Some(payload) = progress.panic.take() {
         panic::resume_unwind(payload);
+    }
+}
+
+fn linger_until(has_news: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !has_news() && start.elapsed() < LINGER {
+        std::hint::spin_loop();
     }
 }
 
@@ -133,7 +153,14 @@ fn help() {
         // The newest loop first, since an older one may be waiting for it.
         match open.iter().rfind(|open| open.next.load(Ordering::Relaxed) < open.steps).cloned() {
             Some(joined) => parking_lot::MutexGuard::unlocked(&mut open, || joined.work()),
-            None => OPENED.wait(&mut open),
+            None => {
+                let seen = EVER_OPEN.load(Ordering::Relaxed);
+                let has_news = || EVER_OPEN.load(Ordering::Relaxed) != seen;
+                parking_lot::MutexGuard::unlocked(&mut open, || linger_until(has_news));
+                if !has_news() {
+                    OPENED.wait(&mut open);
+                }
+            }
         }
     }
 }
@@ -155,6 +182,7 @@ impl Loop {
         progress.steps += done;
         progress.panic = progress.panic.take().or(panic);
         if progress.steps == self.steps {
+            self.is_finished.store(true, Ordering::Relaxed);
             self.finished.notify_one();
         }
     }

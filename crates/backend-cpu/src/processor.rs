@@ -88,3 +88,22 @@ fn physical_memory() -> Option<u64> {
     #[cfg(not(unix))]
     None
 }
+
+/// Calls `work`, whose inlined code may use the processor's wider vectors and its counts of bits.
+#[inline(always)]
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+    {
+        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the processor has all of those.
+        return unsafe { with_avx2(work) };
+    }
+    work()
+}

@@ -142,7 +142,7 @@ impl ColumnOps for Primitives {
         Ok(self.sort_pairs(Pairs { keys: keys.clone(), values })?.0)
     }
 
-    fn sort_rows(&self, columns: &[Column]) -> Result<Option<Vec<Column>>> {
+    fn sort_rows(&self, columns: &[Column], _: usize) -> Result<Option<Vec<Column>>> {
         let [keys] = columns else { return Ok(None) };
         let (sorted, _) =
             self.radix_sort(Pairs { keys: keys.clone(), values: self.words(1)? }, false)?;

@@ -7,6 +7,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::GRAIN;
 use crate::parallel::{self, Scatter};
+use crate::processor::vectorised;
 
 /// Running sums, which are enough for a vector unit to keep several going.
 const LANES: usize = 32;
@@ -38,16 +39,10 @@ pub fn measure<T: Float>(
     let work = Work { rows, positions, queries, query_lengths, width, metric, distances };
     let part = parallel::part_len(positions.len(), (4 * GRAIN / queries.len().max(1)).max(1));
     parallel::for_each_in(parallel::ranges(positions.len(), part), |part| {
-        #[cfg(target_arch = "x86_64")]
-        if std::is_x86_feature_detected!("avx2") {
-            #[target_feature(enable = "avx2")]
-            fn with_avx2<T: Float>(work: &Work<T>, part: Range<usize>) {
-                work.run(part);
-            }
-            // SAFETY: the processor has AVX2.
-            return unsafe { with_avx2(&work, part) };
-        }
-        work.run(part);
+        vectorised(
+            #[inline(always)]
+            || work.run(part),
+        )
     });
 }
 

@@ -4,15 +4,34 @@ use std::ops::Range;
 
 use atomlane_core::columns::{Column, Extension, Fanout, Lists, NONE};
 use atomlane_core::{Device, Result};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::lists::{Side, columns_of, sides_in};
+use super::lists::{RankMap, Side, columns_of, sides_in};
 use super::{GRAIN, read, split, write};
 use crate::buffer::produce;
 use crate::parallel;
+use crate::processor::vectorised;
 
 /// A search costs about ten times what a copy does.
 const SEARCH_GRAIN: usize = GRAIN / 8;
+/// A row with fewer candidates than this does not count towards a map of its lists.
+const FEWEST_MAPPED: usize = 32;
+/// A map sifts so many candidates at a time, with no branch.
+const SIFTED: usize = 256;
+
+/// Maps of the lists that are searched most, by their side and their start.
+type Maps = HashMap<(usize, usize), RankMap>;
+
+/// A search of one row's list on one side.
+#[derive(Default)]
+struct Search<'a> {
+    rest: Range<usize>,
+    gap: usize,
+    map: Option<&'a RankMap>,
+    /// The position of the last candidate.
+    at: u32,
+}
 
 pub fn seek(lists: Lists, wanted: &Column) -> Result<Column> {
     let ([positions], ()) = produce(
@@ -23,19 +42,26 @@ pub fn seek(lists: Lists, wanted: &Column) -> Result<Column> {
             let (sides, others) = sides_in(&[lists], inputs, positions.len());
             let (side, wanted) = (&sides[0], others[0]);
             parallel::for_each_part(positions, SEARCH_GRAIN, |first, part| {
+                if let Some(map) = &side.map {
+                    return write(part, wanted[first..].iter().map(|&wanted| map.find(wanted)));
+                }
                 // Rows often come in order within one list, and then a search goes on from the last.
-                let (mut list, mut rest, mut last) = (0..0, 0..0, 0);
+                let (mut list, mut rest, mut last, mut found) = (0..0, 0..0, 0, NONE);
                 write(
                     part,
                     (first..).zip(&wanted[first..]).map(|(row, &wanted)| {
                         let range = side.range(row);
                         let goes_on = range == list && wanted >= last;
+                        if goes_on && wanted == last {
+                            return found;
+                        }
                         if !goes_on {
                             (list, rest) = (range.clone(), range);
                         }
                         last = wanted;
                         let gap = if goes_on { 4 } else { rest.len() + 1 };
-                        side.find(&mut rest, wanted, gap)
+                        found = side.gallop(&mut rest, wanted, gap);
+                        found
                     }),
                 );
             });
@@ -57,7 +83,7 @@ pub fn measure(device: &Device, sides: &[Lists], rows: usize) -> Result<Fanout> 
                 .chunks_mut(part)
                 .zip(shortest.chunks_mut(part))
                 .zip((0..).step_by(part));
-            parallel::for_each_in(parts, |((lengths, shortest), first)| {
+            let sums = parallel::map(parts, |((lengths, shortest), first)| {
                 write(lengths, (first..rows).map(|row| sides[0].range(row).len() as u32));
                 shortest.fill(0);
                 for (number, side) in (1..).zip(&sides[1..]) {
@@ -69,11 +95,24 @@ pub fn measure(device: &Device, sides: &[Lists], rows: usize) -> Result<Fanout> 
                             if here < *length { (here, number) } else { (*length, *shortest) };
                     }
                 }
+                lengths.iter().copied().map(u64::from).sum::<u64>()
             });
-            let mut sum = 0u64;
-            for offset in &mut *offsets {
-                sum += u64::from(std::mem::replace(offset, sum.min(u32::MAX.into()) as u32));
-            }
+            let (mut total, capped) = (0, |sum: u64| sum.min(u32::MAX.into()) as u32);
+            let bases: SmallVec<[u64; 8]> = sums
+                .map(|sum| {
+                    total += sum;
+                    total - sum
+                })
+                .collect();
+            parallel::for_each_in(
+                offsets[..rows].chunks_mut(part).zip(bases),
+                |(part, mut sum)| {
+                    for offset in part {
+                        sum += u64::from(std::mem::replace(offset, capped(sum)));
+                    }
+                },
+            );
+            offsets[rows] = capped(total);
             Ok(offsets[rows])
         },
     )?;
@@ -161,8 +200,13 @@ pub fn intersect(
             let parts =
                 parallel::ranges(window.len(), parallel::part_len(window.len(), SEARCH_GRAIN));
             let first = window.start as usize;
+            let maps = maps_for(&sides, others[0], others[1], first..window.end as usize);
             Ok(parallel::map(parts, |part| {
-                matches(&sides, others[0], others[1], first + part.start..first + part.end)
+                let part = first + part.start..first + part.end;
+                vectorised(
+                    #[inline(always)]
+                    || matches(&sides, &maps, others[0], others[1], part),
+                )
             })
             .collect())
         })?;
@@ -194,30 +238,76 @@ pub fn intersect(
     })
 }
 
-/// For each match in `window`: its row, its value, and its position on each side.
-fn matches(sides: &[Side], offsets: &[u32], shortest: &[u32], window: Range<usize>) -> Vec<u32> {
-    let mut found = Vec::new();
-    let mut cursors: SmallVec<[(Range<usize>, usize, u32); 4]> =
-        sides.iter().map(|_| (0..0, 0, 0)).collect();
-    let cursors = &mut cursors[..];
-    for (row, own) in rows_in(offsets, window).filter(|(_, own)| !own.is_empty()) {
-        let lead = shortest[row] as usize;
-        for ((rest, gap, _), side) in cursors.iter_mut().zip(sides) {
-            *rest = side.range(row);
-            *gap = (rest.len() >> own.len().ilog2()).max(1);
+fn maps_for(sides: &[Side], offsets: &[u32], shortest: &[u32], window: Range<usize>) -> Maps {
+    let mut searches = HashMap::<(usize, Range<usize>), usize>::new();
+    for (row, own) in rows_in(offsets, window).filter(|(_, own)| own.len() >= FEWEST_MAPPED) {
+        for (number, side) in sides.iter().enumerate() {
+            if number != shortest[row] as usize && side.map.is_none() {
+                *searches.entry((number, side.range(row))).or_default() += own.len();
+            }
         }
-        let from = cursors[lead].0.start + own.start;
-        'candidates: for (position, &value) in
-            (from as u32..).zip(&sides[lead].values[from..from + own.len()])
-        {
-            for (number, ((rest, gap, at), side)) in cursors.iter_mut().zip(sides).enumerate() {
-                *at = if number == lead { position } else { side.find(rest, value, *gap) };
-                if *at == NONE {
-                    continue 'candidates;
+    }
+    searches.retain(|(side, list), searches| {
+        RankMap::pays_among_many(&sides[*side].values[list.clone()], *searches)
+    });
+    let lists = Vec::from_iter(searches.into_keys());
+    let map = |(side, list): &(usize, Range<usize>)| {
+        ((*side, list.start), RankMap::of(sides[*side].values, list.clone()))
+    };
+    let parts = lists.chunks(parallel::part_len(lists.len(), 2));
+    parallel::map(parts, |lists| Vec::from_iter(lists.iter().map(map))).flatten().collect()
+}
+
+/// For each match in `window`: its row, its value, and its position on each side.
+#[inline(always)]
+fn matches(
+    sides: &[Side],
+    maps: &Maps,
+    offsets: &[u32],
+    shortest: &[u32],
+    window: Range<usize>,
+) -> Vec<u32> {
+    let (mut found, mut passed) = (Vec::new(), [0; SIFTED]);
+    let mut searches: SmallVec<[Search; 4]> = sides.iter().map(|_| Search::default()).collect();
+    let searches = &mut searches[..];
+    for (row, own) in rows_in(offsets, window).filter(|(_, own)| !own.is_empty()) {
+        let (lead, is_long, mut sieve) = (shortest[row] as usize, own.len() >= 4, None);
+        for (number, (search, side)) in searches.iter_mut().zip(sides).enumerate() {
+            search.rest = side.range(row);
+            search.gap = (search.rest.len() >> own.len().ilog2()).max(1);
+            search.map = side.map.as_ref();
+            if is_long && number != lead {
+                search.map = search.map.or_else(|| maps.get(&(number, search.rest.start)));
+                sieve = sieve.or(search.map);
+            }
+        }
+        let (values, from) = (sides[lead].values, searches[lead].rest.start + own.start);
+        let mut look_up = |position: usize| {
+            let value = values[position];
+            for (number, (search, side)) in searches.iter_mut().zip(sides).enumerate() {
+                search.at = match search.map {
+                    _ if number == lead => position as u32,
+                    Some(map) => map.find(value),
+                    None => side.gallop(&mut search.rest, value, search.gap),
+                };
+                if search.at == NONE {
+                    return;
                 }
             }
             found.extend([row as u32, value]);
-            found.extend(cursors.iter().map(|(.., at)| at));
+            found.extend(searches.iter().map(|search| search.at));
+        };
+        for first in (from..from + own.len()).step_by(SIFTED) {
+            let (block, mut count) = (&values[first..(from + own.len()).min(first + SIFTED)], 0);
+            if let Some(sieve) = sieve {
+                for (nth, &value) in block.iter().enumerate() {
+                    passed[count % SIFTED] = nth as u8;
+                    count += usize::from(sieve.has(value));
+                }
+            }
+            for nth in 0..if sieve.is_some() { count } else { block.len() } {
+                look_up(first + if sieve.is_some() { passed[nth].into() } else { nth });
+            }
         }
     }
     found

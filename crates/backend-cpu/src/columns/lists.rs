@@ -7,7 +7,8 @@ use atomlane_core::columns::{Column, Lists, NONE};
 pub struct Side<'a> {
     pub values: &'a [u32],
     ranges: Ranges<'a>,
-    map: Option<RankMap>,
+    /// Of the list that all rows share.
+    pub map: Option<RankMap>,
 }
 
 enum Ranges<'a> {
@@ -16,7 +17,7 @@ enum Ranges<'a> {
 }
 
 /// A list as a bitmap, with the position of each word's first member: a search in one step.
-struct RankMap {
+pub struct RankMap {
     lowest: u32,
     words: Vec<(u32, u32)>,
 }
@@ -42,7 +43,7 @@ pub fn sides_in<'a>(
             let range = start as usize..end as usize;
             Side {
                 values,
-                map: RankMap::if_worthwhile(&values[range.clone()], start, searches),
+                map: RankMap::if_worthwhile(values, range.clone(), searches),
                 ranges: Ranges::Shared(range),
             }
         }
@@ -69,10 +70,7 @@ impl Side<'_> {
     ///
     /// `gap` is about how far ahead it should be, given how many others are sought in the same list.
     #[inline(always)]
-    pub fn find(&self, rest: &mut Range<usize>, wanted: u32, gap: usize) -> u32 {
-        if let Some(map) = &self.map {
-            return map.find(wanted);
-        }
+    pub fn gallop(&self, rest: &mut Range<usize>, wanted: u32, gap: usize) -> u32 {
         let mut step = gap;
         while rest.len() > step && self.values[rest.start + step] < wanted {
             rest.start += step;
@@ -88,28 +86,54 @@ impl Side<'_> {
     }
 }
 
+/// The words of a list's map.
+fn words_of(list: &[u32]) -> usize {
+    list.first()
+        .zip(list.last())
+        .map_or(0, |(lowest, highest)| (highest - lowest) as usize / 32 + 1)
+}
+
 impl RankMap {
-    fn if_worthwhile(list: &[u32], first_position: u32, searches: usize) -> Option<Self> {
-        let (&lowest, &highest) = (list.first()?, list.last()?);
-        let len = (highest - lowest) as usize / 32 + 1;
+    fn if_worthwhile(values: &[u32], range: Range<usize>, searches: usize) -> Option<Self> {
         // Clearing a word costs far less than entering a value, and that less than a search.
-        if len / 32 + list.len() / 8 >= searches {
-            return None;
-        }
-        let mut words = vec![(0, 0); len];
-        for (index, value) in list.iter().enumerate().rev() {
-            let (bits, position) = &mut words[(value - lowest) as usize / 32];
+        let cost = words_of(&values[range.clone()]) / 32 + range.len() / 8;
+        (!range.is_empty() && cost < searches).then(|| Self::of(values, range))
+    }
+
+    /// Whether one of many lists is worth a map. All such maps take memory in step with the searches.
+    pub fn pays_among_many(list: &[u32], searches: usize) -> bool {
+        words_of(list) / 4 + list.len() / 4 < searches
+    }
+
+    /// The map of a list that is not empty.
+    pub fn of(values: &[u32], range: Range<usize>) -> Self {
+        let (list, lowest) = (&values[range.clone()], values[range.start]);
+        // The last word stays empty, and stands for all that is outside.
+        let mut words = vec![(0, 0); words_of(list) + 1];
+        for (value, position) in list.iter().zip(range).rev() {
+            let (bits, first) = &mut words[(value - lowest) as usize / 32];
             *bits |= 1 << ((value - lowest) % 32);
-            *position = first_position + index as u32;
+            *first = position as u32;
         }
-        Some(Self { lowest, words })
+        Self { lowest, words }
+    }
+
+    /// A value's word, and its bit in that.
+    #[inline(always)]
+    fn place_of(&self, wanted: u32) -> (&(u32, u32), u32) {
+        let above = wanted.wrapping_sub(self.lowest);
+        (&self.words[(above as usize / 32).min(self.words.len() - 1)], above % 32)
     }
 
     #[inline(always)]
-    fn find(&self, wanted: u32) -> u32 {
-        let above = wanted.wrapping_sub(self.lowest);
-        let (bits, position) = self.words.get(above as usize / 32).copied().unwrap_or_default();
-        let bit = 1 << (above % 32);
-        if bits & bit == 0 { NONE } else { position + (bits & (bit - 1)).count_ones() }
+    pub fn has(&self, wanted: u32) -> bool {
+        let ((bits, _), bit) = self.place_of(wanted);
+        bits >> bit & 1 == 1
+    }
+
+    #[inline(always)]
+    pub fn find(&self, wanted: u32) -> u32 {
+        let (&(bits, first), bit) = self.place_of(wanted);
+        if bits >> bit & 1 == 0 { NONE } else { first + (bits & ((1 << bit) - 1)).count_ones() }
     }
 }

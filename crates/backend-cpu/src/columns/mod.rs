@@ -1,9 +1,12 @@
 //! The operations of queries, on all cores.
 
+mod bit_matrix;
 mod distances;
+mod hash_set;
 mod join;
 mod lists;
 mod numbers;
+mod ranks;
 mod row_sort;
 mod selection;
 mod sets;
@@ -17,9 +20,10 @@ use atomlane_core::columns::backend::{ColumnBackend, ColumnOps};
 use atomlane_core::columns::{Column, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs};
 use atomlane_core::{Device, Result};
 
-pub use self::selection::Selection;
+use self::selection::MASKED;
+pub use self::selection::{Selection, mask_of};
 use crate::buffer::produce;
-use crate::{memory, parallel};
+use crate::parallel;
 
 /// Fewer rows than this, at about a nanosecond each, are done before another thread wakes.
 pub const GRAIN: usize = 1 << 15;
@@ -83,15 +87,13 @@ fn filter_pairs(
     let (n, device) = (a.len(), a.device());
     match b {
         Operand::Constant(y) => read(&[a], |inputs| {
-            let flags = |rows: Range<usize>| inputs[0][rows].iter().map(move |&x| holds(x, y));
+            let flags = |rows: Range<usize>| mask_of(inputs[0][rows].iter().map(|&x| holds(x, y)));
             Selection::of_rows(n, flags).positions_unless_all(device)
         }),
         Operand::Column(b) => read(&[a, &b.slice(..n)?], |inputs| {
             let flags = |rows: Range<usize>| {
-                inputs[0][rows.clone()]
-                    .iter()
-                    .zip(&inputs[1][rows])
-                    .map(move |(&x, &y)| holds(x, y))
+                let pairs = inputs[0][rows.clone()].iter().zip(&inputs[1][rows]);
+                mask_of(pairs.map(|(&x, &y)| holds(x, y)))
             };
             Selection::of_rows(n, flags).positions_unless_all(device)
         }),
@@ -124,24 +126,49 @@ fn read<T>(columns: &[&Column], work: impl FnOnce(&[&[u32]]) -> Result<T>) -> Re
     Ok(produce(columns[0].device(), columns, [], |inputs, []| work(inputs))?.1)
 }
 
+/// Where `width` is a constant, a row takes no call to copy.
+#[inline(always)]
+fn gather(values: &[u32], width: usize, positions: &[u32], gathered: &mut [u32]) {
+    for (row, &position) in gathered.chunks_exact_mut(width).zip(positions) {
+        let start = position as usize * width;
+        match values.get(start..start + width) {
+            Some(found) => row.copy_from_slice(found),
+            None => row.fill(NONE),
+        }
+    }
+}
+
+/// The first of each run of equal rows, unless all rows differ.
+fn run_starts(sorted: &[Column]) -> Result<Option<Column>> {
+    read(&Vec::from_iter(sorted), |columns| {
+        let starts = |rows: Range<usize>| {
+            let changes = |column: &[u32], from: usize| {
+                let pairs = column[from - 1..rows.end - 1].iter().zip(&column[from..rows.end]);
+                mask_of(pairs.map(|(before, own)| before != own))
+            };
+            columns.iter().fold(0, |mask, column| match rows.start {
+                0 => mask | changes(column, 1) << 1 | 1,
+                first => mask | changes(column, first),
+            })
+        };
+        Selection::of_rows(columns[0].len(), starts).positions_unless_all(sorted[0].device())
+    })
+}
+
 impl ColumnOps for NativeColumns {
     fn gather(&self, values: &Column, width: usize, positions: &Column) -> Result<Column> {
-        build(&[values, positions], positions.len() * width, |inputs, first, part| {
-            let (values, positions) = (inputs[0], inputs[1]);
-            let value = |at: usize| values.get(at).copied().unwrap_or(NONE);
-            match width {
-                1 => write(part, positions[first..].iter().map(|&row| value(row as usize))),
-                _ => write(
-                    part,
-                    (first..).map(|word| {
-                        value(
-                            positions.get(word / width).map_or(0, |&row| row as usize) * width
-                                + word % width,
-                        )
-                    }),
-                ),
-            }
-        })
+        let (rows, inputs) = (positions.len(), [values, positions]);
+        let ([gathered], ()) = produce(&self.0, &inputs, [rows * width], |inputs, [gathered]| {
+            let part = parallel::part_len(rows, (GRAIN / 2 / width).max(1));
+            let parts = gathered.chunks_mut(part * width).zip(inputs[1].chunks(part));
+            parallel::for_each_in(parts, |(gathered, positions)| match width {
+                1 => gather(inputs[0], 1, positions, gathered),
+                2 => gather(inputs[0], 2, positions, gathered),
+                _ => gather(inputs[0], width, positions, gathered),
+            });
+            Ok(())
+        })?;
+        Ok(gathered)
     }
 
     fn count_up(&self, len: usize, step: u32) -> Result<Column> {
@@ -176,10 +203,14 @@ impl ColumnOps for NativeColumns {
 
     fn select(&self, flags: &Column, values: Option<&Column>) -> Result<Column> {
         read(&[flags, values.unwrap_or(flags)], |inputs| {
-            let are_set = |rows: Range<usize>| inputs[0][rows].iter().map(|&flag| flag != 0);
+            let are_set =
+                |rows: Range<usize>| mask_of(inputs[0][rows].iter().map(|&flag| flag != 0));
             let selection = Selection::of_rows(flags.len(), are_set);
             match values {
-                Some(_) => selection.kept(&self.0, |rows| inputs[1][rows].iter().copied()),
+                Some(_) => {
+                    let values = inputs[1];
+                    selection.kept(&self.0, move |row| values[row])
+                }
                 None => selection.positions(&self.0),
             }
         })
@@ -215,34 +246,29 @@ impl ColumnOps for NativeColumns {
         sort::by_key(keys, values)
     }
 
-    fn sort_rows(&self, columns: &[Column]) -> Result<Option<Vec<Column>>> {
-        row_sort::sorted(columns)
+    fn run_starts(&self, sorted: &[Column], fewest: usize) -> Result<Vec<Option<Column>>> {
+        (fewest..=sorted.len()).map(|width| run_starts(&sorted[..width])).collect()
+    }
+
+    fn sort_rows(&self, columns: &[Column], keys: usize) -> Result<Option<Vec<Column>>> {
+        row_sort::sorted(columns, keys)
     }
 
     fn distinct(&self, ids: &Column, part: Range<u32>, end: u32) -> Result<Column> {
-        let mut bits = memory::zeroed_vec::<u64>(end.div_ceil(64) as usize)?;
-        read(&[&ids.slice(part.start as usize..part.end as usize)?], |inputs| {
-            inputs[0]
-                .iter()
-                .filter(|&&id| id < end)
-                .for_each(|id| bits[*id as usize / 64] |= 1 << (id % 64));
-            Ok(())
-        })?;
-        let count =
-            bits.iter().filter(|&&word| word != 0).map(|word| word.count_ones() as usize).sum();
-        let ([distinct], ()) = produce(&self.0, &[], [count], |_, [distinct]| {
-            let mut places = distinct.iter_mut();
-            for (first, mut rest) in (0..).step_by(64).zip(bits) {
-                while rest != 0
-                    && let Some(place) = places.next()
-                {
-                    *place = first + rest.trailing_zeros();
-                    rest &= rest - 1;
-                }
+        let ids = ids.slice(part.start as usize..part.end as usize)?;
+        let words = 2 * (end as usize).div_ceil(MASKED);
+        let (_, marked) = produce(&self.0, &[&ids], [words], |inputs, [words]| {
+            let masks: &mut [u64] = bytemuck::cast_slice_mut(words);
+            masks.fill(0);
+            for &id in inputs[0].iter().filter(|&&id| id < end) {
+                masks[id as usize / MASKED] |= 1 << (id as usize % MASKED);
             }
-            Ok(())
+            // An id that is not marked costs a sixty-fourth of what a row does.
+            let part = parallel::part_len(masks.len(), GRAIN / 4) * MASKED;
+            let parts = parallel::ranges(end as usize, part);
+            Ok(Selection::of_parts(parts, |ids| masks[ids.start / MASKED]))
         })?;
-        Ok(distinct)
+        marked.positions(&self.0)
     }
 
     fn seek(&self, lists: Lists, wanted: &Column) -> Result<Column> {

@@ -8,6 +8,7 @@ use atomlane_core::columns::{Column, Pairs};
 use super::{GRAIN, write};
 use crate::buffer::produce;
 use crate::parallel::{self, Scatter};
+use crate::processor::vectorised;
 
 /// More buckets than this would not keep their open cache lines in the second-level cache.
 const MOST_BITS: u32 = 12;
@@ -126,7 +127,12 @@ impl Digits {
 /// The least and the greatest of some keys.
 pub fn span_of(keys: &[u32]) -> (u32, u32) {
     let widen = |(low, high): (u32, u32), (least, most)| (low.min(least), high.max(most));
-    let span = |part: &[u32]| part.iter().map(|&key| (key, key)).fold((u32::MAX, 0), widen);
+    let span = |part: &[u32]| {
+        vectorised(
+            #[inline(always)]
+            || part.iter().map(|&key| (key, key)).fold((u32::MAX, 0), widen),
+        )
+    };
     parallel::map(keys.chunks(parallel::part_len(keys.len(), GRAIN)), span)
         .fold((u32::MAX, 0), widen)
 }

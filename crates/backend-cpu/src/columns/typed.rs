@@ -6,7 +6,7 @@ use atomlane_core::{Device, Number, Numeric, Result, Scalar, with_numeric};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::numbers::map;
-use super::{GRAIN, distances, read};
+use super::{GRAIN, distances, ranks, read};
 use crate::buffer::produce;
 use crate::parallel;
 
@@ -81,10 +81,19 @@ impl TypedOps for NativeTyped {
         self.filled(&[&numbers.words], numbers.count() / width * most, |inputs, firsts| {
             parallel::for_each_in(firsts.chunks_mut(most).enumerate(), |(row, firsts)| {
                 with_numeric!(numbers.scalar, T => {
-                    first_ranks::<T>(cast_slice(inputs[0]), row * width, ranking, firsts)
+                    ranks::of_row::<T>(cast_slice(inputs[0]), row * width, ranking, firsts)
                 })
             });
         })
+    }
+
+    fn least_by_key(
+        &self,
+        keys: &Column,
+        numbers: &Numbers,
+        most: usize,
+    ) -> Result<Option<Column>> {
+        with_numeric!(numbers.scalar, T => ranks::by_key::<T>(keys, &numbers.words, most).map(Some))
     }
 
     fn search(&self, sorted: &Numbers, wanted: &Numbers) -> Result<Column> {
@@ -168,28 +177,6 @@ fn scan<T: Numeric>(numbers: &[T], sums: &mut [T], is_inclusive: bool) {
             }
         }
     });
-}
-
-/// Ranks the row that starts at `start`.
-fn first_ranks<T: Numeric>(numbers: &[T], start: usize, ranking: Ranking, firsts: &mut [u32]) {
-    let Ranking { width, most, is_descending } = ranking;
-    let of_part = |part: std::ops::Range<usize>| {
-        let (mut best, part) = (Vec::with_capacity(most + 1), start + part.start..start + part.end);
-        let mut bound = u64::MAX;
-        for (&number, position) in numbers[part.clone()].iter().zip(part) {
-            let key = if is_descending { number.reflected() } else { number }.key();
-            if key < bound || best.len() < most {
-                best.insert(best.partition_point(|&(other, _)| other <= key), (key, position));
-                best.truncate(most);
-                bound = best[best.len() - 1].0;
-            }
-        }
-        best
-    };
-    let parts = parallel::ranges(width, parallel::part_len(width, 4 * GRAIN));
-    let mut best = Vec::from_iter(parallel::map(parts, of_part).flatten());
-    best.sort_unstable();
-    super::write(firsts, best.into_iter().map(|(_, position)| position as u32));
 }
 
 /// For each part of the numbers, how many reach none of the edges, one of them, and so on.

@@ -57,7 +57,9 @@ pub fn gather(device: &Device, index: &NativeIndex, atoms: &[u32]) -> Result<Dev
         check_words(total)?;
         let links = device.allocate(total)?;
         with_words(&links, |links| {
-            parallel::for_each_part(links, COPY_GRAIN, |first, mut rest| {
+            // Each set may miss the cache, so short ones cost more for each link.
+            let grain = (SEARCH_GRAIN / 2 * total / atoms.len().max(1)).clamp(1, COPY_GRAIN);
+            parallel::for_each_part(links, grain, |first, mut rest| {
                 let mut row = offsets.partition_point(|&offset| offset as usize <= first) - 1;
                 let mut skip = first - offsets[row] as usize;
                 while !rest.is_empty() {
@@ -67,7 +69,10 @@ pub fn gather(device: &Device, index: &NativeIndex, atoms: &[u32]) -> Result<Dev
                     let set = &index.set(atoms[row])[skip..];
                     let room;
                     (room, rest) = rest.split_at_mut(set.len().min(rest.len()));
-                    room.copy_from_slice(&set[..room.len()]);
+                    match room {
+                        [only] => *only = set[0],
+                        _ => room.copy_from_slice(&set[..room.len()]),
+                    }
                     (row, skip) = (row + 1, 0);
                 }
             });

@@ -4,13 +4,17 @@ use std::ops::Range;
 
 use atomlane_core::columns::{Column, NONE};
 use atomlane_core::table_backend::Kind;
-use atomlane_core::{Device, Result};
+use atomlane_core::{Device, Result, prefetch};
 
 use super::census::Census;
 use super::store::Store;
 use crate::buffer::produce;
-use crate::columns::{GRAIN, Selection, map};
+use crate::columns::{GRAIN, Selection, map, mask_of};
 use crate::parallel;
+
+/// Links may lie anywhere, so each load is started for so many of them before the next.
+const BLOCK: usize = 128;
+const SCATTERED_GRAIN: usize = GRAIN / 16;
 
 pub fn heads(store: &Store, ids: &Column) -> Result<Column> {
     let records = &store.records[..];
@@ -28,11 +32,12 @@ pub fn with_heads(
     let parts = census.stretches(heads, from as usize..records.len(), GRAIN);
     let heads_in = |ids: Range<usize>| records[ids].iter().map(|record| record.head);
     match *heads {
-        [only] => Selection::count(parts, |ids| heads_in(ids).map(move |head| head == only))
+        [only] => Selection::of_parts(parts, |ids| mask_of(heads_in(ids).map(|head| head == only)))
             .positions(device),
         _ => {
             let is_wanted = |head| heads.binary_search(&head).is_ok();
-            Selection::count(parts, |ids| heads_in(ids).map(is_wanted)).positions(device)
+            Selection::of_parts(parts, |ids| mask_of(heads_in(ids).map(is_wanted)))
+                .positions(device)
         }
     }
 }
@@ -55,20 +60,30 @@ pub fn children(
     let (n, mut columns) = (links.len(), Vec::new());
     for place in (places.start..places.end.min(arity)).step_by(2) {
         let is_pair = place + 1 < arity;
-        let children_of = move |id: u32| match records.get(id as usize) {
-            Some(link) if link.head == head && link.len == arity => {
-                let at = (link.start + place) as usize;
-                [pool[at], pool[at + usize::from(is_pair)]]
-            }
-            _ => [NONE; 2],
+        let start_of = move |id: u32| match records.get(id as usize) {
+            Some(link) if link.head == head && link.len == arity => link.start + place,
+            _ => NONE,
         };
         let (pair, ()) = produce(links.device(), &[links], [n, n], |inputs, [firsts, seconds]| {
-            let part = parallel::part_len(n, GRAIN);
+            let part = parallel::part_len(n, SCATTERED_GRAIN);
             let parts =
                 inputs[0].chunks(part).zip(firsts.chunks_mut(part).zip(seconds.chunks_mut(part)));
             parallel::for_each_in(parts, |(links, (firsts, seconds))| {
-                for (&link, (first, second)) in links.iter().zip(firsts.iter_mut().zip(seconds)) {
-                    [*first, *second] = children_of(link);
+                let blocks = firsts.chunks_mut(BLOCK).zip(seconds.chunks_mut(BLOCK));
+                for (links, (firsts, seconds)) in links.chunks(BLOCK).zip(blocks) {
+                    links
+                        .iter()
+                        .for_each(|&id| prefetch(records.as_ptr().wrapping_add(id as usize)));
+                    for (start, &link) in firsts.iter_mut().zip(links) {
+                        *start = start_of(link);
+                        prefetch(pool.as_ptr().wrapping_add(*start as usize));
+                    }
+                    for (first, second) in firsts.iter_mut().zip(seconds) {
+                        [*first, *second] = match *first {
+                            NONE => [NONE; 2],
+                            at => [pool[at as usize], pool[at as usize + usize::from(is_pair)]],
+                        };
+                    }
                 }
             });
             Ok(())

@@ -139,6 +139,13 @@ fn large_groups_stay_on_the_device(t: &Fixture) -> Result<()> {
     assert!(reached.to_vecs()?.into_iter().eq(starts));
     wanted.sort_by(|a, b| b.1[0].total_cmp(&a.1[0]));
     assert_eq!(top.to_vecs()?, wanted[..50]);
+    for (side, variable, most) in [(0, z, 3), (1, x, 70)] {
+        let mut wanted = wanted.clone();
+        wanted.sort_by_key(|(key, _)| key[side]);
+        let runs = wanted.chunk_by(|a, b| a.0[side] == b.0[side]);
+        let best = groups.top_of_each(variable, most, &groups.values()[0])?.to_vecs()?;
+        assert!(best.iter().eq(runs.flat_map(|run| run.iter().take(most))), "{most} of each");
+    }
     Ok(())
 }
 

@@ -19,7 +19,8 @@ pub const CASES: &[Case] = cases! {
         a_rule_stores_and_gives_distinct_rewrites, a_fixpoint_is_the_transitive_closure,
         bad_queries_are_refused,
         links_stored_in_descending_order_are_joined, a_fixpoint_sees_new_atoms_through_two_negations,
-        rows_keep_their_order_as_walks_give_way_to_indexes, small_changes_cost_a_query_no_index;
+        rows_keep_their_order_as_walks_give_way_to_indexes, small_changes_cost_a_query_no_index,
+        queries_share_an_index_that_has_nothing_they_exclude;
 };
 
 pub const EDGE: AtomType = AtomType::INHERITANCE;
@@ -173,6 +174,21 @@ fn small_changes_cost_a_query_no_index(t: &Fixture) -> Result<()> {
         assert!(ids(&matches)?.concat().into_iter().eq(successors(&edges, 30)));
         assert_eq!(matches.explain()?.indexes_built, 0);
     }
+    Ok(())
+}
+
+fn queries_share_an_index_that_has_nothing_they_exclude(t: &Fixture) -> Result<()> {
+    let table = graph(t, 9, &Edges::from([(0, 1), (0, 4), (2, 1)]))?;
+    let without = |name: &str| -> Result<_> {
+        let (x, y) = (Variable::new("x"), Variable::new("y").except([concept(name)]));
+        let matches = Query::new([&x, &y], link!(EDGE, &x, &y))?.run(&table)?;
+        Ok((matches.count()?, matches.explain()?.indexes_built))
+    };
+    assert_eq!(without("8")?.0, 3);
+    assert_eq!([without("7")?, without("3")?], [(3, 0); 2]);
+    assert_eq!([without("1")?.0, without("4")?.0], [1, 2]);
+    table.add_link(EDGE, &[AtomId(2), AtomId(3)])?;
+    assert_eq!([without("3")?.0, without("7")?.0], [3, 4]);
     Ok(())
 }
 

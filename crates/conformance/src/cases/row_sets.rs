@@ -12,7 +12,8 @@ use crate::{Case, Fixture, cases};
 
 pub const CASES: &[Case] = cases! {
     ANY => each_form_tells_which_rows_are_new, joined_rows_are_entered_at_any_place,
-        rows_of_any_width_and_spread_are_sorted;
+        rows_of_any_width_and_spread_are_sorted, rows_that_tie_keep_their_order,
+        neighbouring_rows_are_entered_once, long_lists_are_intersected;
 };
 
 type Table = Vec<Vec<u32>>;
@@ -118,6 +119,78 @@ fn rows_of_any_width_and_spread_are_sorted(t: &Fixture) -> Result<()> {
         rows.sort();
         assert!(download(&columns)? == rows, "{width} wide, below {bound}");
         assert!(download(&on.sorted_rows(columns)?)? == rows, "{width} wide, in order");
+    }
+    Ok(())
+}
+
+fn rows_that_tie_keep_their_order(t: &Fixture) -> Result<()> {
+    let on = t.device.columns()?;
+    for (width, bound, count) in [(2, 50, 100), (3, 3000, 40_000), (3, 1 << 20, 20_000)] {
+        let mut rows = random_rows(6, width, bound, count);
+        // Each sort after the first finds its last key in order.
+        for (keys, order) in [(1, [0, 1, 2]), (2, [1, 0, 2])] {
+            rows = Vec::from_iter(
+                rows.iter().map(|row| order[..width].iter().map(|&at| row[at]).collect()),
+            );
+            let columns = on.sorted_by_first(keys, upload(t, &rows)?)?;
+            rows.sort_by(|a, b| a[..keys].cmp(&b[..keys]));
+            assert!(download(&columns)? == rows, "{keys} of {width}, below {bound}");
+        }
+    }
+    Ok(())
+}
+
+/// Sorted rows of neighbouring ids share cells, until scattered ones use those up.
+fn neighbouring_rows_are_entered_once(t: &Fixture) -> Result<()> {
+    let on = t.device.columns()?;
+    let edges = Vec::from_iter((0..12_000).map(|nth| vec![nth / 6000, nth % 6000 * 2 + 7]));
+    let trie = Trie::of_rows(&on, upload(t, &edges)?)?;
+    let rows = Vec::from_iter((0..12).map(|nth| vec![nth / 8, 28 + nth % 7]));
+    let columns = upload(t, &rows)?;
+    let parents = trie.descend(&on, [&columns[0]])?;
+    for place in [0, 1] {
+        let (mut set, mut wanted) = (RowSet::new(&on, 2), BTreeSet::new());
+        assert!(set.insert_joined(
+            &columns[1..],
+            rows.len(),
+            trie.lists(1, parents.as_ref()),
+            place
+        )?);
+        for (row, edge) in
+            rows.iter().flat_map(|row| edges[..6000].iter().map(move |edge| (row, edge)))
+        {
+            wanted.insert(if place == 0 { vec![edge[1], row[1]] } else { vec![row[1], edge[1]] });
+        }
+        let scattered = random_rows(7, 2, 1 << 24, 30_000);
+        set.insert(&upload(t, &scattered)?)?;
+        wanted.extend(scattered);
+        assert!(sorted(&set.into_rows()?)? == Vec::from_iter(wanted), "at {place}");
+    }
+    Ok(())
+}
+
+/// A few lists that many rows search, beside short ones.
+fn long_lists_are_intersected(t: &Fixture) -> Result<()> {
+    let on = t.device.columns()?;
+    let edges = BTreeSet::from_iter(
+        random_rows(8, 2, 4000, 30_000).into_iter().map(|edge| vec![edge[0] / 40, edge[1]]),
+    );
+    let trie = Trie::of_rows(&on, upload(t, &Vec::from_iter(edges.clone()))?)?;
+    let rows = random_rows(9, 2, 105, 200);
+    let columns = upload(t, &rows)?;
+    let parents = [trie.descend(&on, [&columns[0]])?, trie.descend(&on, [&columns[1]])?];
+    let sides = parents.each_ref().map(|parents| trie.lists(1, parents.as_ref()));
+    let fanout = on.measure(&sides, rows.len())?;
+    let found = on.extend(&sides, &fanout, 0..fanout.total, &[true, true])?;
+
+    let mut wanted = Vec::new();
+    for (row, at) in rows.iter().zip(0..) {
+        let own = edges.range(vec![row[0]]..vec![row[0] + 1]).map(|edge| edge[1]);
+        wanted.extend(own.filter(|&id| edges.contains(&vec![row[1], id])).map(|id| vec![at, id]));
+    }
+    assert!(wanted.len() > 1000 && download(&[found.rows, found.values.clone()])? == wanted);
+    for positions in found.positions.iter().flatten() {
+        assert!(on.gather(trie.values(1), positions)?.to_vec()? == found.values.to_vec()?);
     }
     Ok(())
 }

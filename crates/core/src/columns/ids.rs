@@ -39,11 +39,24 @@ pub trait ColumnOps: Send + Sync {
     /// Flags the first row, each whose value differs from the one before, and those of `earlier`.
     fn changes(&self, values: &Column, earlier: Option<&Column>) -> Result<Column>;
 
+    /// For the first `fewest` of some sorted columns, at least one, and then with each further column:
+    /// the first of each run of equal rows, unless all rows differ.
+    fn run_starts(&self, sorted: &[Column], fewest: usize) -> Result<Vec<Option<Column>>> {
+        let (mut starts, mut earlier) = (Vec::new(), None);
+        for (column, width) in sorted.iter().zip(1..) {
+            let changes = earlier.insert(self.changes(column, earlier.as_ref())?);
+            if width >= fewest {
+                starts.push(self.filter(changes, Comparison::Different, Operand::Constant(0))?);
+            }
+        }
+        Ok(starts)
+    }
+
     /// Sorts stably by `keys`. The values are `values`, or else the rows' positions.
     fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs>;
 
-    /// Sorts rows by all of their columns, if it has a faster way than one column at a time.
-    fn sort_rows(&self, columns: &[Column]) -> Result<Option<Vec<Column>>>;
+    /// Sorts rows stably by their first `keys` columns, if it has a faster way than one at a time.
+    fn sort_rows(&self, columns: &[Column], keys: usize) -> Result<Option<Vec<Column>>>;
 
     /// The ids in part of a column, sorted and without repeats. Any from `end` on are left out.
     fn distinct(&self, ids: &Column, part: Range<u32>, end: u32) -> Result<Column>;

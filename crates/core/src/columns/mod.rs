@@ -157,6 +157,11 @@ impl Columns {
         self.backend.numbers.put(&target.cast()?, rows.len() / positions.len(), positions, &rows)
     }
 
+    /// The words in a cell of a hash set of rows that have so many columns.
+    pub(crate) fn cell_words(&self, width: usize) -> usize {
+        width + usize::from(self.backend.sets.shares_cells())
+    }
+
     pub(crate) fn numbers(&self) -> &dyn NumberOps {
         &*self.backend.numbers
     }
@@ -249,11 +254,6 @@ impl Columns {
     pub fn sort_pairs(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs> {
         self.check(&[keys, values.unwrap_or(keys)])?;
         self.backend.ids.sort(keys, values)
-    }
-
-    /// Two columns whose rows are in the order of some numbers. Every NaN is [`NONE`] in both.
-    pub fn order_keys(&self, numbers: &Buffer<f64>) -> Result<[Column; 2]> {
-        Ok(self.keys_of(numbers)?.try_into().expect("an f64 has two words"))
     }
 
     /// The ids in part of a column, sorted and without repeats. Any from `end` on are left out.

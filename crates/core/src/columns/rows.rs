@@ -53,13 +53,11 @@ impl Columns {
 
     /// Sorts rows stably by their first `keys` columns.
     pub fn sorted_by_first(&self, keys: usize, mut columns: Vec<Column>) -> Result<Vec<Column>> {
-        if columns.first().is_none_or(|first| first.len() < 2) {
+        if keys == 0 || columns[0].len() < 2 {
             return Ok(columns);
         }
         self.check(&Vec::from_iter(columns.iter().map(|column| &**column)))?;
-        if keys == columns.len()
-            && let Some(sorted) = self.backend.ids.sort_rows(&columns)?
-        {
+        if let Some(sorted) = self.backend.ids.sort_rows(&columns, keys)? {
             return Ok(sorted);
         }
         // A sort carries one column with it. More are carried as a permutation, and gathered.
@@ -80,19 +78,22 @@ impl Columns {
         Ok([vec![keys], self.gather_all(&columns[1..], &order)?].concat())
     }
 
-    /// For each column of sorted rows, flags for the rows at which it or one before it changes.
-    pub fn all_changes(&self, sorted: &[Column]) -> impl Iterator<Item = Result<Column>> {
-        sorted.iter().scan(None, |earlier, column| {
-            let changes = self.changes(column, earlier.as_ref());
-            *earlier = changes.as_ref().ok().cloned();
-            Some(changes)
-        })
+    /// As [`ColumnOps::run_starts`](super::backend::ColumnOps::run_starts).
+    pub fn nested_run_starts(
+        &self,
+        sorted: &[Column],
+        fewest: usize,
+    ) -> Result<Vec<Option<Column>>> {
+        self.check(&Vec::from_iter(sorted.iter().map(|column| &**column)))?;
+        self.backend.ids.run_starts(sorted, fewest)
     }
 
     /// The first of each run of equal rows, unless all rows differ.
     pub fn run_starts(&self, sorted: &[Column]) -> Result<Option<Column>> {
-        let changes = self.all_changes(sorted).try_fold(None, |_, flags| flags.map(Some))?;
-        changes.map_or(Ok(None), |flags| self.nonzero_unless_all(&flags))
+        match sorted.len() {
+            0 => Ok(None),
+            width => Ok(self.nested_run_starts(sorted, width)?.remove(0)),
+        }
     }
 
     /// The differences between neighbouring offsets.

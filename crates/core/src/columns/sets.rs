@@ -41,14 +41,16 @@ pub struct SetStatus {
     pub rows: u32,
     /// Why some rows were left out, or 0.
     pub trouble: u32,
-    /// Keeps the cells aligned.
-    pub padding: [u32; 2],
+    /// The cells that are in use, in a hash set whose rows [share](SetOps::shares_cells) them.
+    pub used_cells: u32,
+    /// The rows that the last call was given, repeats included, or 0 if the device does not count.
+    pub offered: u32,
 }
 
 impl SetStatus {
     /// Its size in words.
     pub const WORDS: usize = size_of::<Self>() / 4;
-    /// A hash set had no free cell near a row's own.
+    /// A hash set had too few free cells.
     pub const FULL: u32 = 1;
     /// A matrix had no place for an id.
     pub const OUTSIDE: u32 = 2;
@@ -78,6 +80,12 @@ pub enum NewRows<'a> {
 
 /// Sets of rows on one device.
 pub trait SetOps: Send + Sync {
+    /// Whether rows that differ only in the lowest 5 bits of their last id share a hash set's cell.
+    /// It then has one more word, with a bit set for each such row that it lacks.
+    fn shares_cells(&self) -> bool {
+        false
+    }
+
     /// Enters some rows. If it `logs`, those that are new are counted and logged, in any order.
     ///
     /// # Safety

@@ -144,6 +144,19 @@ impl Columns {
         fits.then(|| self.backend.typed.first_ranks(&numbers, ranking)).transpose()
     }
 
+    /// For each of some `keys` in order, the positions of its `most` least values, in the order of
+    /// [`argsort`](Self::argsort). It gives none unless the device can find them with no sort.
+    #[doc(hidden)]
+    pub fn least_by_key<T: Numeric>(
+        &self,
+        keys: &Column,
+        values: &Buffer<T>,
+        most: usize,
+    ) -> Result<Option<Column>> {
+        self.check(&[keys, values])?;
+        self.backend.typed.least_by_key(keys, &self.numbers_of(values)?, most)
+    }
+
     /// The keys as [`unique`](Self::unique) gives them, and for each the fold of its values.
     pub fn reduce_by_key<K: Numeric, V: Numeric>(
         &self,
@@ -153,7 +166,9 @@ impl Columns {
     ) -> Result<(Buffer<K>, Buffer<V>)> {
         self.check(&[keys, values])?;
         let (sorted, order) = self.keys_and_order(keys)?;
-        let changes = self.all_changes(&sorted).try_fold(order.clone(), |_, flags| flags)?;
+        let changes = self.changes(&sorted[0], None)?;
+        let changes =
+            sorted[1..].iter().try_fold(changes, |all, low| self.changes(low, Some(&all)))?;
         let (starts, rows) = (&self.nonzero(&changes)?, self.gather(values, &order)?);
         let totals = match fold {
             Fold::Sum => self.device.zeros(starts.len())?,

@@ -74,6 +74,16 @@ pub trait TypedOps: Send + Sync {
     /// The positions that come first in each row. NaN is last, and ties keep their order.
     fn first_ranks(&self, numbers: &Numbers, ranking: Ranking) -> Result<Column>;
 
+    /// The positions that come first for each key, if it has a faster way than a sort.
+    fn least_by_key(
+        &self,
+        _keys: &Column,
+        _numbers: &Numbers,
+        _most: usize,
+    ) -> Result<Option<Column>> {
+        Ok(None)
+    }
+
     /// How many of `sorted` are less than each wanted number.
     fn search(&self, sorted: &Numbers, wanted: &Numbers) -> Result<Column>;
 

@@ -9,6 +9,8 @@ use crate::compute::queue::Users;
 use crate::{DeviceInfo, Error, Result};
 
 const GRANULE: usize = 16;
+/// A smaller request than this is met only from its own size class.
+const LEAST_LOOSE: usize = 1 << 20;
 
 /// One allocation from a backend.
 pub(crate) struct Block {
@@ -29,8 +31,8 @@ struct Shelves {
 impl Pool {
     pub fn new(info: &DeviceInfo) -> Self {
         let limit = match (info.is_gpu(), info.global_memory) {
-            // A CPU device's memory is the program's own, and cheap to ask for again.
-            (false, _) => 64 << 20,
+            // A CPU device's memory is the program's own, and costs only its zeros to ask for again.
+            (false, memory) => (memory / 32).clamp(64 << 20, 512 << 20),
             // Enough for the temporaries of one sort, where the API does not say how much there is.
             (true, 0) => info.max_allocation.saturating_mul(3),
             (true, memory) => memory / 8,
@@ -51,7 +53,7 @@ impl Pool {
         let mut shelves = self.0.lock();
         let rounded = size_class(exact);
         let capacity = if rounded <= shelves.limit.min(largest) { rounded } else { exact };
-        if let Some(block) = shelves.pop(capacity) {
+        if let Some(block) = shelves.pop(capacity).or_else(|| shelves.pop_larger(capacity)) {
             return Ok(block);
         }
         drop(shelves);
@@ -104,6 +106,14 @@ impl Shelves {
         let block = self.by_capacity.get_mut(&capacity)?.pop()?;
         self.held -= capacity;
         Some(block)
+    }
+
+    /// Large temporaries are seldom of one size twice, so one may waste a third of a block.
+    fn pop_larger(&mut self, capacity: usize) -> Option<Block> {
+        let most = if capacity < LEAST_LOOSE { capacity } else { capacity + capacity / 2 };
+        let mut fitting = self.by_capacity.range(capacity..=most);
+        let (&larger, _) = fitting.find(|(_, blocks)| !blocks.is_empty())?;
+        self.pop(larger)
     }
 
     /// Takes out the largest blocks until at most `bytes` are held.

@@ -21,6 +21,7 @@ mod trie;
 mod walk;
 
 use std::ops::Range;
+use std::slice::from_ref;
 
 pub(crate) use self::catalogue::Catalogue;
 use self::entry::Entry;
@@ -36,7 +37,7 @@ pub use self::trie::Trie;
 use crate::atoms::backend::Record;
 pub use crate::atoms::sequences::{FIRST_SEQUENCE, Part, sequence_type};
 use crate::columns::Column;
-use crate::{Atom, AtomId, AtomType, Batch, Buffer, Result, Transaction};
+use crate::{Atom, AtomId, AtomType, Batch, Buffer, Columns, Result, Transaction};
 
 const MOST_CONSTANTS: usize = 1 << 10;
 
@@ -83,6 +84,27 @@ impl Relation {
         let free = Vec::from_iter(self.free_columns());
         let fixed = (0..self.constants.len()).filter(|&column| self.constants[column].is_some());
         fixed.chain(order.iter().map(|&column| free[column])).collect()
+    }
+
+    /// A variable excludes its own name, which is seldom in any link. So queries that differ only in
+    /// their names share this relation's indexes, as long as those [suit](Self::is_met_by) them.
+    fn unrestricted(&self) -> Option<Self> {
+        Some(Self { shape: self.shape.unrestricted()?, constants: self.constants.clone() })
+    }
+
+    /// Whether some runs of its [`unrestricted`](Self::unrestricted) rows have none that it excludes.
+    fn is_met_by(&self, on: &Columns, runs: &[Trie], order: &[usize]) -> Result<bool> {
+        let free = Vec::from_iter(self.free_columns());
+        for (level, &column) in order.iter().enumerate() {
+            for &id in &self.shape.domain(free[column]).excluded {
+                for run in runs {
+                    if run.may_have(on, level, id)? {
+                        return Ok(false);
+                    }
+                }
+            }
+        }
+        Ok(true)
     }
 
     fn constant_ids(&self) -> impl Iterator<Item = u32> {
@@ -161,12 +183,20 @@ impl Transaction<'_> {
 
     /// What a sample says of a relation. It rests on no index, and so neither does a plan.
     pub fn statistics(&mut self, relation: &Relation) -> Result<Statistics> {
+        let shared = relation.unrestricted();
+        let relation = shared.as_ref().unwrap_or(relation);
         let (entry, mut reader) = self.entry(&relation.shape)?;
         entry.sample(&mut reader)?.statistics(reader.columns, &relation.constants)
     }
 
     /// A whole relation, if the catalogue has it as one run.
     pub fn at_hand(&mut self, relation: &Relation, order: &[usize]) -> Result<Option<Trie>> {
+        if let Some(shared) = relation.unrestricted()
+            && let Some(trie) = self.at_hand(&shared, order)?
+            && relation.is_met_by(self.columns(), from_ref(&trie), order)?
+        {
+            return Ok(Some(trie));
+        }
         let (entry, mut reader) = self.entry(&relation.shape)?;
         entry.at_hand(&mut reader, relation, order)
     }
@@ -179,6 +209,12 @@ impl Transaction<'_> {
         order: &[usize],
         among: &dyn Fn(usize) -> Result<Option<Among>>,
     ) -> Result<Access> {
+        if let Some(shared) = relation.unrestricted()
+            && let access = self.access(&shared, order, among)?
+            && relation.is_met_by(self.columns(), from_ref(&access.trie), order)?
+        {
+            return Ok(access);
+        }
         let (entry, mut reader) = self.entry(&relation.shape)?;
         entry.access(&mut reader, relation, order, among)
     }
@@ -190,6 +226,12 @@ impl Transaction<'_> {
         order: &[usize],
         searches: usize,
     ) -> Result<Vec<Trie>> {
+        if let Some(shared) = relation.unrestricted()
+            && let runs = self.runs(&shared, order, searches)?
+            && relation.is_met_by(self.columns(), &runs, order)?
+        {
+            return Ok(runs);
+        }
         let (entry, mut reader) = self.entry(&relation.shape)?;
         entry.runs(&mut reader, relation, order, searches)
     }

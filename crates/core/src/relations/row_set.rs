@@ -16,6 +16,7 @@ const LEAST_MEASURED: usize = 1 << 14;
 const MOST_EXPECTED: usize = 16;
 /// A matrix that has met new values so many times since it last grew gives way to a hash set.
 const MOST_MISSES: usize = 2;
+const FEWEST_CELLS: usize = 1 << 9;
 
 /// Distinct rows of ids, in the order of their arrival. No row may hold `NONE`.
 pub struct RowSet {
@@ -25,6 +26,7 @@ pub struct RowSet {
     form: Form,
     expected: Vec<Vec<Column>>,
     misses: usize,
+    offered: u64,
 }
 
 enum Form {
@@ -40,7 +42,7 @@ impl RowSet {
         assert!(width > 0, "a row has a column");
         let is_wide = width > MOST_SET_COLUMNS;
         let form = if is_wide { Form::Sorted(Runs::default(), Vec::new()) } else { Form::Empty };
-        Self { on: on.clone(), width, len: 0, form, expected: Vec::new(), misses: 0 }
+        Self { on: on.clone(), width, len: 0, form, expected: Vec::new(), misses: 0, offered: 0 }
     }
 
     /// The number of its rows.
@@ -51,6 +53,11 @@ impl RowSet {
     /// Whether it has none.
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// How many rows it has been given, repeats included, or fewer if the device does not count them.
+    pub fn offered(&self) -> u64 {
+        self.offered
     }
 
     /// Whether it is now sorted runs.
@@ -151,30 +158,35 @@ impl RowSet {
     fn enter(&mut self, rows: NewRows, given: usize) -> Result<bool> {
         if let Form::Empty = self.form {
             let least = if self.on.device().info().is_gpu() { 1 << 16 } else { 1 << 8 };
-            self.rebuild((2 * given).next_power_of_two().max(least))?;
+            let capacity = (2 * given).next_power_of_two().max(least);
+            self.rebuild(capacity, self.hash_cells(capacity, 0))?;
         }
         let before = self.len;
         while let Form::Entered(set) = &self.form {
             // SAFETY: `rebuild` laid the set out, its buffers are private, and the callers checked the columns.
             unsafe { self.on.enter(set, rows, true) }?;
             let header = set.cells.slice(..SetStatus::WORDS)?.cast::<SetStatus>()?;
-            let (status, capacity) = (header.get(0)?, set.capacity);
+            let (status, capacity, mask) = (header.get(0)?, set.capacity, set.mask as usize);
             self.len = capacity.min(status.rows as usize);
             match status.trouble {
                 SetStatus::TOO_MANY => {
                     return header.write(&[SetStatus { trouble: 0, ..status }]).map(|()| false);
                 }
                 0 if status.rows as usize <= capacity => {
+                    self.offered += u64::from(status.offered);
                     return self.make_room(self.len - before).map(|()| true);
                 }
                 SetStatus::OUTSIDE if status.rows as usize <= capacity => {
                     self.misses += 1;
-                    self.rebuild(capacity)?;
+                    self.rebuild(capacity, self.hash_cells(capacity, 0))?;
                 }
-                _ => {
-                    let larger = self.larger(capacity)?;
+                trouble => {
+                    // Where rows share cells, those may run out long before the log does.
+                    let outgrown = if status.used_cells > 0 { self.len } else { capacity };
+                    let larger = self.larger(outgrown)?.max(capacity);
+                    let least = if trouble == SetStatus::FULL { 2 * (mask + 1) } else { 0 };
                     self.misses = 0;
-                    self.rebuild(larger)?;
+                    self.rebuild(larger, self.hash_cells(larger, status.used_cells).max(least))?;
                 }
             }
         }
@@ -201,6 +213,15 @@ impl RowSet {
         Ok((capacity * factor).min(largest).max(capacity + 1024))
     }
 
+    /// The cells of a hash set for so many rows, if its present ones are known to share `used` cells.
+    fn hash_cells(&self, capacity: usize, used: u32) -> usize {
+        let wanted = match used as usize {
+            0 => 2 * capacity,
+            used => capacity * used.min(self.len) / self.len * 5 / 4,
+        };
+        wanted.next_power_of_two().max(FEWEST_CELLS)
+    }
+
     fn largest_buffer(&self) -> usize {
         MAX_WORDS.min((self.on.device().info().max_allocation / 4) as usize)
     }
@@ -216,17 +237,17 @@ impl RowSet {
     }
 
     /// Chooses its form afresh, with room for so many rows.
-    fn rebuild(&mut self, capacity: usize) -> Result<()> {
+    fn rebuild(&mut self, capacity: usize, hash_cells: usize) -> Result<()> {
         let (on, width) = (&self.on.clone(), self.width);
         let log = self.log_with_room(capacity)?;
         let cells = on.device().allocate(0)?;
         let mut set = SetMemory { width, cells, mask: 0, span: 0, log, capacity };
         self.form = Form::Empty;
         let rows = logged(&set, self.len)?;
-        let hash_cells = (2 * capacity).next_power_of_two();
-        if let Some(matrix) = self.matrix(&rows, capacity, hash_cells * width)? {
+        let hash_words = hash_cells * on.cell_words(width);
+        if let Some(matrix) = self.matrix(&rows, capacity, hash_words)? {
             (set.cells, set.span) = matrix;
-        } else if let Some(cells) = self.cells(hash_cells * width, NONE)? {
+        } else if let Some(cells) = self.cells(hash_words, NONE)? {
             (set.cells, set.mask) = (cells, hash_cells as u32 - 1);
         } else {
             let mut runs = Runs::default();

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use super::reader::Reader;
 use super::{Shape, Trie};
-use crate::columns::{Column, Comparison, Fanout};
+use crate::columns::{Column, Comparison, Fanout, NONE};
 use crate::{Columns, Result};
 
 /// About how many rows are drawn.
@@ -103,6 +103,13 @@ impl Sample {
             found @ FEWEST.. => draw(SIZE * FEWEST * COMMON / found).map(Some),
             _ => Ok(None),
         }
+    }
+
+    /// Whether few of its rows have one of some sorted atoms in a column.
+    pub fn seldom_has(&self, on: &Columns, column: usize, atoms: &Column) -> Result<bool> {
+        let drawn = &self.columns[column];
+        let having = on.positions_where(&on.find(atoms, drawn)?, Comparison::Different, NONE)?;
+        Ok(having.len() * COMMON <= drawn.len())
     }
 
     pub fn statistics(&mut self, on: &Columns, constants: &[Option<u32>]) -> Result<Statistics> {

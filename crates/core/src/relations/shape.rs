@@ -83,10 +83,13 @@ impl Domain {
 
     /// The positions of the atoms that it does not exclude, unless that is all.
     pub(super) fn not_excluded(&self, on: &Columns, atoms: &Column) -> Result<Option<Column>> {
-        if self.excluded.is_empty() {
-            return Ok(None);
+        match self.excluded[..] {
+            [] => Ok(None),
+            [only] => on.filter(atoms, Comparison::Different, only),
+            ref all => {
+                on.filter(&on.find(&on.device().upload(all)?, atoms)?, Comparison::Equal, NONE)
+            }
         }
-        on.filter(&on.find(&on.device().upload(&self.excluded)?, atoms)?, Comparison::Equal, NONE)
     }
 }
 
@@ -94,6 +97,22 @@ impl Shape {
     /// A shape with a column for each domain, all of which it uses. `root` takes the whole atom.
     pub fn new(outline: Outline, root: Option<usize>, domains: Vec<Domain>) -> Self {
         Self { outline, root, domains }
+    }
+
+    /// The same with no atom excluded, if some are and that only drops the rows that have them.
+    pub(super) fn unrestricted(&self) -> Option<Self> {
+        fn is_plain(outline: &Outline) -> bool {
+            match outline {
+                Outline::Link { is_unordered, children, .. } => {
+                    !is_unordered && children.iter().all(is_plain)
+                }
+                leaf => matches!(leaf, Outline::Fixed(_) | Outline::Column(_)),
+            }
+        }
+        let excludes = self.domains.iter().any(|domain| !domain.excluded.is_empty());
+        let mut shape = (excludes && is_plain(&self.outline)).then(|| self.clone())?;
+        shape.domains.iter_mut().for_each(|domain| domain.excluded.clear());
+        Some(shape)
     }
 
     pub(super) fn domain(&self, column: usize) -> &Domain {

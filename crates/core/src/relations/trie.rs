@@ -4,7 +4,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use crate::columns::{Column, Lists, NONE};
+use hashbrown::hash_map::{Entry, HashMap};
+use parking_lot::Mutex;
+
+use crate::columns::{Column, Comparison, Lists, NONE};
 use crate::{Columns, Result};
 
 /// A search costs about what this many words of a [`Directory`] do to make.
@@ -27,6 +30,14 @@ struct Levels {
     values: Vec<Column>,
     /// For each level but the last, where each value's children start in the next.
     offsets: Vec<Column>,
+    /// For each level that has been asked about.
+    contents: Mutex<HashMap<usize, Contents>>,
+}
+
+/// What is known of a level's values.
+struct Contents {
+    largest: u32,
+    has: HashMap<u32, bool>,
 }
 
 /// The position of each root by its value, made once searches for them have cost as much.
@@ -41,8 +52,7 @@ impl Trie {
     /// The trie of rows that are in order, and have at least one column. It may share the columns.
     pub fn of_sorted(on: &Columns, sorted: &[Column]) -> Result<Self> {
         // For each level, the rows at which its values start, unless that is all of them.
-        let starts = on.all_changes(sorted).map(|changes| on.nonzero_unless_all(&changes?));
-        let starts = starts.collect::<Result<Vec<_>>>()?;
+        let starts = on.nested_run_starts(sorted, 1)?;
         let values =
             sorted.iter().zip(&starts).map(|(all, rows)| on.gather_some(all, rows.as_ref()));
         let values = values.collect::<Result<Vec<_>>>()?;
@@ -54,7 +64,8 @@ impl Trie {
             };
             on.concat([&firsts, &on.repeat(children.len() as u32, 1)?])
         });
-        Ok(Self::whole(Levels { offsets: offsets.collect::<Result<_>>()?, values }))
+        let offsets = offsets.collect::<Result<_>>()?;
+        Ok(Self::whole(values, offsets))
     }
 
     /// The trie of rows in any order.
@@ -64,10 +75,11 @@ impl Trie {
 
     /// The trie of one column that is sorted and has no repeats.
     pub fn of_set(values: Column) -> Self {
-        Self::whole(Levels { values: vec![values], offsets: Vec::new() })
+        Self::whole(vec![values], Vec::new())
     }
 
-    fn whole(levels: Levels) -> Self {
+    fn whole(values: Vec<Column>, offsets: Vec<Column>) -> Self {
+        let levels = Levels { values, offsets, contents: Mutex::default() };
         let roots = 0..levels.values[0].len() as u32;
         Self { levels: levels.into(), skipped: 0, roots, directory: Arc::default() }
     }
@@ -103,7 +115,7 @@ impl Trie {
     }
 
     pub(super) fn allocated_bytes(&self) -> usize {
-        let Levels { values, offsets } = &*self.levels;
+        let Levels { values, offsets, .. } = &*self.levels;
         let columns = values.iter().chain(offsets).chain(self.directory.positions.get());
         columns.map(|column| column.allocated_bytes()).sum()
     }
@@ -111,6 +123,26 @@ impl Trie {
     /// The values of a level, with those below other constants.
     pub fn values(&self, level: usize) -> &Column {
         &self.levels.values[self.skipped + level]
+    }
+
+    /// Whether an id is among the [values](Self::values) of a level. Asking again costs nothing.
+    pub(super) fn may_have(&self, on: &Columns, level: usize, id: u32) -> Result<bool> {
+        let (values, mut all) = (self.values(level), self.levels.contents.lock());
+        let contents = match all.entry(self.skipped + level) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert(Contents { largest: on.largest(values)?, has: HashMap::new() })
+            }
+        };
+        if id > contents.largest {
+            return Ok(false);
+        }
+        Ok(match contents.has.entry(id) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                *new.insert(on.filter(values, Comparison::Different, id)?.is_some())
+            }
+        })
     }
 
     /// Each row's list at a level. Below the first, `parents` are the rows' positions in the one above.

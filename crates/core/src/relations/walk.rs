@@ -35,7 +35,8 @@ impl Visits {
 /// A place in a shape at which the wanted rows have known atoms.
 struct Anchor {
     atoms: Among,
-    is_constant: bool,
+    /// The shape's column, unless the atom is a constant.
+    column: Option<usize>,
     /// The heads of the links around that place, outermost first.
     path: Vec<u32>,
 }
@@ -59,7 +60,7 @@ impl Entry {
             return Ok(None);
         }
         let Some((anchor, mut holders)) = self.rarest(table, anchors)? else { return Ok(None) };
-        let Anchor { atoms: (mut atoms, _), is_constant, mut path } = anchor;
+        let Anchor { atoms: (mut atoms, _), column, mut path } = anchor;
         let mut is_shuffled = atoms.len() > 1;
         while let Some(head) = path.pop() {
             if !self.affords(table, holders)? {
@@ -80,7 +81,7 @@ impl Entry {
         }
         // What its calls cost, however few atoms they are given.
         self.visits.in_this_query += if on.device().info().is_gpu() { 1 << 14 } else { 1 << 10 };
-        Ok(Some((atoms, is_constant)))
+        Ok(Some((atoms, column.is_none())))
     }
 
     /// Whether the incoming index is ready, or else is as cheap to build as the shape's and will be of use.
@@ -100,11 +101,20 @@ impl Entry {
             return Ok(false);
         }
         let is_rare = sample.statistics(table.columns, &relation.constants)?.is_guess;
-        let is_selective = |anchor: &Anchor| match anchor.is_constant {
-            true => is_rare,
-            false => anchor.atoms.1.len() <= candidates / SCAN,
-        };
-        Ok(anchors.iter().any(is_selective))
+        for Anchor { atoms: (ids, part), column, .. } in anchors {
+            let is_selective = match *column {
+                None => is_rare,
+                Some(_) if part.len() > candidates / SCAN => false,
+                Some(column) => {
+                    let atoms = table.columns.id_set(ids, part.clone(), end)?;
+                    sample.seldom_has(table.columns, column, &atoms)?
+                }
+            };
+            if is_selective {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The anchor that the fewest links hold, with its atoms as a set, and the number of those links.
@@ -116,7 +126,7 @@ impl Entry {
         let mut rarest: Option<(_, usize)> = None;
         for mut anchor in anchors {
             let (ids, part) = &mut anchor.atoms;
-            if !anchor.is_constant {
+            if anchor.column.is_some() {
                 if !self.affords(table, 2 * part.len())? {
                     continue;
                 }
@@ -155,7 +165,8 @@ fn anchors(
             Some(id) => Some((table.columns.repeat(id, 1)?, 0..1)),
             None => free.map(among).transpose()?.flatten(),
         };
-        anchors.extend(atoms.map(|atoms| Anchor { atoms, is_constant: constant.is_some(), path }));
+        let column = free.and_then(|own| relation.free_columns().nth(own));
+        anchors.extend(atoms.map(|atoms| Anchor { atoms, column, path }));
     }
     Ok(anchors)
 }

@@ -1,14 +1,15 @@
 //! One window of a join: the values that all sides offer each row.
 
 use atomlane_core::Result;
-use atomlane_core::columns::{Fanout, Lists};
+use atomlane_core::columns::{Comparison, Fanout, Lists, NONE};
 
-use super::{Bindings, Cursor, Execution, Frame, Sink};
-use crate::formula::Var;
+use super::{Bindings, Cursor, Execution, Frame, Sink, Tally};
+use crate::formula::{Var, Vars};
 use crate::operators::{Operator, Pipeline, Side};
 
 /// So few rows are not worth halving, when they have too many candidates for a set to take at once.
 const FEWEST_HALVED: usize = 1 << 10;
+const MOST_WIDENING: u64 = 16;
 
 /// Each row's list on a side, for rows that have entered it.
 pub(super) fn lists<'a>(pipeline: &'a Pipeline, side: &Side, rows: &'a Bindings) -> Lists<'a> {
@@ -29,6 +30,7 @@ impl Execution {
         if !self.enter(&mut rows, at, sides)? {
             return Ok(());
         }
+        let window = if sink.is_some() { self.wide_window(at) } else { self.window };
         let offered = Vec::from_iter(sides.iter().map(|side| lists(pipeline, side, &rows)));
         if let ([only], None, None) = (&offered[..], &progress, self.most_candidates)
             && self.join_into_set(&rows, at, var, *only, sink)?
@@ -45,7 +47,7 @@ impl Execution {
             return Ok(());
         }
 
-        let end = fanout.total.min(next.saturating_add(self.window as u32));
+        let end = fanout.total.min(next.saturating_add(window as u32));
         let goes_on = Vec::from_iter(sides.iter().map(|side| side.goes_on));
         let extension = on.extend(&offered, &fanout, next..end, &goes_on)?;
         let mut passed = rows.clone();
@@ -69,27 +71,49 @@ impl Execution {
         Ok(())
     }
 
+    /// A join that has kept few of its candidates can try more at once, and still fill no more of a
+    /// CPU's caches.
+    fn wide_window(&self, at: usize) -> usize {
+        let Tally { candidates, rows, .. } = self.tallies[at];
+        let most = if self.on.device().info().is_gpu() { 1 } else { MOST_WIDENING };
+        self.window * (candidates / (rows + 1)).clamp(1, most) as usize
+    }
+
     /// Gives rows their places on each side. Where one has several runs it takes the rows up again
     /// once for each, and gives `false`.
     fn enter(&mut self, rows: &mut Bindings, at: usize, sides: &[Side]) -> Result<bool> {
         let pipeline = self.pipeline.clone();
+        let forks = |rows: &Bindings, side: &Side| {
+            rows.cursors[side.scan].is_none() && pipeline.scans[side.scan].runs.len() != 1
+        };
+        let fork = sides.iter().find(|side| forks(rows, side));
         for side in sides {
             let (scan, cursor) = (&pipeline.scans[side.scan], &rows.cursors[side.scan]);
-            if cursor.is_none() && scan.runs.len() != 1 {
-                for run in 0..scan.runs.len() {
-                    rows.cursors[side.scan] = Some(Cursor { run, positions: None });
-                    self.push(rows.clone(), at);
-                }
-                return Ok(false);
+            let has_entered = cursor.as_ref().is_some_and(|cursor| cursor.positions.is_some());
+            if !side.descends || has_entered || forks(rows, side) {
+                continue;
             }
-            if side.descends && cursor.as_ref().is_none_or(|cursor| cursor.positions.is_none()) {
-                let run = cursor.as_ref().map_or(0, |cursor| cursor.run);
-                let prefix = scan.vars[..side.level].iter().map(|var| rows.column(*var));
-                let positions = scan.runs[run].descend(&self.on, prefix)?;
-                rows.cursors[side.scan] = Some(Cursor { run, positions });
+            let run = cursor.as_ref().map_or(0, |cursor| cursor.run);
+            let prefix = scan.vars[..side.level].iter().map(|var| rows.column(*var));
+            let positions = scan.runs[run].descend(&self.on, prefix)?;
+            // A row that has no place need not go through each run. A GPU would wait to count them.
+            let kept = match &positions {
+                Some(positions) if fork.is_some() && !self.on.device().info().is_gpu() => {
+                    self.on.filter(positions, Comparison::Different, NONE)?
+                }
+                _ => None,
+            };
+            rows.cursors[side.scan] = Some(Cursor { run, positions });
+            if let Some(kept) = kept.filter(|kept| 2 * kept.len() <= rows.len) {
+                *rows = rows.map(kept.len(), Vars::MAX, |column| self.on.gather(column, &kept))?;
             }
         }
-        Ok(true)
+        let Some(side) = fork else { return Ok(true) };
+        for run in 0..pipeline.scans[side.scan].runs.len() {
+            rows.cursors[side.scan] = Some(Cursor { run, positions: None });
+            self.push(rows.clone(), at);
+        }
+        Ok(false)
     }
 
     /// If a set comes next, puts the candidates straight into it, and tells whether it has dealt with them.
@@ -110,7 +134,9 @@ impl Execution {
             Ok(is_done)
         };
         let is_done = match (self.pipeline.clone().operators.get(at + 1), sink) {
-            (Some(Operator::Distinct(vars)), _) => self.distinct(at + 1, vars, &mut insert)?,
+            (Some(Operator::Distinct(vars)), _) if !self.memories[at + 1].is_resting => {
+                self.distinct(at + 1, vars, &mut insert)?
+            }
             (None, Some(Sink { set, vars })) => insert(Sink { set, vars })?,
             _ => false,
         };

@@ -2,6 +2,7 @@
 
 mod check;
 mod count;
+mod distinct;
 mod join;
 
 use std::ops::Range;
@@ -14,6 +15,7 @@ use atomlane_core::{Columns, Result};
 
 pub use self::check::{Check, Number, Subject};
 pub use self::count::{Weighed, count};
+use self::distinct::Memory;
 use crate::formula::{Var, Vars};
 use crate::operators::{Operator, Pipeline};
 
@@ -53,7 +55,7 @@ pub struct Execution {
     stack: Vec<Frame>,
     given: Vec<Column>,
     /// By operator.
-    sets: Vec<Option<RowSet>>,
+    memories: Vec<Memory>,
     pub tallies: Vec<Tally>,
     /// Whether to wait for the device after each window, so that the tallies' times are true.
     pub is_timed: bool,
@@ -142,7 +144,7 @@ impl Execution {
             window: limit.clamp(largest / 64, largest / shrinking) as usize,
             stack: Vec::new(),
             given: Vec::new(),
-            sets: needed.iter().map(|_| None).collect(),
+            memories: needed.iter().map(|_| Memory::default()).collect(),
             tallies: vec![Tally::default(); needed.len()],
             is_timed: false,
             most_candidates: None,
@@ -164,11 +166,6 @@ impl Execution {
         let len = given.first().map_or(1, |column| column.len());
         self.push(self.bindings(len, &self.pipeline.given, given.clone()), 0);
         self.given = given;
-    }
-
-    /// Empties the set of each `Distinct`.
-    pub fn forget(&mut self) {
-        self.sets.fill_with(|| None);
     }
 
     fn bindings(&self, len: usize, vars: &[Var], columns: Vec<Column>) -> Bindings {
@@ -258,11 +255,7 @@ impl Execution {
                 self.filter(frame, &Check::Starts(scan.runs.clone(), scan.vars[..*levels].to_vec()))
             }
             Operator::Filter(check, _) => self.filter(frame, check),
-            Operator::Distinct(vars) => {
-                let on = self.on.clone();
-                self.distinct(at, vars, |mut sink| sink.insert(&on, &frame.rows).map(|()| true))
-                    .map(drop)
-            }
+            Operator::Distinct(vars) => self.drop_repeats(frame, vars),
         };
         outcome.inspect_err(|_| self.stack.clear())?;
         if self.is_timed {
@@ -280,26 +273,5 @@ impl Execution {
         self.tallies[at].rows += rows.len as u64;
         self.push(rows, at + 1);
         Ok(())
-    }
-
-    /// Lets `insert` add to the set of a `Distinct`, and passes on what was new. It gives what that gives.
-    fn distinct(
-        &mut self,
-        at: usize,
-        vars: &[Var],
-        insert: impl FnOnce(Sink) -> Result<bool>,
-    ) -> Result<bool> {
-        // Forgetting only lets repeats through, which the last set drops.
-        let set = self.sets[at].take().filter(|set| !set.is_large());
-        let mut set = set.unwrap_or_else(|| RowSet::new(&self.on, vars.len().max(1)));
-        let before = set.len();
-        set.expect(self.values_of(vars));
-        let outcome = insert(Sink { set: &mut set, vars })?;
-        if set.len() > before {
-            self.tallies[at].rows += (set.len() - before) as u64;
-            self.push(self.bindings(set.len() - before, vars, set.rows_from(before)?), at + 1);
-        }
-        self.sets[at] = Some(set);
-        Ok(outcome)
     }
 }

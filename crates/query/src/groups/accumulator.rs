@@ -5,6 +5,7 @@ use atomlane_core::columns::backend::Fold;
 use atomlane_core::{Buffer, Columns, Result};
 
 /// Some rows, or some groups. A column of numbers that is absent is all ones.
+#[derive(Clone)]
 pub struct Lot {
     pub keys: Vec<Column>,
     pub numbers: Vec<Option<Buffer<f64>>>,
@@ -64,17 +65,20 @@ impl Accumulator {
             self.rows.push(lot.part(first..end)?);
             first = end;
             if len(&self.rows) >= self.batch {
-                self.fold_rows()?;
+                self.fold_rows(true)?;
             }
         }
         Ok(())
     }
 
-    fn fold_rows(&mut self) -> Result<()> {
+    fn fold_rows(&mut self, may_wait: bool) -> Result<()> {
         let rows = std::mem::take(&mut self.rows);
+        let kept = (may_wait && self.batch < self.most_batch).then(|| rows.clone());
         let (given, groups) = (len(&rows), self.fold(rows)?);
-        if 4 * groups.keys[0].len() > given {
-            self.batch = self.most_batch;
+        // Rows that hardly fold are sorted with the later ones for less than their groups are merged.
+        if let Some(rows) = kept.filter(|_| 4 * groups.keys[0].len() > given) {
+            (self.rows, self.batch) = (rows, self.most_batch);
+            return Ok(());
         }
         self.groups.push(groups);
         if len(&self.groups[1..]) > len(&self.groups[..1]).max(self.batch) {
@@ -87,7 +91,7 @@ impl Accumulator {
     /// The groups in order, with no column absent.
     pub fn finish(mut self) -> Result<Lot> {
         if self.groups.is_empty() || !self.rows.is_empty() {
-            self.fold_rows()?;
+            self.fold_rows(false)?;
         }
         let mut groups = std::mem::take(&mut self.groups);
         if groups.len() == 1 { Ok(groups.remove(0)) } else { self.fold(groups) }

@@ -39,8 +39,12 @@ pub fn least_of_each(
     numbers: &Buffer<f64>,
     most: usize,
 ) -> Result<Column> {
-    let (len, [high, low]) = (numbers.len(), on.order_keys(numbers)?);
-    let mut sorted = on.sorted_by_first(3, vec![keys.clone(), high, low, on.positions(len)?])?;
+    if let Some(firsts) = on.least_by_key(keys, numbers, most)? {
+        return Ok(firsts);
+    }
+    let len = numbers.len();
+    let rows = [vec![keys.clone()], on.keys_of(numbers)?, vec![on.positions(len)?]].concat();
+    let mut sorted = on.sorted_by_first(3, rows)?;
     let (order, keys) = (sorted.remove(3), sorted.remove(0));
     if most >= len {
         return Ok(order);

@@ -55,10 +55,10 @@ impl Planner<'_, '_> {
         let (mut numbered, mut sources) = (None::<Trie>, Vec::new());
         for (var, readings) in sides {
             let (atoms, numbers) = readings.all(on)?;
-            let keys = on.order_keys(&numbers)?;
+            let keys = on.keys_of(&numbers)?;
             let numbered = match &mut numbered {
                 Some(known) => known,
-                none => none.insert(Trie::of_rows(on, keys.to_vec())?),
+                none => none.insert(Trie::of_rows(on, keys.clone())?),
             };
             let values: Column = numbered.descend(on, &keys)?.expect("a key has columns");
             let shared = on.filter(&values, Comparison::Different, NONE)?;

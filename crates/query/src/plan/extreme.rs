@@ -40,7 +40,7 @@ impl Planner<'_, '_> {
         let pipeline = self.pipeline(&Vec::from_iter(&*sources), &[], &order, &own, wanted)?;
         let mut rows = Execution::of_all(on, pipeline, wanted).collect(&vars)?;
         let (_, numbers) = self.readings(&inner.numbers, false)?.read(on, &rows[width])?;
-        rows.splice(width..width, on.order_keys(&numbers)?);
+        rows.splice(width..width, on.keys_of(&numbers)?);
         // A missing number reads as NaN, which passes no comparison.
         let numbered = on.filter(&rows[width], Comparison::Different, NONE)?;
         let mut rows = on.sorted_by_first(width + 2, on.keep(rows, numbered)?)?;
