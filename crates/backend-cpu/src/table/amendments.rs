@@ -31,9 +31,7 @@ impl NativeIndex {
 
     /// The index without some atoms that are still in the store, unless a rebuild would be better.
     pub fn without(mut self, store: &Store, ids: &[u32]) -> Option<Self> {
-        let mut pairs = self.pairs_of(store, ids.iter().map(|&id| id as usize..id as usize + 1))?;
-        pairs.sort_unstable();
-        for gone in pairs.chunk_by(|a, b| a.0 == b.0) {
+        for gone in self.sorted_pairs_of(store, ids)?.chunk_by(|a, b| a.0 == b.0) {
             let ((child, first), (_, last)) = (gone[0], gone[gone.len() - 1]);
             let set = self.own_set(child)?;
             let span = set.partition_point(|&link| link < first)
@@ -41,6 +39,25 @@ impl NativeIndex {
             set.extract_if(span, |link| gone.binary_search(&(child, *link)).is_ok()).for_each(drop);
         }
         Some(self)
+    }
+
+    /// The index with some atoms that it covers but lacks, unless a rebuild would be better.
+    pub fn with(mut self, store: &Store, ids: &[u32]) -> Option<Self> {
+        for come in self.sorted_pairs_of(store, ids)?.chunk_by(|a, b| a.0 == b.0) {
+            let set = self.own_set(come[0].0)?;
+            memory::reserve(set, come.len()).ok()?;
+            let first = set.partition_point(|&link| link < come[0].1);
+            set.extend(come.iter().map(|(_, link)| link));
+            // A stable sort merges two runs in one pass.
+            set[first..].sort();
+        }
+        Some(self)
+    }
+
+    fn sorted_pairs_of(&mut self, store: &Store, ids: &[u32]) -> Option<Vec<(u32, u32)>> {
+        let mut pairs = self.pairs_of(store, ids.iter().map(|&id| id as usize..id as usize + 1))?;
+        pairs.sort_unstable();
+        Some(pairs)
     }
 
     /// The (child, link) pairs of some atoms, if amending those too is still worth it.

@@ -202,8 +202,16 @@ impl AtomTableBackend for NativeTable {
     }
 
     fn store(&mut self, slots: &[u32], atoms: Atoms) -> Result<()> {
+        // The index catches up with later slots when it is next used.
+        let end = self.index.as_ref().map_or(0, |index| index.atoms);
+        let mut covered =
+            Vec::from_iter(slots.iter().copied().filter(|&slot| (slot as usize) < end));
+        covered.sort_unstable();
+        covered.dedup();
+        let index = self.index.take().and_then(|index| index.without(&self.store, &covered));
         self.store.put(slots, atoms)?;
-        (self.index, self.is_slotted) = (None, true);
+        self.index = index.and_then(|index| index.with(&self.store, &covered));
+        self.is_slotted = true;
         Ok(())
     }
 
