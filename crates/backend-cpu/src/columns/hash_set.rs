@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use atomlane_core::columns::NONE;
 use atomlane_core::columns::backend::{MOST_PROBES, SetStatus};
+use atomlane_core::prefetch;
 
 use super::sets::{BLOCK, Joined, Set};
 use crate::processor::vectorised;
@@ -82,8 +83,7 @@ impl<'a, const W: usize> Clusters<'a, W> {
         Self { set, pending: [(([0; W], 0), 0); BLOCK], len: 0 }
     }
 
-    /// Takes the cluster of each item, with its [`sum_of`]. Most repeats are in their home cells, and
-    /// are dropped with no branch, so the cache misses of many overlap.
+    /// Takes the cluster of each item, with its [`sum_of`], and starts to load its cell.
     #[inline(always)]
     fn offer<T: Copy>(&mut self, items: &[T], of: impl Fn(T) -> (Cluster<W>, u64)) -> Option<()> {
         let Set { cells, mask, .. } = self.set;
@@ -91,16 +91,16 @@ impl<'a, const W: usize> Clusters<'a, W> {
             if self.len + items.len() > BLOCK {
                 self.flush()?;
             }
-            let mut len = self.len;
-            for ((key, bits), sum) in items.iter().copied().map(&of) {
+            for (place, &item) in self.pending[self.len..].iter_mut().zip(items) {
+                let (cluster, sum) = of(item);
                 let home = ((sum ^ sum >> 32).wrapping_mul(FACTORS[0]) >> 32) as usize & mask;
-                let cell = &cells[home * (W + 1)..][..W + 1];
-                let lacking = cell[W].load(Relaxed) & bits;
-                let doubt = (0..W).fold(lacking, |any, at| any | cell[at].load(Relaxed) ^ key[at]);
-                self.pending[len % BLOCK] = ((key, bits), home as u32);
-                len += usize::from(doubt != 0);
+                let cell = cells.as_ptr().wrapping_add(home * (W + 1));
+                prefetch(cell);
+                // The next cell is often probed too, and may lie in the next line.
+                prefetch(cell.wrapping_add(2 * W + 1));
+                *place = (cluster, home as u32);
             }
-            self.len = len;
+            self.len += items.len();
         }
         Some(())
     }

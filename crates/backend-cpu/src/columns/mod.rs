@@ -25,8 +25,8 @@ pub use self::selection::{Selection, mask_of};
 use crate::buffer::produce;
 use crate::parallel;
 
-/// Fewer rows than this, at about a nanosecond each, are done before another thread wakes.
-pub const GRAIN: usize = 1 << 15;
+/// Fewer rows than this, at about a nanosecond each, are not worth sharing with another thread.
+pub const GRAIN: usize = 1 << 13;
 
 struct NativeColumns(Device);
 

@@ -5,11 +5,9 @@ use atomlane_core::columns::backend::{Arithmetic, FAN_IN, Fold, KeyRuns, NumberO
 use atomlane_core::{Result, with_numeric};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use super::GRAIN;
 use crate::buffer::{produce, update};
 use crate::parallel;
-
-/// Fewer numbers than this are done before another thread wakes.
-const GRAIN: usize = 1 << 15;
 
 pub struct NativeNumbers;
 

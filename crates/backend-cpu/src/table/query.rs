@@ -18,7 +18,7 @@ use crate::parallel;
 const BLOCK_ROWS: usize = 1 << 10;
 
 /// Fewer links than these are not worth a thread.
-const SEARCH_GRAIN: usize = 1 << 14;
+const SEARCH_GRAIN: usize = 1 << 12;
 const COPY_GRAIN: usize = 1 << 17;
 
 /// How many sets ahead their first links are prefetched.

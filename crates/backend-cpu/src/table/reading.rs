@@ -14,7 +14,7 @@ use crate::parallel;
 
 /// Links may lie anywhere, so each load is started for so many of them before the next.
 const BLOCK: usize = 128;
-const SCATTERED_GRAIN: usize = GRAIN / 16;
+const SCATTERED_GRAIN: usize = GRAIN / 8;
 
 pub fn heads(store: &Store, ids: &Column) -> Result<Column> {
     let records = &store.records[..];
@@ -29,7 +29,7 @@ pub fn with_heads(
     from: u32,
 ) -> Result<Column> {
     let records = &store.records[..];
-    let parts = census.stretches(heads, from as usize..records.len(), GRAIN);
+    let parts = census.stretches(heads, from as usize..records.len(), 4 * GRAIN);
     let heads_in = |ids: Range<usize>| records[ids].iter().map(|record| record.head);
     match *heads {
         [only] => Selection::of_parts(parts, |ids| mask_of(heads_in(ids).map(|head| head == only)))
