@@ -15,10 +15,16 @@ struct Unmarked<'a, const W: usize> {
     len: usize,
 }
 
-pub fn enter_listed<const W: usize>(set: Set, mut rows: impl ExactSizeIterator<Item = [u32; W]>) {
+/// No block has more than [`BLOCK`] rows.
+pub fn enter_listed<const W: usize>(
+    set: Set,
+    blocks: impl Iterator<Item: Iterator<Item = [u32; W]>>,
+) {
     let mut block = Unmarked::new(set);
-    while rows.len() > 0 && set.has_room() {
-        rows.by_ref().take(BLOCK).for_each(|row| block.offer(bit_of(set, &row, W), row));
+    for rows in blocks.take_while(|_| set.has_room()) {
+        for row in rows {
+            block.offer(bit_of(set, &row, W), row);
+        }
         block.flush();
     }
 }

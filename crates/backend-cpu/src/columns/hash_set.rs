@@ -54,10 +54,14 @@ fn cluster<const W: usize>(rows: impl Iterator<Item = [u32; W]>, into: &mut [Clu
     len
 }
 
-pub fn enter_listed<const W: usize>(set: Set, mut rows: impl ExactSizeIterator<Item = [u32; W]>) {
+/// No block has more than [`BLOCK`] rows.
+pub fn enter_listed<const W: usize>(
+    set: Set,
+    blocks: impl Iterator<Item: Iterator<Item = [u32; W]>>,
+) {
     let (mut block, mut clusters) = (Clusters::new(set), [([0; W], 0); BLOCK]);
-    while rows.len() > 0 {
-        let len = cluster(rows.by_ref().take(BLOCK), &mut clusters);
+    for rows in blocks {
+        let len = cluster(rows, &mut clusters);
         if block.offer(&clusters[..len], |own| (own, sum_of(own.0))).is_none() {
             return;
         }

@@ -95,11 +95,14 @@ fn enter<const W: usize>(memory: &SetMemory, rows: NewRows, logs: bool) -> Resul
         NewRows::Listed(columns) => with_set(&Vec::from_iter(columns), &|set, columns| {
             set.offered.store(columns[0].len() as u32, Relaxed);
             parallel::for_each_in(parts(columns[0].len()), |rows| {
-                let own: [&[u32]; W] = std::array::from_fn(|at| &columns[at][rows.clone()]);
-                let rows = (0..rows.len()).map(|row| own.map(|column| column[row]));
+                let own: [&[u32]; W] = std::array::from_fn(|at| columns[at]);
+                let blocks = rows.clone().step_by(BLOCK).map(|first| {
+                    (first..rows.end.min(first + BLOCK))
+                        .map(|row| std::array::from_fn(|at| own[at][row]))
+                });
                 match set.span {
-                    0 => hash_set::enter_listed(set, rows),
-                    _ => bit_matrix::enter_listed(set, rows),
+                    0 => hash_set::enter_listed::<W>(set, blocks),
+                    _ => bit_matrix::enter_listed::<W>(set, blocks),
                 }
             });
         }),
