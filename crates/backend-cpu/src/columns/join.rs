@@ -305,6 +305,7 @@ fn matches(
                     count += usize::from(sieve.has(value));
                 }
             }
+            #[expect(clippy::needless_range_loop, reason = "with one call, `look_up` is inlined")]
             for nth in 0..if sieve.is_some() { count } else { block.len() } {
                 look_up(first + if sieve.is_some() { passed[nth].into() } else { nth });
             }
