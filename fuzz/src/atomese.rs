@@ -5,8 +5,8 @@
 use std::sync::LazyLock;
 
 use atomlane_atomese::{Input, dump};
-use atomlane_script::Script;
 use atomlane_core::{Device, Registry, Result};
+use atomlane_script::Script;
 
 static CPU: LazyLock<(Device, Registry)> = LazyLock::new(|| {
     let mut registry = Registry::default();

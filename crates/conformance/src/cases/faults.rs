@@ -29,7 +29,7 @@ pub const CASES: &[Case] = cases! {
         failed_column_calls_keep_the_values, a_failed_large_transaction_sets_no_value,
         a_failed_removal_removes_nothing, a_failed_barrier_loses_nothing,
         failed_storage_reads_leave_the_table_usable,
-        a_failed_rule_adds_nothing, a_failed_fixpoint_adds_nothing;
+        a_failed_rule_adds_nothing, a_failed_fixpoint_adds_nothing, a_failed_splice_adds_nothing;
     KERNELS => a_failed_launch_keeps_host_slices_and_mirrors, a_job_whose_copy_or_launch_fails_fails_alone;
 };
 
@@ -324,4 +324,11 @@ fn a_failed_fixpoint_adds_nothing(t: &Fixture) -> Result<()> {
     let query = Query::new([&x, &y], link!(AtomType::LIST, &x, &y))?;
     let symmetry = Rule::new(query, [link!(AtomType::LIST, &y, &x)])?;
     Faulty::new(t)?.sweep(chain, |table| Ok(fixpoint(table, [&symmetry])?.added), contents)
+}
+
+fn a_failed_splice_adds_nothing(t: &Fixture) -> Result<()> {
+    let all = Variable::new("all").glob(1..);
+    let rule =
+        Rule::new(Query::new([&all], link!(AtomType::LIST, &all))?, [link!(AtomType::EDGE, &all)])?;
+    Faulty::new(t)?.sweep(chain, |table| Ok(rule.apply(table)?.len()), contents)
 }

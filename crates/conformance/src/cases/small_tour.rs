@@ -39,6 +39,10 @@ fn every_table_kernel_runs_on_exactly_sized_buffers(t: &Fixture) -> Result<()> {
         .to_vecs()?;
     assert!(!rows.is_empty() && rows.iter().all(|row| row[0] != row[1]));
 
+    let rest = Variable::new("rest").glob(1..);
+    let tails = Query::new([&rest], link!(AtomType::LIST, concept("0"), &rest))?.run(&table)?;
+    assert_eq!(tails.count()?, 1);
+
     assert_eq!(
         table.columns().draw(3, 1000.try_into().unwrap())?.to_vec()?,
         [711, 741, 982],
