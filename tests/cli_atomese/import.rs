@@ -13,7 +13,8 @@ fn the_way_a_file_was_saved_changes_nothing() {
     let plain = "gene,term\n007,\"a, \"\"b\"\"\"\né,1e3\n";
     let mut zipped = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     zipped.write_all(plain.as_bytes()).unwrap();
-    let files: [(&str, Vec<u8>); 10] = [
+    let files: [(&str, Vec<u8>); 11] = [
+        ("padded.tsv", "Gene\t TERM\n007 \t a, \"b\"\né\t 1e3\n".into()),
         ("plain.csv", plain.into()),
         ("marked.csv", format!("\u{feff}{}", plain.replace('\n', "\r\n")).into()),
         ("mac.csv", plain.replace('\n', "\r").into()),
@@ -59,7 +60,7 @@ fn a_fault_is_named_with_its_row_and_writes_nothing() {
             MEMBER,
             "the table seems to start at row 3, so set skip to 2",
         ),
-        ("gene,Term\na,b\n", MEMBER, "row 1: there is no column `term`, only `gene`, `Term`"),
+        ("gene,terms\na,b\n", MEMBER, "row 1: there is no column `term`, only `gene`, `terms`"),
         ("gene,term,gene\n", MEMBER, "row 1: two columns are called `gene`"),
         (
             "gene,term\r\n\r\n\"a\r\nb\",c\r\nd, \r\n",
@@ -76,6 +77,7 @@ fn a_fault_is_named_with_its_row_and_writes_nothing() {
         ),
         ("gene,w\na,1e39\n", weighed, "row 2: the cell in column `w` is too large"),
         ("\"1,5\"\n", "(Number $1)", "row 1: the cell in column 1 has `1,5`"),
+        ("gene, term\na, \"b\"\n", MEMBER, "row 2: the cell in column `term` has a space before"),
         ("", MEMBER, "f.csv: it has no header"),
         ("a\n", "(Gene \"$1\")", "names no column"),
         ("a,b\n", "(Member $1 $2)", "a column names a node"),

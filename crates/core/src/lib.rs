@@ -15,6 +15,7 @@ mod compression;
 mod compute;
 mod error;
 pub mod relations;
+mod threads;
 
 #[doc(hidden)]
 pub use atoms::contents;
@@ -54,3 +55,5 @@ pub use compute::source::{Language, Source, SourcePart};
 pub use compute::stream::{Job, JobArg, Stream};
 pub use compute::url::{DeviceName, Url};
 pub use error::{Error, Place, Result};
+#[doc(hidden)]
+pub use threads::in_parallel;

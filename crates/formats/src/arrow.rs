@@ -63,8 +63,7 @@ impl Batches {
             return Ok(None);
         }
         let mut columns: Vec<ArrayRef> = Vec::new();
-        for ids in window.atoms {
-            let names = Dictionary::of(self.frame.table(), ids)?;
+        for names in Dictionary::of_each(self.frame.table(), window.atoms)? {
             columns.push(match self.has_dictionaries {
                 true => dictionary_array(names).map_err(failure)?,
                 false => Arc::new(LargeStringArray::from_iter(names.iter())),

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use atomlane_atomese::Atomese;
 use atomlane_core::limits::MAX_ATOMS;
-use atomlane_core::{AtomId, AtomTable, Error, Result, StoredAtom};
+use atomlane_core::{AtomId, AtomTable, Error, Result, StoredAtom, in_parallel};
 use hashbrown::HashMap;
 
 /// A column of atoms, dictionary-encoded. A node is its name, and a link is its Atomese.
@@ -48,6 +48,18 @@ impl Dictionary {
         Ok(if has_one_type { own } else { own.without_repeats() })
     }
 
+    /// The same for each of some columns. Long ones are shared among the cores.
+    pub fn of_each(table: &AtomTable, columns: Vec<Vec<AtomId>>) -> Result<Vec<Self>> {
+        const WORTH_A_THREAD: usize = 1 << 14;
+        let is_long = columns.first().is_some_and(|ids| ids.len() >= WORTH_A_THREAD);
+        let mut made = Vec::from_iter(columns.iter().map(|_| None));
+        let items = columns.into_iter().zip(&mut made);
+        in_parallel(items, if is_long { 1 } else { usize::MAX }, |(ids, made)| {
+            Self::of(table, ids).map(|own| *made = Some(own))
+        })?;
+        Ok(made.into_iter().flatten().collect())
+    }
+
     fn entry(&self, key: usize) -> &str {
         &self.text[self.offsets[key] as usize..self.offsets[key + 1] as usize]
     }
@@ -75,7 +87,7 @@ impl Dictionary {
 /// Gives the distinct ids in order, and turns each into its position there. `NONE` stays.
 fn rank(ids: &mut [u32]) -> Vec<AtomId> {
     const NONE: u32 = AtomId::NONE.0;
-    let words = ids.iter().fold(0, |end, id| end.max(id.wrapping_add(1))).div_ceil(64) as usize;
+    let words = ids.iter().fold(0, |bound, id| bound | id.wrapping_add(1)).div_ceil(64) as usize;
     // A bit for each id up to the largest is the faster way, unless the rows are very few.
     if words > 16 * ids.len() || words > MAX_ATOMS / 64 {
         let mut distinct = Vec::from_iter(ids.iter().copied().filter(|&id| id != NONE));
@@ -86,8 +98,10 @@ fn rank(ids: &mut [u32]) -> Vec<AtomId> {
     }
     let (mut bits, mut distinct) = (vec![0u64; words], Vec::new());
     for &id in &*ids {
-        if let Some(word) = bits.get_mut(id as usize / 64) {
-            *word |= 1 << (id % 64);
+        // Most ids repeat, and a store for each would make the next load wait.
+        let bit = 1 << (id % 64);
+        if let Some(word) = bits.get_mut(id as usize / 64).filter(|word| **word & bit == 0) {
+            *word |= bit;
         }
     }
     let before = Vec::from_iter(bits.iter().zip((0..).step_by(64)).map(|(&word, first)| {
@@ -98,11 +112,29 @@ fn rank(ids: &mut [u32]) -> Vec<AtomId> {
         }
         before
     }));
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("popcnt") {
+        // SAFETY: the processor has the instruction.
+        unsafe { renumber_with_popcnt(ids, &bits, &before) };
+        return distinct;
+    }
+    renumber(ids, &bits, &before);
+    distinct
+}
+
+/// Turns each id into the number of bits that are set before its own.
+#[inline(always)]
+fn renumber(ids: &mut [u32], bits: &[u64], before: &[u32]) {
     for id in ids {
-        if let Some((word, before)) = bits.get(*id as usize / 64).zip(before.get(*id as usize / 64))
-        {
+        let at = *id as usize / 64;
+        if let Some((word, before)) = bits.get(at).zip(before.get(at)) {
             *id = before + (word & !(u64::MAX << (*id % 64))).count_ones();
         }
     }
-    distinct
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "popcnt")]
+fn renumber_with_popcnt(ids: &mut [u32], bits: &[u64], before: &[u32]) {
+    renumber(ids, bits, before);
 }

@@ -203,6 +203,14 @@ impl<'a> Argument<'a> {
         })
     }
 
+    pub fn memory(&self) -> Option<&AnyBuffer> {
+        match self {
+            Self::Buffer(buffer) => Some(&buffer.memory),
+            Self::Adopted(memory) | Self::OnHost(memory) => Some(memory),
+            Self::Immediate(_) => None,
+        }
+    }
+
     /// Copies what is on the host to the device, and gives the original.
     pub fn stage(&mut self, device: &Device) -> atomlane::Result<Option<AnyBuffer>> {
         let Self::OnHost(original) = self else { return Ok(None) };

@@ -32,12 +32,8 @@ impl Page {
                 |&own: &f64| if *field == Field::Counts { (own as u64).into() } else { own.into() };
             numbers.iter().map(number).collect()
         });
-        let names = window.atoms.into_iter().map(|ids| Dictionary::of(frame.table(), ids));
-        Ok(Self {
-            len: window.len,
-            numbers: numbers.collect(),
-            names: names.collect::<Result<_>>()?,
-        })
+        let names = Dictionary::of_each(frame.table(), window.atoms)?;
+        Ok(Self { len: window.len, numbers: numbers.collect(), names })
     }
 
     fn texts(&self) -> Vec<Vec<String>> {

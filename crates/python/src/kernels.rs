@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::arguments::{self, Argument};
 use crate::buffer::Buffer;
-use crate::calls::{POLL, patiently, raise};
+use crate::calls::{POLL, invalid, patiently, raise};
 use crate::device::{self, Device};
 
 /// Builds the program that a path or a URL names.
@@ -77,14 +77,52 @@ impl Kernel {
         unsafe { self.0.launch(grid, args) }
     }
 
+    /// For each argument, an earlier one that is the same memory. Each adoption is a buffer of its
+    /// own, so if they were copied apart, one copy back would undo what was written to the other.
+    fn twins(&self, arguments: &Arguments) -> Result<Vec<Option<usize>>> {
+        let params = &self.0.signature().params;
+        let spans = Vec::from_iter(arguments.iter().take(params.len()).map(|argument| {
+            let memory = argument.memory()?;
+            let start = crate::sharing::address_of(memory).ok()?;
+            Some((memory, start..start + memory.raw().len))
+        }));
+        let mut twins = vec![None; arguments.len()];
+        for (later, earlier) in
+            (0..spans.len()).flat_map(|at| (0..at).map(move |other| (at, other)))
+        {
+            let (Some((a, ours)), Some((b, theirs))) = (&spans[later], &spans[earlier]) else {
+                continue;
+            };
+            let overlap =
+                a.device() == b.device() && ours.start.max(theirs.start) < ours.end.min(theirs.end);
+            let is_written =
+                [later, earlier].iter().any(|&at| params[at].direction() == Direction::Output);
+            if overlap && ours == theirs {
+                twins[later].get_or_insert(earlier);
+            } else if overlap && is_written && !std::ptr::eq(a.raw().buffer, b.raw().buffer) {
+                return Err(invalid(format!(
+                    "the arrays for `{}` and `{}` overlap in part, and one may be written",
+                    params[earlier].name, params[later].name
+                )));
+            }
+        }
+        Ok(twins)
+    }
+
     /// A launch on memory that another library has, which finds it finished.
     fn launch_shared(&self, grid: Grid, mut arguments: Arguments) -> Result<()> {
         let (device, mut originals) = (self.0.device(), Vec::new());
-        for argument in &mut arguments {
-            if let Argument::Buffer(buffer) = argument {
+        let twins = self.twins(&arguments)?;
+        for (position, twin) in twins.into_iter().enumerate() {
+            if let Argument::Buffer(buffer) = &arguments[position] {
                 buffer.ready()?;
             }
-            originals.push(argument.stage(device)?);
+            originals.push(arguments[position].stage(device)?);
+            let both =
+                twin.and_then(|twin| arguments[twin].memory().zip(arguments[position].memory()));
+            if let Some((earlier, own)) = both {
+                arguments[position] = Argument::Adopted(earlier.cast_to(own.element().clone())?);
+            }
         }
         self.launch(grid, &arguments).and(device.finish())?;
         let params = self.0.signature().params.iter().map(|param| param.direction());

@@ -15,6 +15,9 @@ KERNELS = """
     kernel void copy(global float *to, global const float *x) {
         to[get_global_id(0)] = x[get_global_id(0)];
     }
+    kernel void increment(global float *to, global float *x) {
+        to[get_global_id(0)] = x[get_global_id(0)] + 1;
+    }
     typedef struct { int a; float b; } Pair;
     kernel void sums(global float *to, global const Pair *p, Pair q, float3 v, local float *room) {
         room[0] = p[1].b + q.a + v.z;
@@ -86,6 +89,15 @@ def test_a_kernel_takes_arrays_tensors_structs_and_vectors(url: str) -> None:
     pairs, out = np.array([(0, 0), (1, 0.5)], "i4,f4"), device.zeros(1)
     program.sums(1, out, pairs.view("uint8"), struct.pack("if", 20, 0), [0, 0, 300], 1, group=1)
     assert np.asarray(out).tolist() == np.from_dlpack(out, device="cpu").tolist() == [320.5]
+
+
+@EVERY_BACKEND
+def test_one_array_can_be_both_input_and_output(url: str) -> None:
+    increment, array = al.Device(url).build(KERNELS).increment, np.zeros(4, "float32")
+    increment(3, array[1:], array[1:])
+    assert array.tolist() == [0, 1, 1, 1]
+    with pytest.raises(al.Error, match="`to` and `x` overlap"):
+        increment(3, array[1:], array[:3])
 
 
 @EVERY_BACKEND

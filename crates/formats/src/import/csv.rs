@@ -142,13 +142,21 @@ fn wrong_separator(other: u8) -> String {
 struct Cells<'a> {
     records: &'a Records<'a>,
     places: &'a [usize],
+    /// Whether the header has a space after a separator, which is then no part of any cell.
+    is_padded: bool,
 }
 
 impl Cells<'_> {
     #[inline]
     fn cell(&self, column: usize) -> Result<&str, String> {
         let text = str::from_utf8(self.records.cell(self.places[column]));
-        text.map_err(|_| "is not UTF-8; save the file in that encoding".to_owned())
+        match text.map_err(|_| "is not UTF-8; save the file in that encoding".to_owned())? {
+            text if !self.is_padded => Ok(text),
+            text if text.starts_with(' ') && text.trim_start().starts_with('"') => {
+                Err("has a space before its quote; remove the spaces after separators".to_owned())
+            }
+            text => Ok(text.trim_matches(' ')),
+        }
     }
 }
 
@@ -211,6 +219,7 @@ pub fn read(
     {
         return Err(at_row(first, wrong_separator(other)));
     }
+    let is_padded = has_header && (1..width).any(|at| records.cell(at).starts_with(b" "));
     let mut builder = Builder::new(template, sink);
     has_row = !has_header || records.advance()?;
     while has_row {
@@ -222,7 +231,7 @@ pub fn read(
                 format_args!("it has {own}, and row {first} has {theirs}"),
             ));
         }
-        builder.push(&Cells { records: &records, places: &places }, || records.row())?;
+        builder.push(&Cells { records: &records, places: &places, is_padded }, || records.row())?;
         has_row = records.advance()?;
     }
     builder.finish()

@@ -263,14 +263,20 @@ impl Template {
     pub(super) fn find_columns(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>, String> {
         let names = Vec::from_iter(names.iter().map(|name| name.as_ref().trim()));
         let find = |column: &Column| {
-            let is_it = |&at: &usize| match column {
-                // The header that `run --format csv` writes has the `$` of each variable.
-                Column::Named(name) => {
-                    [Some(names[at]), names[at].strip_prefix('$')].contains(&Some(name))
-                }
-                Column::At(position) => at == *position,
+            let with = |is_same: fn(&str, &str) -> bool| {
+                let is_it = |&at: &usize| match column {
+                    // The header that `run --format csv` writes has the `$` of each variable.
+                    Column::Named(name) => {
+                        is_same(names[at], name) || names[at].strip_prefix('$') == Some(name)
+                    }
+                    Column::At(position) => at == *position,
+                };
+                Vec::from_iter((0..names.len()).filter(is_it))
             };
-            let mut found = (0..names.len()).filter(is_it);
+            let exact = Some(with(|a, b| a == b)).filter(|found| !found.is_empty());
+            let mut found = exact
+                .unwrap_or_else(|| with(|a, b| a.to_lowercase() == b.to_lowercase()))
+                .into_iter();
             match (found.next(), found.next()) {
                 (Some(only), None) => Ok(only),
                 (Some(_), Some(_)) => Err(format!("two columns are called {column}")),

@@ -3,18 +3,16 @@
 //! The arrays are read straight into the backend's memory, in pieces, and each piece is checked
 //! while it is in the cache. No atom is hashed.
 
-use std::num::NonZero;
-use std::thread;
-
-use parking_lot::Mutex;
-
 use super::{Array, Arrays, Outline, PIECE, Run, damaged};
 use crate::atoms::atom::canonical_name;
 use crate::atoms::backend::{Extent, Layout, Record, TableArrays};
 use crate::atoms::limits::{self, reserve};
 use crate::atoms::removal::Removed;
 use crate::atoms::values::Values;
-use crate::{AtomId, AtomTable, AtomType, Result};
+use crate::{AtomId, AtomTable, AtomType, Result, in_parallel};
+
+/// Neighbouring pieces share huge pages, so a thread takes several and faults on its own.
+const TURN: usize = 8;
 
 impl AtomTable {
     /// Takes on the [contents](Self::contents) of another table, with the same ids. It does
@@ -118,7 +116,7 @@ impl Reader<'_> {
             let children = cut(&mut children, end.child_words - start.child_words);
             (piece, records, names, children, cut(&mut starts, end.atoms - start.atoms))
         });
-        in_parallel(parts, |(piece, records, names, children, offsets)| {
+        in_parallel(parts, TURN, |(piece, records, names, children, offsets)| {
             self.arrays.read(Array::Offsets, piece.start.atoms as usize, offsets)?;
             self.read_atoms(piece, records, names, children)
         })?;
@@ -133,7 +131,7 @@ impl Reader<'_> {
             let offsets = &offsets[piece.start.atoms as usize..=piece.end.atoms as usize];
             (offsets, cut(&mut links, offsets[offsets.len() - 1] - offsets[0]))
         });
-        in_parallel(parts, |(offsets, links)| self.read_sets(offsets, links, atoms as u32))?;
+        in_parallel(parts, TURN, |(offsets, links)| self.read_sets(offsets, links, atoms as u32))?;
         self.arrays.verify()
     }
 
@@ -227,32 +225,4 @@ fn check_links(link: AtomType, children: &[u32], arity: usize, first_id: u32) ->
 
 fn cut<'a, T>(rest: &mut &'a mut [T], len: u32) -> &'a mut [T] {
     rest.split_off_mut(..len as usize).expect("the pieces were measured")
-}
-
-/// Calls `work` with each item, on all cores, and gives a failure if there is any.
-fn in_parallel<T>(
-    items: impl ExactSizeIterator<Item = T> + Send,
-    work: impl Fn(T) -> Result<()> + Sync,
-) -> Result<()> {
-    // Neighbouring pieces share huge pages, so a thread takes several and faults on its own.
-    const TURN: usize = 8;
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    let (threads, items) = (cores.min(items.len().div_ceil(TURN)), Mutex::new(items));
-    let drain = || {
-        loop {
-            let turn = Vec::from_iter(items.lock().by_ref().take(TURN));
-            if turn.is_empty() {
-                return Ok(());
-            }
-            turn.into_iter().try_for_each(&work)?;
-        }
-    };
-    thread::scope(|scope| {
-        // The share of a thread that cannot be started goes to the others.
-        let start = |_| thread::Builder::new().spawn_scoped(scope, drain).ok();
-        let helpers = Vec::from_iter((1..threads).filter_map(start));
-        helpers.into_iter().fold(drain(), |outcome, helper| {
-            outcome.and(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
-    })
 }
