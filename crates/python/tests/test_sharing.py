@@ -3,6 +3,7 @@
 import gc
 import struct
 import weakref
+from collections.abc import Callable
 
 import atomlane as al
 import jax
@@ -66,7 +67,7 @@ def test_an_array_lives_as_long_as_its_buffer() -> None:
 def test_each_type_and_an_empty_array_survive(dtype: str) -> None:
     for array in [np.array([[1, 127]], dtype), np.zeros((0, 3), dtype)]:
         back = np.from_dlpack(al.Device().upload(array))
-        assert (back.dtype, back.shape, back.tolist()) == (dtype, array.shape, array.tolist())
+        assert (back.dtype, back.shape, back.tolist()) == (array.dtype, array.shape, array.tolist())
 
 
 def test_sharing_waits_for_a_launch_and_later_launches_wait_too() -> None:
@@ -113,7 +114,7 @@ def test_what_cannot_be_shared_is_refused() -> None:
     program, fixed.flags.writeable = device.build(KERNELS), False
     program.copy(4, device.zeros(4), fixed)
     assert not np.from_dlpack(device.from_dlpack(fixed)).flags.writeable
-    for call, error, words in [
+    refusals: list[tuple[Callable[[], object], type[Exception], str]] = [
         (lambda: program.scale(4, fixed, 2), al.Error, "read-only"),
         (lambda: program.scale(4, device.from_dlpack(fixed)[1:], 2), al.Error, "read-only"),
         (lambda: device.from_dlpack(fixed).write([0] * 4), al.Error, "read-only"),
@@ -128,7 +129,8 @@ def test_what_cannot_be_shared_is_refused() -> None:
         (lambda: device.zeros(1) + device.zeros(1, "int32"), al.Error, "do not mix"),
         (lambda: device.arange(2) * 0.5, al.Error, "does not fit"),
         (lambda: device.zeros(1 << 60), MemoryError, "cannot allocate"),
-    ]:
+    ]
+    for call, error, words in refusals:
         with pytest.raises(error, match=words):
             call()
     assert fixed.tolist() == [1] * 4

@@ -60,7 +60,7 @@ def test_rows_go_to_each_library() -> None:
     rows = members_of(pa.table(COLUMNS))
     assert sorted(pl.DataFrame(rows).rows()) == sorted(PAIRS)
     assert sorted(pd.DataFrame.from_arrow(rows).itertuples(index=False)) == sorted(PAIRS)
-    assert sorted(duckdb.sql("SELECT gene, term FROM rows").fetchall()) == sorted(PAIRS)
+    assert sorted(duckdb.execute("SELECT gene, term FROM rows").fetchall()) == sorted(PAIRS)
     assert pa.table(rows.limit(0)).column_names == ["gene", "term"]
 
 
