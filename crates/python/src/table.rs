@@ -33,7 +33,7 @@ pub struct Table {
 }
 
 enum Outcome {
-    Rows(Found),
+    Rows(Box<Found>),
     Reply(Reply),
 }
 
@@ -62,15 +62,15 @@ fn run(script: &mut Script, input: Input, fixpoint: bool, trusted: bool) -> Resu
         script.settle()?;
         if let Some(query) = script.query(&form)? {
             return Found::of_query(script.table(), query)
-                .map(|rows| outcomes.push(Outcome::Rows(rows)));
+                .map(|rows| outcomes.push(Outcome::Rows(rows.into())));
         }
-        // SAFETY: with `trusted` the caller vouches for the script's kernels.
-        match if trusted {
-            unsafe { script.execute_trusted(&form) }
-        } else {
-            script.execute(&form)
-        }? {
-            Output::Rows(answer) => outcomes.push(Outcome::Rows(Found::of_answer(answer))),
+        let output = match trusted {
+            // SAFETY: the caller vouches for the script's kernels.
+            true => unsafe { script.execute_trusted(&form) },
+            false => script.execute(&form),
+        };
+        match output? {
+            Output::Rows(answer) => outcomes.push(Outcome::Rows(Found::of_answer(answer).into())),
             Output::Replies(replies) => outcomes.extend(replies.into_iter().map(Outcome::Reply)),
         }
         Ok(())
