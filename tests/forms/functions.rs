@@ -23,6 +23,7 @@ fn links_are_true_or_false(t: &Fixture) -> Result<()> {
         ("(SequentialAnd (False) (Time))", 0),
         ("(Present :pears :plums)", 1),
         ("(Absent :pears)", 0),
+        ("(Evaluation (True) (List))", 1),
         ("(Member :a (Set :b :a))", 1),
         ("(Member :a :b)", 0),
         ("(Subset (Set :a :c) (Set :b :a))", 0),

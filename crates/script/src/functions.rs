@@ -62,7 +62,10 @@ impl<'t> Application<'t> {
                     "Lambda takes optional variables and one body".to_owned(),
                 ));
             }
-            _ if !self.is_put() && tree.children().is_empty() && !tree.is_executable() => {
+            _ if !self.is_put()
+                && !tree.atom_type().is_some_and(AtomType::is_link)
+                && !tree.is_executable() =>
+            {
                 let (link, called) = (self.link.head(), tree.describe());
                 return Err(Error::Invalid(format!(
                     "{link} cannot call {called}, which is no function"
