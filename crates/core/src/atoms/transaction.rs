@@ -6,7 +6,7 @@ use super::backend::{Extent, IdRows, Record};
 use super::interned::State;
 use super::limits::{MAX_COLUMNS, check_kind, reserve};
 use super::values::Set;
-use crate::columns::Column;
+use crate::columns::{Column, Comparison};
 use crate::{
     Atom, AtomId, AtomType, Batch, BatchIds, Buffer, Columns, Fetched, Result, Value, ValueKinds,
 };
@@ -175,10 +175,15 @@ impl Transaction<'_> {
         self.state.values.vectors_under(key)
     }
 
-    /// The links of a type, and their arities.
-    pub fn arities(&mut self, link: AtomType) -> Result<(Column, Column)> {
-        let links = self.atoms_of_types(&[link], 0)?.cast()?;
-        Ok((links.clone(), self.state.backend.arities(&links, Record::head_for(link))?))
+    /// The links of some types, in a group for each type that has any, with their arities.
+    pub fn arities(&mut self, types: &[AtomType]) -> Result<Vec<(Column, Column)>> {
+        let (on, all) = (self.columns().clone(), self.atoms_of_types(types, 0)?.cast()?);
+        let heads = self.state.backend.heads(&all)?;
+        let group = |head| {
+            let links = on.gather(&all, &on.positions_where(&heads, Comparison::Equal, head)?)?;
+            Ok((links.clone(), self.state.backend.arities(&links, head)?))
+        };
+        on.unique(&heads)?.to_vec()?.into_iter().map(group).collect()
     }
 
     /// Whether any stored value under a key that is not numbers passes a test.

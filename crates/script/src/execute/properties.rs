@@ -50,21 +50,20 @@ impl Evaluator<'_> {
 
     /// The size of each link and `Number` that a variable admits, but for the single numbers.
     pub fn atom_sizes(&mut self, variable: &Variable) -> Result<Readings> {
-        let (table, mut groups) = (&self.values.table, Vec::new());
-        for (own, _) in table.count_types()?.into_iter().filter(|(own, _)| variable.admits(*own)) {
-            if own.is_link() {
-                let (links, arities) = table.transaction(|change| change.arities(own))?;
-                groups.push((links, eval_as(arities)?));
-            } else if own == AtomType::NUMBER {
-                let names = table.transaction(|change| change.number_names(true))?;
-                if names.has_vectors() || table.find(&Atom::from_numbers(&[])?)?.is_some() {
-                    let ids = table.transaction(|change| change.atoms_of_types(&[own], 0))?;
-                    let nodes = table.get_many(&ids.to_vec()?)?.into_iter();
-                    let sizes =
-                        Vec::from_iter(nodes.map(|node| size_of(&Value::Atom(node)) as f64));
-                    groups.push((ids.cast()?, table.device().upload(&sizes)?));
-                }
-            }
+        let (table, mut types) = (&self.values.table, AtomType::all());
+        types.retain(|&own| own.is_link() && variable.admits(own));
+        let mut groups = Vec::new();
+        for (links, arities) in table.transaction(|change| change.arities(&types))? {
+            groups.push((links, eval_as(arities)?));
+        }
+        if variable.admits(AtomType::NUMBER)
+            && (table.transaction(|change| change.number_names(true))?.has_vectors()
+                || table.find(&Atom::from_numbers(&[])?)?.is_some())
+        {
+            let ids = table.transaction(|change| change.atoms_of_types(&[AtomType::NUMBER], 0))?;
+            let nodes = table.get_many(&ids.to_vec()?)?.into_iter();
+            let sizes = Vec::from_iter(nodes.map(|node| size_of(&Value::Atom(node)) as f64));
+            groups.push((ids.cast()?, table.device().upload(&sizes)?));
         }
         Readings::of_groups(table.columns(), &groups)
     }
