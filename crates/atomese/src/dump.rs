@@ -14,7 +14,8 @@ const WINDOW: usize = 1 << 15;
 const FLUSH_BYTES: usize = 1 << 16;
 
 /// Writes each atom that no link holds or that has values, one a line. Reading the text gives the
-/// same atoms and values. A failure of `out` is an [`Error::Io`].
+/// same atoms and values. A failure of `out` is an
+/// [`Error::Io`](atomlane_core::Error::Io).
 pub fn dump(table: &AtomTable, out: impl Write) -> Result<()> {
     let valued = table.atoms_with_values()?;
     let mut rest = table.ids();
@@ -40,7 +41,7 @@ pub fn dump(table: &AtomTable, out: impl Write) -> Result<()> {
 }
 
 /// Writes some of a table's atoms without their values, one a line. A failure of `out` is an
-/// [`Error::Io`].
+/// [`Error::Io`](atomlane_core::Error::Io).
 pub fn write_atoms(table: &AtomTable, ids: &[AtomId], out: impl Write) -> Result<()> {
     let mut printer = Printer::new(table, out);
     printer.print(ids, &[])?;
