@@ -167,16 +167,14 @@ def test_a_notebook_gets_names_as_text_and_a_small_answer_as_a_graph() -> None:
     assert large.find(".//{*}svg") is None and len(large.findall(".//tr")) == 12
 
 
+TRIPLE = al.variables("a b c")
+MEMBERS = [al.Member(member, TERM) for member in TRIPLE]
+# Each tries every triple of the set's members: the rule keeps none, the query all.
 ENDLESS: list[Callable[[al.Table], object]] = [
-    lambda table: table.derive(al.Query(al.List(GENE), al.List(al.List(GENE)))),
-    lambda table: sum(
-        map(
-            len,
-            pa.RecordBatchReader.from_stream(
-                table.query(*(al.Member(x, TERM) for x in al.variables("a b c")))
-            ),
-        )
+    lambda table: table.derive(
+        al.Query(al.And(*MEMBERS, al.Not(al.Not(al.Edge(*TRIPLE)))), al.List(TRIPLE[0]))
     ),
+    lambda table: sum(map(len, pa.RecordBatchReader.from_stream(table.query(*MEMBERS)))),
 ]
 
 
@@ -185,7 +183,7 @@ def test_a_long_call_lets_threads_run_and_answers_ctrl_c(
     endless: Callable[[al.Table], object],
 ) -> None:
     table, has_begun = one_large_set(20_000), threading.Event()
-    table.add(al.List(al.Gene("1")))
+    table.add(al.Edge(al.Gene("1"), al.Gene("2"), al.Concept("all")))
     before = len(table)
 
     def interrupt() -> None:
