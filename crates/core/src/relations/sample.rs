@@ -93,16 +93,15 @@ impl Sample {
         let (Some(head), true) = (shape.head(), end as usize >= COMMON * COMMON * SIZE) else {
             return Ok(None);
         };
-        let mut draw = |count: usize| {
-            let ids = drawn_below(on, end, count)?;
-            let kept = on.positions_where(&table.backend.heads(&ids)?, Comparison::Equal, head)?;
-            Ok((vec![on.gather(&ids, &kept)?], ids.len() as f64 / f64::from(end)))
-        };
-        let trial: Result<(Vec<Column>, _)> = draw(FEWEST * COMMON);
-        match trial?.0[0].len() {
-            found @ FEWEST.. => draw(SIZE * FEWEST * COMMON / found).map(Some),
-            _ => Ok(None),
+        let mut of_type =
+            |ids: &Column| on.positions_where(&table.backend.heads(ids)?, Comparison::Equal, head);
+        // The trial is only counted, so it is spared the sorting, whose cost grows with the table.
+        let found = of_type(&drawn_with_repeats(on, end, FEWEST * COMMON)?)?.len();
+        if found < FEWEST {
+            return Ok(None);
         }
+        let ids = drawn_below(on, end, SIZE * FEWEST * COMMON / found)?;
+        Ok(Some((vec![on.gather(&ids, &of_type(&ids)?)?], ids.len() as f64 / f64::from(end))))
     }
 
     /// Whether few of its rows have one of some sorted atoms in a column.
@@ -173,10 +172,13 @@ impl Frequencies {
     }
 }
 
+fn drawn_with_repeats(on: &Columns, end: u32, count: usize) -> Result<Column> {
+    on.draw(count, NonZeroU32::new(end).unwrap_or(NonZeroU32::MIN))
+}
+
 /// About so many different positions below `end`, in order.
 fn drawn_below(on: &Columns, end: u32, count: usize) -> Result<Column> {
-    let drawn = on.draw(count, NonZeroU32::new(end).unwrap_or(NonZeroU32::MIN))?;
-    on.id_set(&drawn, 0..count as u32, end)
+    on.id_set(&drawn_with_repeats(on, end, count)?, 0..count as u32, end)
 }
 
 /// About `most` of some rows, and the chance that each had. Which they are depends only on their number.
