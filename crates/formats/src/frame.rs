@@ -94,11 +94,20 @@ impl Frame {
         &self.fields
     }
 
+    pub(crate) fn columns_of_atoms(&self) -> usize {
+        self.fields.iter().filter(|(_, field)| *field == Field::Atoms).count()
+    }
+
     /// Its next `most` rows, or as many as are left.
     pub fn read(&mut self, most: usize) -> Result<Window> {
-        let atoms = self.fields.iter().filter(|(_, field)| *field == Field::Atoms).count();
-        let numbers = vec![Vec::new(); self.fields.len() - atoms];
-        let mut window = Window { len: 0, atoms: vec![Vec::new(); atoms], numbers };
+        self.read_over(most, Vec::new)
+    }
+
+    /// The same, with each column of atoms written over a vector from `used`.
+    pub(crate) fn read_over(&mut self, most: usize, used: fn() -> Vec<AtomId>) -> Result<Window> {
+        let atoms = vec![Vec::new(); self.columns_of_atoms()];
+        let numbers = vec![Vec::new(); self.fields.len() - atoms.len()];
+        let mut window = Window { len: 0, atoms, numbers };
         while window.len < most {
             let Some((part, left)) =
                 self.current.as_mut().filter(|(_, left)| left.start < left.end)
@@ -109,18 +118,27 @@ impl Frame {
                 continue;
             };
             let rows = left.start..left.start + left.len().min(most - window.len);
-            append(&mut window.atoms, &part.atoms, rows.clone())?;
-            append(&mut window.numbers, &part.numbers, rows.clone())?;
+            if window.len == 0 {
+                window.atoms.fill_with(used);
+            }
+            copy(&part.atoms, rows.clone(), &mut window.atoms, window.len)?;
+            copy(&part.numbers, rows.clone(), &mut window.numbers, window.len)?;
             (window.len, left.start) = (window.len + rows.len(), rows.end);
         }
+        window.atoms.iter_mut().for_each(|ids| ids.truncate(window.len));
         Ok(window)
     }
 }
 
-fn append<T: Pod>(columns: &mut [Vec<T>], from: &[Buffer<T>], rows: Range<usize>) -> Result<()> {
-    columns.iter_mut().zip(from).try_for_each(|(column, from)| {
-        let end = column.len();
-        column.resize(end + rows.len(), T::zeroed());
-        from.slice(rows.clone())?.read(&mut column[end..])
+/// Copies some rows of each column to a position in its vector, which grows if it must.
+fn copy<T: Pod>(
+    from: &[Buffer<T>],
+    rows: Range<usize>,
+    to: &mut [Vec<T>],
+    at: usize,
+) -> Result<()> {
+    to.iter_mut().zip(from).try_for_each(|(column, from)| {
+        column.resize(column.len().max(at + rows.len()), T::zeroed());
+        from.slice(rows.clone())?.read(&mut column[at..at + rows.len()])
     })
 }

@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 
 import atomlane as al
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -78,6 +79,24 @@ def test_an_answer_too_large_for_memory_comes_in_batches() -> None:
     batches = list(itertools.islice(pa.RecordBatchReader.from_stream(pairs), 2))
     assert len(pairs) == 10**10 and all(0 < batch.nbytes < 1 << 25 for batch in batches)
     batches[1].validate(full=True)
+
+
+@pytest.mark.parametrize("genes", [1_500, 40_000])
+def test_batches_that_share_names_have_those_of_their_own_ids(genes: int) -> None:
+    table = one_large_set(genes)
+    table.add(al.Member(al.Concept("7"), al.Concept("all")), al.List(al.Gene("7")))
+    pairs = al.And(al.Member(GENE, TERM), al.Member(OTHER, TERM))
+    rows = table.query(al.Or(al.List(GENE), pairs)).limit(1_500_000)
+    kept = pa.table(rows)
+    kept.validate(full=True)
+    assert kept["gene"].num_chunks > 2
+    for column in rows.columns:
+        ids, places = np.unique(np.from_dlpack(rows[column]), return_inverse=True)
+        names = pa.array(table.names(table.device.upload(ids))).take(places)
+        assert kept[column].cast(pa.string()).combine_chunks() == names
+        # Here the batches are dropped, and later ones have their memory.
+        batches = pa.RecordBatchReader.from_stream(rows)
+        assert pa.concat_arrays([batch[column].cast(pa.string()) for batch in batches]) == names
 
 
 def test_a_table_takes_its_own_rows() -> None:

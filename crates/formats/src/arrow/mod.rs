@@ -1,5 +1,7 @@
 //! Rows as Arrow batches, and as Parquet and Arrow files, in bounded memory.
 
+mod spare;
+
 use std::io::Write;
 use std::sync::Arc;
 
@@ -16,21 +18,24 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 pub use {arrow_array as array, arrow_schema as schema};
 
+use crate::dictionary::{Encoder, Entries, encode};
 use crate::files::output_error;
 use crate::{Dictionary, Field, Frame};
 
 /// The most cells in one batch.
-const BATCH_CELLS: usize = 1 << 22;
+const BATCH_CELLS: usize = 1 << 21;
 
 /// A [`Frame`] as record batches. Atoms are text, counts are `Int64`, and other numbers `Float64`.
 pub struct Batches {
     frame: Frame,
     schema: SchemaRef,
     has_dictionaries: bool,
+    /// One for each column of atoms.
+    encoders: Vec<Encoder>,
 }
 
 impl Batches {
-    /// Each column of atoms is a dictionary, which has that batch's names and no others.
+    /// Each column of atoms is a dictionary, which has that batch's names and may have earlier ones.
     pub fn new(frame: Frame) -> Self {
         Self::with(frame, true)
     }
@@ -49,7 +54,8 @@ impl Batches {
             arrow_schema::Field::new(name, data_type, *field == Field::Atoms)
         });
         let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
-        Self { frame, schema, has_dictionaries }
+        let encoders = vec![Encoder::default(); frame.columns_of_atoms()];
+        Self { frame, schema, has_dictionaries, encoders }
     }
 
     /// The schema of every batch.
@@ -58,12 +64,14 @@ impl Batches {
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let window = self.frame.read(BATCH_CELLS / self.frame.fields().len().max(1))?;
+        let most = BATCH_CELLS / self.frame.fields().len().max(1);
+        let window = self.frame.read_over(most, spare::take)?;
         if window.len == 0 {
             return Ok(None);
         }
         let mut columns: Vec<ArrayRef> = Vec::new();
-        for names in Dictionary::of_each(self.frame.table(), window.atoms)? {
+        let encoded = encode(self.frame.table(), &mut self.encoders, window.atoms);
+        for names in encoded.inspect_err(|_| self.encoders.fill(Encoder::default()))? {
             columns.push(match self.has_dictionaries {
                 true => dictionary_array(names).map_err(failure)?,
                 false => Arc::new(LargeStringArray::from_iter(names.iter())),
@@ -93,8 +101,8 @@ impl Iterator for Batches {
 }
 
 fn dictionary_array(names: Dictionary) -> Result<ArrayRef, ArrowError> {
-    let Dictionary { mut keys, offsets, text } = names;
-    let nulls = (keys.iter().fold(0, |all, key| all | key) < 0).then(|| {
+    let Dictionary { mut keys, has_gaps, entries: Entries { offsets, text } } = names;
+    let nulls = has_gaps.then(|| {
         let is_bound = BooleanBuffer::collect_bool(keys.len(), |row| keys[row] >= 0);
         keys.iter_mut().for_each(|key| *key = 0.max(*key));
         NullBuffer::new(is_bound)
@@ -103,7 +111,7 @@ fn dictionary_array(names: Dictionary) -> Result<ArrayRef, ArrowError> {
     let values = Arc::new(StringArray::try_new(offsets, text.into_bytes().into(), None)?);
     // SAFETY: each key that is not null is the position of an entry.
     Ok(Arc::new(unsafe {
-        DictionaryArray::new_unchecked(Int32Array::new(keys.into(), nulls), values)
+        DictionaryArray::new_unchecked(Int32Array::new(spare::lend(keys), nulls), values)
     }))
 }
 
