@@ -1,20 +1,14 @@
 //! A long run of one stream under many threads.
 
-#![cfg(target_os = "linux")]
-
 use std::sync::Mutex;
 use std::time::Duration;
 
 use atomlane::{Job, Stream};
 
+use crate::memory::{alone, resident_kib};
+
 const WRITERS: u32 = 8;
 const JOBS_EACH: u32 = 125_000;
-
-fn resident_kib() -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-    line.trim_end_matches("kB").trim().parse().unwrap()
-}
 
 fn write_all(stream: &Stream, reopening: &Mutex<()>, writer: u32) {
     let mut random = fastrand::Rng::with_seed(writer.into());
@@ -41,6 +35,7 @@ fn write_all(stream: &Stream, reopening: &Mutex<()>, writer: u32) {
 #[test]
 #[ignore = "is slow; .ci/soak runs it"]
 fn a_million_jobs_with_random_closes_keep_their_order_and_leak_nothing() {
+    let _alone = alone();
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("next.cl");
     std::fs::write(&path, "kernel void next(global uint *tag) { tag[1]++; }").unwrap();
