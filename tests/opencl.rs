@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use atomlane::opencl::{OpenCl, OpenClBackend, raw_buffer, raw_program, raw_queue};
 use atomlane::{Result, Source};
+use atomlane_clc::{Fusion, Target, preprocess};
 use atomlane_conformance::{Case, Fixture, Suite, assert_error, cases};
 use opencl3::command_queue::{CommandQueue, enqueue_fill_buffer};
 use opencl3::context::Context;
@@ -13,6 +14,7 @@ use opencl3::program::Program;
 const CASES: &[Case] = cases! {
     |_| true => existing_handles_are_adopted, another_library_works_on_a_lent_buffer, driver_errors_have_their_names,
         conditions_see_what_the_driver_defines;
+    |info| info.f64 => products_that_are_written_out_fuse_as_clangs_do;
 };
 
 const DOUBLE: &str = "kernel void twice(global int *x) { x[get_global_id(0)] *= 2; }";
@@ -102,6 +104,20 @@ fn conditions_see_what_the_driver_defines(t: &Fixture) -> Result<()> {
             assert_eq!(names.collect::<BTreeSet<_>>(), wanted, "with `{options}`");
         }
     }
+    Ok(())
+}
+
+/// Any driver builds the text that NVIDIA's is given.
+fn products_that_are_written_out_fuse_as_clangs_do(t: &Fixture) -> Result<()> {
+    let source = Source::text("fused.cl", include_str!("kernels/fused.cl"));
+    let unit = preprocess(&source, &Target::default())?.with_fusion(Fusion::Explicit)?.unwrap();
+    let is_nvidia = t.device.info().platform.name.contains("NVIDIA");
+    let source = if is_nvidia { source } else { Source::text("fused.cl", unit.driver_text()) };
+    let (program, wrong) = (t.device.build(&source)?, t.buffer(&[0])?);
+    let (x, square) = (1.0 + 0.5f32.powi(12), 1.0 + 0.5f32.powi(11));
+    // SAFETY: it writes one number.
+    unsafe { program.kernel("forms")?.launch(1, (&wrong, x, square, 1)) }?;
+    assert_eq!(wrong.get(0)?, 0, "the check on this line failed\n{}", program.log());
     Ok(())
 }
 

@@ -4,7 +4,7 @@
 
 use atomlane_clc::shader::{self, Features, Variant};
 use atomlane_clc::tree::Program;
-use atomlane_clc::{Dialect, Target, preprocess};
+use atomlane_clc::{Dialect, Fusion, Target, preprocess};
 use atomlane_core::Source;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
@@ -50,6 +50,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     source.checked = bytes.len() & 1 == 1;
     if let Ok(unit) = preprocess(&source, &Target::translated()) {
         let _ = (unit.signatures(), unit.translate(Dialect::Host), unit.translate(Dialect::Cuda));
+        let _ = unit.with_fusion(Fusion::Explicit);
     }
     if let Ok(unit) = preprocess(&source, &features.target()) {
         let work = || unit.with_tree(Ok).map(|tree| make_shaders(&tree, &features, source.checked));

@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::ptr::null_mut;
 
-use atomlane_clc::Unit;
+use atomlane_clc::{Fusion, Unit};
 use atomlane_core::backend::{Compiled, Handle, Prepared};
 use atomlane_core::{Error, Language, Result, Source};
 use opencl3::error_codes::error_text;
@@ -69,11 +69,32 @@ pub fn build(
     prepared: &Prepared,
 ) -> Result<(ClProgram, String)> {
     if let Some(unit) = prepared.state.get::<Option<Unit>>() {
-        return ClProgram::from_text(backend, source, Some(unit), unit.driver_text());
+        return build_text(backend, source, unit);
     }
     let program = calls::create_program_with_il(backend.raw_context(), &prepared.identity);
     // SAFETY: the program was just made.
     unsafe { ClProgram::build(backend, source, None, program.during("clCreateProgramWithIL")?) }
+}
+
+/// NVIDIA's compiler fuses products across statements unless contraction is off in the whole
+/// program, and inside `dot` and `cross` even then. So it is told each product to fuse.
+fn build_text(
+    backend: &OpenClBackend,
+    source: &Source,
+    unit: &Unit,
+) -> Result<(ClProgram, String)> {
+    let build = |unit: &Unit| ClProgram::from_text(backend, source, Some(unit), unit.driver_text());
+    // Macros that cannot be expanded are for the compiler to explain.
+    let with = |fusion| unit.with_fusion(fusion).ok().flatten();
+    let Some(fused) = backend.found.is_nvidia.then(|| with(Fusion::Explicit)).flatten() else {
+        return build(unit);
+    };
+    build(&fused).or_else(|cause| {
+        // A mistake of the user's is best shown in the user's own text.
+        let (program, log) = build(with(Fusion::Off).as_ref().unwrap_or(unit))?;
+        let note = "warning: no product is fused, since the program did not build with `fma` calls";
+        Ok((program, format!("{note}: {cause}\n{log}")))
+    })
 }
 
 /// # Safety

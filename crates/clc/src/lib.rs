@@ -25,6 +25,7 @@
 
 mod abi;
 mod cpp;
+mod fusion;
 mod group;
 pub mod limits;
 mod parse;
@@ -40,6 +41,7 @@ mod unit;
 
 pub use self::spirv::spirv_signatures;
 pub use abi::{Dialect, Fault, Grid, GroupsEntry, Traits, entry_symbol, traits_symbol};
+pub use fusion::Fusion;
 pub use group::group_for;
 pub use preprocess::{Answers, Questions};
 pub use target::Target;

@@ -72,6 +72,8 @@ pub(crate) struct Settings {
     pub pointer_bytes: usize,
     /// Whether a literal such as `1.5` is a `float`.
     pub single_precision: bool,
+    /// Whether an option lets the compiler fuse products wherever it likes.
+    pub fuses_freely: bool,
     /// Whether accesses are checked.
     pub checked: bool,
     /// `#define` lines for all that the device's compiler defines by itself.
@@ -147,6 +149,13 @@ impl Settings {
             version,
             pointer_bytes: target.pointer_bytes,
             single_precision: !has_double || has_option("-cl-single-precision-constant"),
+            fuses_freely: [
+                "-cl-fast-relaxed-math",
+                "-cl-unsafe-math-optimizations",
+                "-cl-mad-enable",
+            ]
+            .into_iter()
+            .any(has_option),
             checked: source.checked,
             predefined,
         })

@@ -8,7 +8,7 @@ use crate::preprocess::{Answers, Questions, Resolved, expand, resolve};
 use crate::target::Settings;
 use crate::token::{Kind, unquote};
 use crate::tree::Program;
-use crate::{Dialect, Fault, Target, cpp, signature};
+use crate::{Dialect, Fault, Fusion, Target, cpp, fusion, signature};
 
 /// Enough for the parser at [`limits::NESTING`](crate::limits::NESTING) in a debug build.
 const PARSER_STACK_BYTES: usize = 32 << 20;
@@ -130,24 +130,40 @@ impl Unit {
     /// The program's tokens once its macros are expanded, without pragmas.
     pub fn tokens(&self) -> Result<Vec<String>> {
         let arena = Bump::new();
-        let tokens = expand(&self.text, &self.settings, &arena)?;
+        let tokens = expand(&self.text, &self.settings, &arena, None)?;
         let code = tokens.iter().filter(|token| !matches!(token.kind, Kind::Pragma | Kind::End));
         Ok(code.map(|token| token.text.to_owned()).collect())
     }
 
-    /// Runs `read` on a thread of its own, so that deep nesting does not need the caller's stack.
+    /// The same program for a driver that would fuse products across statements, or inside `dot`
+    /// and `cross`. Contraction is off in its text, and its lines keep their origins.
+    ///
+    /// It is `None` if the text can stay as it is.
+    pub fn with_fusion(&self, fusion: Fusion) -> Result<Option<Self>> {
+        if !fusion::may_matter(&self.text, &self.settings) {
+            return Ok(None);
+        }
+        let text = on_deep_stack(|| fusion::settle(&self.text, &self.settings, fusion))?;
+        Ok(text.map(|text| Self { text, ..self.clone() }))
+    }
+
     fn parse<T: Send>(&self, read: impl FnOnce(Parser) -> Result<T> + Send) -> Result<T> {
-        std::thread::scope(|scope| {
-            std::thread::Builder::new()
-                .stack_size(PARSER_STACK_BYTES)
-                .spawn_scoped(scope, || {
-                    let arena = Bump::new();
-                    let tokens = expand(&self.text, &self.settings, &arena)?;
-                    read(Parser::new(tokens, &self.settings, &arena))
-                })
-                .map_err(|cause| Error::Unsupported(format!("cannot start a thread: {cause}")))?
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        on_deep_stack(|| {
+            let arena = Bump::new();
+            let tokens = expand(&self.text, &self.settings, &arena, None)?;
+            read(Parser::new(tokens, &self.settings, &arena))
         })
     }
+}
+
+/// Runs `work` on a thread of its own, so that deep nesting does not need the caller's stack.
+fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        std::thread::Builder::new()
+            .stack_size(PARSER_STACK_BYTES)
+            .spawn_scoped(scope, work)
+            .map_err(|cause| Error::Unsupported(format!("cannot start a thread: {cause}")))?
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }

@@ -1,6 +1,6 @@
 //! What the translation refuses. What it gives is run by the conformance suite.
 
-use atomlane_clc::{Dialect, Target, entry_symbol, preprocess};
+use atomlane_clc::{Dialect, Fusion, Target, entry_symbol, preprocess};
 use atomlane_core::{Error, Source};
 
 fn error(dialect: Dialect, text: &str) -> String {
@@ -109,4 +109,41 @@ fn mistakes_point_at_the_users_text() {
     check("void f(void) { f(); }\nkernel void k() { f(); }", "1:16: `f` is recursive");
     check("void f(void);\nkernel void k() { f(); }", "2:19: `f` is called but never defined");
     check("void f(void) { local int a; }", "1:26: only a kernel can declare a `local` variable");
+}
+
+/// The last line of a program as NVIDIA's driver gets it, with its spaces and prefixes taken out.
+fn written_out(text: &str, option: &str) -> Option<String> {
+    let unit = preprocess(&Source::text("a.cl", text).option(option), &Target::default()).unwrap();
+    let unit = unit.with_fusion(Fusion::Explicit).unwrap()?;
+    let lines: Vec<_> = unit.driver_text().trim_end().lines().collect();
+    assert_eq!(unit.origin_of(lines.len()), Some(("a.cl".to_owned(), text.lines().count())));
+    Some(lines.last()?.replace(' ', "").replace("atomlane_", ""))
+}
+
+#[test]
+fn products_are_written_out_beside_what_is_not_translated() {
+    let head = "#define TWO(a, b) a * \\\n b\n\
+        kernel void k(read_only image2d_t i, global float4 *p, float x) {\n\
+        sampler_t s = CLK_FILTER_NEAREST; float y = vendors(x), z = TWO(x,\n x) + 1;\n\
+        if (vendors(y)) vendors(z);\n";
+    let last = |line: &str| written_out(&format!("{head}{line} }}"), "").unwrap();
+    assert_eq!(
+        last("*p += y * read_imagef(i, s, (int2)(0));"),
+        "*p=product_plus_float4(y,read_imagef(i,s,(int2)(0)),*p);}"
+    );
+    assert_eq!(last("y = z - dot(*p, 1) * x;"), "y=minus_product_float(z,dot_float4(*p,1),x);}");
+    for kept in ["*p++ += x * *p;", "{ vendors_t x; y = x * x + z; }", "p += 2 * (int)x + 1;"] {
+        assert_eq!(last(kept), kept.replace(' ', "") + "}");
+    }
+}
+
+#[test]
+fn a_program_keeps_its_text_where_fusing_is_settled_or_free() {
+    let sum = "float f(float x) { return x * x + 1; }";
+    assert_eq!(written_out(sum, "").unwrap(), "floatf(floatx){returnproduct_plus_float(x,x,1);}");
+    assert_eq!(written_out(sum, "-cl-mad-enable"), None);
+    assert_eq!(written_out(&sum.replace("float", "int"), ""), None);
+    assert_eq!(written_out(&format!("#pragma OPENCL FP_CONTRACT OFF\n{sum}"), ""), None);
+    let own = "float dot(float a, float b) { return a; } float f() { return dot(1.0f, 2.0f); }";
+    assert_eq!(written_out(own, "").unwrap(), own.replace(' ', ""));
 }

@@ -64,15 +64,19 @@ impl<'a> Parser<'a> {
     }
 
     pub fn assignment(&mut self) -> Result<Value<'a>> {
-        let mark = self.mark();
+        let (mark, start) = (self.mark(), self.next);
         let target = self.nested(Self::conditional)?;
         let operator = self.peek();
         match operator.text {
             "=" | "+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<=" | ">>=" => {
-                self.take();
                 let target = (self.cut(mark), target);
+                // A target that takes statements to find cannot be written twice.
+                let left = self.surveyed(start, &target.1).filter(|_| target.0.is_empty());
+                self.take();
+                let start = self.next;
                 let value = self.operand(|parser| parser.nested(Self::assignment))?;
-                self.assign(target, operator.text.trim_end_matches('='), value)
+                let operands = [left, self.surveyed(start, &value.1)];
+                self.assign(target, operator.text.trim_end_matches('='), value, operands)
             }
             _ => Ok(target),
         }
@@ -110,13 +114,18 @@ impl<'a> Parser<'a> {
 
     /// Reads operands joined by binary operators of precedence `least` or higher.
     fn operators(&mut self, least: u8) -> Result<Value<'a>> {
+        let start = self.next;
         let mut left = self.unary()?;
         while let Some(level) = precedence(self.peek().text).filter(|&level| level >= least) {
-            let operator = self.take().text;
+            let first = self.surveyed(start, &left);
+            let (operator, middle) = (self.take().text, self.next);
             left = self.read(left)?;
             let right =
                 self.operand(|parser| parser.nested(|parser| parser.operators(level + 1)))?;
-            left = self.infix(left, operator, right).map(|result| self.bounded(result))?;
+            let operands = [first, self.surveyed(middle, &right.1)];
+            left = self.infix(left, operator, right)?;
+            self.note_operator(operands, &left);
+            left = self.bounded(left);
         }
         Ok(left)
     }

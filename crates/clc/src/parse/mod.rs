@@ -15,6 +15,7 @@ use atomlane_core::Result;
 use bumpalo::Bump;
 
 pub(crate) use declarator::Declared;
+pub(crate) use lower::{DRIVERS_CONSTANTS, Form, Product, Site, stops_fusion};
 pub(crate) use scope::Symbol;
 pub(crate) use specifiers::{Specifiers, Storage};
 pub(crate) use types::{Layout, Qualifiers, Type, TypeKind, width_named};

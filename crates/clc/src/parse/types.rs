@@ -139,6 +139,7 @@ impl<'a> Type<'a> {
                 length == same && own.is_like(other)
             }
             (TypeKind::Record(own), TypeKind::Record(other)) => own == other,
+            (TypeKind::Opaque(own), TypeKind::Opaque(other)) => own == other,
             _ => false,
         }
     }
@@ -226,6 +227,7 @@ impl<'a> Parser<'a> {
                 Layout { size: size.checked_mul(length?)?.checked_next_multiple_of(align)?, align }
             }
             TypeKind::Record(index) => self.records[index].layout?,
+            TypeKind::Opaque(_) if self.is_surveying() => natural(4),
             TypeKind::Void | TypeKind::Function(..) | TypeKind::Opaque(_) => return None,
         };
         Some(Layout { align: of.align.map_or(layout.align, |align| align as usize), ..layout })

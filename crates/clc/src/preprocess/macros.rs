@@ -38,6 +38,8 @@ pub(super) struct Macros<'a> {
     pub inquiry: Option<Inquiry<'a>>,
     /// The names that the program has defined or undefined, of which nothing is asked.
     own: HashSet<&'a str>,
+    /// If it is set, gets the numbers of items left and of tokens made wherever no macro is open.
+    pub cuts: Option<Vec<(usize, usize)>>,
 }
 
 impl<'a> Macros<'a> {
@@ -53,6 +55,7 @@ impl<'a> Macros<'a> {
             in_condition: false,
             inquiry: None,
             own: HashSet::new(),
+            cuts: None,
         };
         macros.follow_lines(&settings.predefined)?;
         Ok(macros)
@@ -142,7 +145,14 @@ impl<'a> Macros<'a> {
     pub fn expand_items(&mut self, mut input: Vec<Item<'a>>) -> Result<Vec<Token<'a>>> {
         input.reverse();
         let mut output: Vec<Token> = Vec::with_capacity(input.len());
-        while let Some(token) = self.pop(&mut input)? {
+        // The items below this are those that were given.
+        let mut floor = input.len();
+        loop {
+            if let (Some(cuts), 0) = (&mut self.cuts, self.depth) {
+                close_finished(&mut input);
+                cuts.extend((input.len() <= floor).then_some((input.len(), output.len())));
+            }
+            let Some(token) = self.pop(&mut input)? else { return Ok(output) };
             if token.kind != Kind::Name || token.painted || self.is_asked_about(&output) {
                 output.push(token);
                 continue;
@@ -155,6 +165,7 @@ impl<'a> Macros<'a> {
                     let arguments = self.arguments(&token, &definition, &mut input)?;
                     let expansion = self.substitute(&token, &definition, &arguments)?;
                     definition.active.set(true);
+                    floor = floor.min(input.len());
                     input.push(Item::EndOf(definition));
                     input.extend(expansion.into_iter().rev().map(Item::Token));
                 }
@@ -162,7 +173,6 @@ impl<'a> Macros<'a> {
                 None => output.push(self.built_in(token, &mut input)?),
             }
         }
-        Ok(output)
     }
 
     /// Whether the next name is the operand of `defined`, or of a test for a feature.
@@ -398,12 +408,16 @@ impl<'a> Macros<'a> {
     }
 }
 
-/// Whether `(` comes next. Expansions that end before it are closed.
-fn opens_call(input: &mut Vec<Item>) -> bool {
+fn close_finished(input: &mut Vec<Item>) {
     while let Some(Item::EndOf(definition)) = input.last() {
         definition.active.set(false);
         input.pop();
     }
+}
+
+/// Whether `(` comes next. Expansions that end before it are closed.
+fn opens_call(input: &mut Vec<Item>) -> bool {
+    close_finished(input);
     matches!(input.last(), Some(Item::Token(Token { text: "(", .. })))
 }
 

@@ -26,7 +26,6 @@ kernel void operands_run_left_to_right(REPORT) {
     CHECK((zero && next(&state)) + (!zero || next(&state)) + (zero ? next(&state) : state) == 7);
 }
 
-#ifndef __NV_CL_C_VERSION // NVIDIA's driver fuses across statements too.
 kernel void products_fuse_only_within_an_expression(REPORT) {
     float x = as_float(I(0x3f800800)), square = 1 + 0x1p-11f;
     float product = x * x;
@@ -40,7 +39,15 @@ kernel void products_fuse_only_within_an_expression(REPORT) {
         CHECK(x * x - square == 0);
     }
 }
-#endif
+
+kernel void dot_and_cross_round_each_product(REPORT) {
+    float3 a = F((float3)(1.1f, 2.3f, 0.7f)), b = (float3)(1.1f, 2.3f, 0.7f) + (float)zero;
+    SAME(cross(a, b), (float3)(0));
+    SAME(cross((float4)(a, 1), (float4)(b, 2)), (float4)(0));
+    CHECK(dot(a.xy, (float2)(b.y, -b.x)) == 0);
+    SAME(cross(a, (float3)(0, 0, 1)), (float3)(a.y, -a.x, 0));
+    CHECK(dot(F((float4)(1, 2, 3, 4)), (float4)(1, 10, 100, 1000)) == 4321);
+}
 
 int scatter(int x) { return x * 73856093 ^ x * 19349663 * 50; }
 

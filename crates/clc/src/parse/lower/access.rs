@@ -40,6 +40,7 @@ impl<'a> Parser<'a> {
             None if matches!(name.text, "true" | "false") => {
                 Ok(Value::plain(Expr::boolean(name.text == "true"), name.at))
             }
+            None if let Some(value) = self.drivers_constant(name) => Ok(value),
             None => Err(unknown(name.text, name.at)),
         }
     }

@@ -4,7 +4,7 @@ use atomlane_core::{Result, Scalar};
 
 use super::sequence::Apart;
 use super::value::{Category, Value};
-use super::{access, build};
+use super::{Operand, access, build};
 use crate::parse::{Parser, Type, TypeKind};
 use crate::tree::{Expr, StatementKind};
 
@@ -15,6 +15,7 @@ impl<'a> Parser<'a> {
         (finding, target): Apart<'a>,
         operator: &str,
         (before, value): Apart<'a>,
+        operands: [Option<Operand>; 2],
     ) -> Result<Value<'a>> {
         self.check_writable(&target)?;
         let (of, at) = (Type::from(target.of.kind), target.at);
@@ -31,6 +32,7 @@ impl<'a> Parser<'a> {
         if !operator.is_empty() {
             let old = self.read(target.clone())?;
             value = self.binary(old, operator, value)?;
+            self.note_operator(operands, &value);
         }
         let new = self.convert(value, of)?;
         let new = self.settled(new, at);
@@ -48,7 +50,8 @@ impl<'a> Parser<'a> {
         let (of, at) = (Type::from(target.of.kind), target.at);
         let one = Value::integer(1, Scalar::I32, at);
         if !after {
-            return self.assign((Vec::new(), target), &operator[1..], (Vec::new(), one));
+            let (target, one) = ((Vec::new(), target), (Vec::new(), one));
+            return self.assign(target, &operator[1..], one, [None, None]);
         }
         self.check_writable(&target)?;
         let old = self.read(target.clone())?.expr()?;

@@ -43,6 +43,7 @@ fn distance(arg: &Value, param: &Type) -> Option<u8> {
 impl<'a> Parser<'a> {
     /// Reads a call, after its `(`.
     pub fn call(&mut self, name: Token<'a>) -> Result<Value<'a>> {
+        let name_index = self.next - 2;
         let is_own = match self.symbols.get(name.text) {
             Some(Symbol::Function(_)) => true,
             Some(_) => return Err(name.at.error(format!("`{}` is not a function", name.text))),
@@ -61,6 +62,8 @@ impl<'a> Parser<'a> {
         let call = Call { name, args };
         if name.text == "printf" && !is_own {
             return self.printf(call);
+        } else if !is_own && let Some(value) = self.image_function(&call) {
+            return Ok(value);
         }
         let types = || call.args.iter().map(|arg| arg.of);
         let exact = self.overloads(name.text).find(|&index| self.takes(index, types()));
@@ -72,7 +75,10 @@ impl<'a> Parser<'a> {
             return self.call_own(index, &call);
         }
         match self.built_in(&call) {
-            Ok(Some(value)) => Ok(value),
+            Ok(Some(value)) => {
+                self.note_built_in(name_index, &call);
+                Ok(value)
+            }
             Ok(None) if !is_own => Err(unknown(name.text, name.at)),
             Err(error) if !is_own => Err(error),
             _ => self.call_own(self.best_overload(&call)?, &call),

@@ -163,7 +163,10 @@ impl<'a> Parser<'a> {
             if !self.eat("=") {
                 return Ok(());
             }
-            initialiser = self.initialiser(declared.of)?;
+            match self.leniently(&[",", ";"], |parser| parser.initialiser(declared.of))? {
+                Some(read) => initialiser = read,
+                None => return Ok(()),
+            }
             variable.known = initialiser.known();
             self.symbols.insert(declared.name, Symbol::Variable(variable));
         }

@@ -143,6 +143,7 @@ impl<'a> Parser<'a> {
             parser.compound_statement()?;
             parser.check_labels().map(|()| result)
         });
+        let is_surveying = self.is_surveying();
         let (body, function) =
             (std::mem::take(&mut self.out.body), &mut self.out.program.functions[index]);
         function.at = at;
@@ -152,8 +153,9 @@ impl<'a> Parser<'a> {
                 (function.variables, function.body) = (body.variables, body.block);
                 Ok(())
             }
-            Err(error) if is_refusal(&error) => {
-                function.refusal = Some(error);
+            Err(error) if is_refusal(&error) || is_surveying => {
+                // A survey goes on in its callers.
+                function.refusal = (!is_surveying).then_some(error);
                 (self.next, self.out.unfused) = (start, unfused);
                 self.skip()
             }

@@ -12,6 +12,7 @@ mod call;
 mod declaration;
 mod evaluate;
 mod function;
+mod fusion;
 mod initialiser;
 mod math;
 mod memory;
@@ -31,6 +32,8 @@ use hashbrown::HashMap;
 
 pub(crate) use self::declaration::Variable;
 use self::function::{Body, Prototype};
+use self::fusion::Survey;
+pub(crate) use self::fusion::{DRIVERS_CONSTANTS, Form, Operand, Product, Site};
 pub(crate) use self::value::Value;
 use super::{Parser, Symbol};
 use crate::token::Position;
@@ -54,11 +57,19 @@ pub(crate) struct Output<'a> {
     constant_bytes: usize,
     /// Whether `#pragma OPENCL FP_CONTRACT OFF` is in force.
     unfused: bool,
+    /// Set if the program is read only to find where products fuse.
+    survey: Option<Survey>,
 }
 
 impl<'a> Parser<'a> {
     /// Reads all the tokens as a program.
     pub fn program(mut self) -> Result<Program> {
+        self.declarations()?;
+        self.check_calls()?;
+        Ok(self.out.program)
+    }
+
+    fn declarations(&mut self) -> Result<()> {
         if self.settings.cpp {
             return Err(refusal("C++ for OpenCL", self.peek().at));
         }
@@ -70,8 +81,7 @@ impl<'a> Parser<'a> {
                 self.declaration()?;
             }
         }
-        self.check_calls()?;
-        Ok(self.out.program)
+        Ok(())
     }
 
     fn locate(&mut self, at: Position<'a>) -> Location {
@@ -91,16 +101,19 @@ impl<'a> Parser<'a> {
     }
 
     fn follow_pragmas(&mut self) {
-        let unfused = self.pragmas_here().filter_map(|text| {
-            let words = text.split([' ', '(', ')']).filter(|word| !word.is_empty());
-            match words.collect::<Vec<_>>()[..] {
-                [_, "FP_CONTRACT", state] | ["clang", "fp", "contract", state] => {
-                    Some(state.eq_ignore_ascii_case("off"))
-                }
-                _ => None,
-            }
-        });
-        self.out.unfused = unfused.last().unwrap_or(self.out.unfused);
+        let unfused = self.pragmas_here().filter_map(stops_fusion).last();
+        self.out.unfused = unfused.unwrap_or(self.out.unfused);
+    }
+}
+
+/// Whether a pragma turns contraction off or on, if it does either.
+pub(crate) fn stops_fusion(pragma: &str) -> Option<bool> {
+    let words = pragma.split([' ', '(', ')']).filter(|word| !word.is_empty());
+    match words.collect::<Vec<_>>()[..] {
+        [_, "FP_CONTRACT", state] | ["clang", "fp", "contract", state] => {
+            Some(state.eq_ignore_ascii_case("off"))
+        }
+        _ => None,
     }
 }
 

@@ -75,8 +75,10 @@ impl<'a> Parser<'a> {
             "asm" | "__asm" | "__asm__" => self.assembly()?,
             _ if is_declaration => self.declaration()?,
             _ => {
-                let value = self.expression().and_then(|value| self.read(value))?;
-                return self.expect(";").map(|_| Some(value));
+                let value = self.leniently(&[";"], |parser| {
+                    parser.expression().and_then(|value| parser.read(value))
+                })?;
+                return self.expect(";").map(|_| value);
             }
         }
         Ok(None)
@@ -165,9 +167,10 @@ impl<'a> Parser<'a> {
 
     /// Reads a condition and the token that closes it.
     fn condition(&mut self, close: &str) -> Result<Apart<'a, Expr>> {
-        let condition =
-            self.apart(|parser| parser.expression().and_then(|value| parser.truth(value)))?;
-        self.expect(close).map(|_| condition)
+        let condition = self.leniently(&[close], |parser| {
+            parser.apart(|parser| parser.expression().and_then(|value| parser.truth(value)))
+        })?;
+        self.expect(close).map(|_| condition.unwrap_or((Block::new(), Expr::boolean(true))))
     }
 
     /// A loop reads the chain of `else if`, so that its length is not nesting.

@@ -122,6 +122,7 @@ impl<'a> Parser<'a> {
                 tree::Type::Array(element.into(), length.unwrap_or(0))
             }
             TypeKind::Record(index) => tree::Type::Record(self.lower_record(index, at)?),
+            TypeKind::Opaque(_) if self.is_surveying() => Scalar::I32.into(),
             TypeKind::Opaque(name) => return Err(unknown(name, at)),
         })
     }
@@ -245,6 +246,8 @@ impl<'a> Parser<'a> {
             TypeKind::Numbers(_, 2..) | TypeKind::Record(_) if value.of.is_like(&to) => {
                 value.expr()?
             }
+            // Only a survey comes this far with an image or a sampler.
+            TypeKind::Opaque(_) => Expr::integer(Scalar::I32, 0),
             TypeKind::Bool if is_number || is_pointer => self.truth(value)?,
             // `true` sets every bit of a lane.
             TypeKind::Numbers(scalar, width @ 2..) if matches!(value.of.kind, TypeKind::Bool) => {
