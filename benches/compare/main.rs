@@ -61,6 +61,7 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("python launch", python::small_launches),
     ("python rows", python::rows_with_names),
     ("changes", store::size_and_small_changes),
+    ("slots", store::stores_in_slots),
     ("queries", genes::queries),
     ("analyses", analyses::analyses),
     ("cosine", analyses::cosine),

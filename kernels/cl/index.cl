@@ -2,7 +2,7 @@
 //
 // The index is each (child, link) pair, sorted by child and then by link. A link that holds an atom
 // twice is there twice, and queries drop the repeat. It has one or two runs, which lie end to end
-// in `links`: the main run, found through `offsets`, and a short one of the links added since.
+// in `links`: the main run, found through `offsets`, and a short one of the links added or stored since.
 
 KERNEL list_pairs(global uint *children, global uint *links, global const uint *pool, global const Record *records,
                   global const uint *offsets, global const uint *first_segments, uint first, uint n) {
@@ -39,7 +39,7 @@ KERNEL sign_links(global uint *signatures, global const uint *links, global cons
     uint i = get_global_id(0);
     if (i >= n) return;
     Record record = records[links[i]];
-    uint signature = record.len > narrow ? NONE : 0u;
+    uint signature = kind_of(record) != LINK || record.len > narrow ? NONE : 0u;
     for (uint k = 0; signature != NONE && k < record.len; k++) signature |= signature_of(pool[record.start + k]);
     signatures[i] = signature;
 }
@@ -132,4 +132,22 @@ KERNEL find_set_offsets(global uint *set_offsets, global const uint *matches, gl
                         global const uint *offsets, uint runs, uint n) {
     uint row = get_global_id(0);
     if (row < n) set_offsets[row] = marks_before(matches, before, offsets[row * runs]);
+}
+
+// Here each row has two sets: its links in the main run, and in the recent one. A slot that has been
+// stored in counts only in the second.
+KERNEL flag_current(global uint *flags, global const uint *links, global const uint *set_offsets,
+                    global const uint *stored, uint slots, uint sets, uint n) {
+    uint i = get_global_id(0);
+    if (i >= n) return;
+    uint set = lower_bound(set_offsets, 0, sets, i + 1) - 1;
+    flags[i] = set % 2 == 1 || position_in(stored, 0, slots, links[i]) == NONE;
+}
+
+KERNEL merge_sets(global uint *merged, global const uint *links, global const uint *set_offsets, uint sets, uint n) {
+    uint i = get_global_id(0);
+    if (i >= n) return;
+    uint set = lower_bound(set_offsets, 0, sets, i + 1) - 1, other = set ^ 1;
+    uint less = lower_bound(links, set_offsets[other], set_offsets[other + 1], links[i]) - set_offsets[other];
+    merged[set_offsets[set & ~1u] + (i - set_offsets[set]) + less] = links[i];
 }

@@ -1,22 +1,25 @@
 //! The incoming index: which links hold each atom.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use atomlane_core::columns::Pairs;
-use atomlane_core::table_backend::{IdRows, Kind};
+use atomlane_core::columns::backend::ColumnOps;
+use atomlane_core::table_backend::{Atoms, IdRows, Kind, Record};
 use atomlane_core::{Buffer, DeviceSets, Result, limits};
 
 use crate::primitives::{Primitives, Segments};
 use crate::storage::{Layout, Storage};
 
-/// Up to so many atoms and pairs that were added since the main run are sorted apart from it.
+/// Up to so many atoms and pairs that were added or stored since the main run are sorted apart from it.
 const MOST_RECENT: usize = 1 << 15;
 
 /// One work-item can list the pairs of a link with up to so many children.
 const NARROW: usize = 32;
 
 /// (Child, link) pairs in two sorted runs. Added links have higher ids than all before them, so an
-/// atom's set is its part of the main run followed by its part of the recent one.
+/// atom's set is its part of the main run followed by its part of the recent one. Only a store in
+/// an earlier slot makes them need a merge.
 pub struct IncomingIndex {
     /// The main run's links, then the recent run's.
     links: Buffer<u32>,
@@ -31,6 +34,17 @@ pub struct IncomingIndex {
     main_words: usize,
     main: Covered,
     all: Covered,
+    stored: Stored,
+}
+
+/// The slots that were stored in since the main run was built. The recent run has their links.
+#[derive(Default)]
+struct Stored {
+    slots: BTreeSet<u32>,
+    /// The children of all those stores.
+    pairs: usize,
+    /// The slots in order, unless the recent run is behind.
+    indexed: Option<Buffer<u32>>,
 }
 
 /// The leading part of a table that has been indexed.
@@ -41,7 +55,7 @@ struct Covered {
 }
 
 impl IncomingIndex {
-    /// Brings an index up to date, given that atoms have only been appended since it was built.
+    /// Brings an index up to date, given that atoms have only been appended or [stored](Self::with_store).
     pub fn refresh<'a>(
         kept: &'a mut Option<Self>,
         on: &Primitives,
@@ -53,15 +67,31 @@ impl IncomingIndex {
 
     fn caught_up(old: Option<Self>, on: &Primitives, storage: &Storage) -> Result<Self> {
         let Some(index) = old else { return Self::build(on, storage) };
+        if !index.stored.slots.is_empty() {
+            return index.with_stored(on, storage);
+        }
         if index.all.atoms == storage.atoms() {
             return Ok(index);
         }
         let recent_pairs = (storage.extent.child_words as usize).saturating_sub(index.main_words);
         if recent_pairs.max(storage.atoms() - index.main.atoms) <= MOST_RECENT {
-            return index.with_recent(on, storage);
+            let (sorted, _) = sorted_pairs(on, storage, index.main.atoms..storage.atoms())?;
+            return index.with_recent(on, storage, sorted);
         }
         drop(index);
         Self::build(on, storage)
+    }
+
+    /// The index after a store in some slots, unless a rebuild would be better.
+    pub fn with_store(mut self, slots: &[u32], atoms: Atoms) -> Option<Self> {
+        let stored = &mut self.stored;
+        stored.pairs += if atoms.kind == Kind::Link { atoms.words.len() } else { 0 };
+        if stored.pairs.max(stored.slots.len() + slots.len()) > MOST_RECENT {
+            return None;
+        }
+        stored.slots.extend(slots);
+        stored.indexed = None;
+        Some(self)
     }
 
     pub fn atoms(&self) -> usize {
@@ -70,7 +100,8 @@ impl IncomingIndex {
 
     pub fn allocated_bytes(&self) -> usize {
         [&self.links, &self.offsets, &self.recent_children, &self.signatures]
-            .iter()
+            .into_iter()
+            .chain(&self.stored.indexed)
             .map(|buffer| buffer.allocated_bytes())
             .sum()
     }
@@ -91,11 +122,23 @@ impl IncomingIndex {
             main_words: storage.extent.child_words as usize,
             main,
             all: main,
+            stored: Stored::default(),
         })
     }
 
-    fn with_recent(mut self, on: &Primitives, storage: &Storage) -> Result<Self> {
-        let (sorted, _) = sorted_pairs(on, storage, self.main.atoms..storage.atoms())?;
+    fn with_stored(mut self, on: &Primitives, storage: &Storage) -> Result<Self> {
+        if self.stored.indexed.is_some() {
+            return Ok(self);
+        }
+        let slots = on.device().upload(&Vec::from_iter(self.stored.slots.iter().copied()))?;
+        let Pairs { keys, values } =
+            gather_pairs(on, storage, &storage.gather(on, &slots)?, 0..slots.len())?;
+        let (sorted, _) = on.sort_pairs(Pairs { keys, values: on.gather(&slots, 1, &values)? })?;
+        self.stored.indexed = Some(slots);
+        self.with_recent(on, storage, sorted)
+    }
+
+    fn with_recent(mut self, on: &Primitives, storage: &Storage, sorted: Pairs) -> Result<Self> {
         let all = Covered { atoms: storage.atoms(), pairs: self.main.pairs + sorted.keys.len() };
         if all.pairs > self.links.len() {
             let roomy = on.words(all.pairs + MOST_RECENT)?;
@@ -106,8 +149,14 @@ impl IncomingIndex {
         Ok(Self { recent_children: sorted.keys, all, ..self })
     }
 
+    /// The stored slots, if any is among those of the main run.
+    fn overwritten(&self) -> Option<&Buffer<u32>> {
+        let is_early = |&first: &u32| (first as usize) < self.main.atoms;
+        self.stored.indexed.as_ref().filter(|_| self.stored.slots.first().is_some_and(is_early))
+    }
+
     fn runs(&self) -> usize {
-        if self.recent_children.is_empty() { 1 } else { 2 }
+        if self.recent_children.is_empty() && self.overwritten().is_none() { 1 } else { 2 }
     }
 
     /// For each row in each run, where its sets lie, and the size of the shortest, with a spare place.
@@ -173,7 +222,9 @@ impl IncomingIndex {
         unsafe { on.tiles("match_candidates", candidates, args) }?;
 
         let (before, count) = on.count_bits(&matches)?;
-        let sets = DeviceSets { offsets: on.words(atoms.rows() + 1)?, links: on.words(count)? };
+        let tasks_each = if self.overwritten().is_some() { 1 } else { runs };
+        let ends = atoms.rows() * runs / tasks_each + 1;
+        let sets = DeviceSets { offsets: on.words(ends)?, links: on.words(count)? };
         let args = (
             &sets.links,
             &matches,
@@ -185,16 +236,19 @@ impl IncomingIndex {
             width,
             candidates,
         );
-        // SAFETY: as above, and there is a place for each match and an offset for each row.
+        // SAFETY: as above, and there is a place for each match and an offset for each set.
         unsafe {
             on.tiles("list_matches", candidates, args)?;
             on.each(
                 "find_set_offsets",
-                atoms.rows() + 1,
-                (&sets.offsets, &matches, &before, &offsets, runs, atoms.rows() + 1),
+                ends,
+                (&sets.offsets, &matches, &before, &offsets, tasks_each, ends),
             )?;
         }
-        Ok(sets)
+        match self.overwritten() {
+            Some(slots) => merge_runs(on, sets, slots),
+            None => Ok(sets),
+        }
     }
 
     /// Signing costs about what searching for every pair once does, so it waits for that much demand.
@@ -207,7 +261,7 @@ impl IncomingIndex {
         self.searched += candidates;
         if self.signatures.is_empty() && self.searched > self.main.pairs {
             let (signatures, n) = (on.words(self.main.pairs)?, self.main.pairs);
-            // SAFETY: the main run holds ids of valid records, which point into this pool.
+            // SAFETY: the main run holds ids of valid records, and those of links point into this pool.
             unsafe {
                 on.each(
                     "sign_links",
@@ -228,6 +282,30 @@ impl IncomingIndex {
     }
 }
 
+/// Makes one set of each two, which are a row's in the main run and in the recent one. The first
+/// loses the links that were in some `stored` slots.
+fn merge_runs(
+    on: &Primitives,
+    DeviceSets { offsets, links }: DeviceSets<u32>,
+    stored: &Buffer<u32>,
+) -> Result<DeviceSets<u32>> {
+    let (sets, n) = (offsets.len() - 1, links.len());
+    let ranks = on.words(n + 1)?;
+    // SAFETY: the counts are the buffers' own.
+    unsafe {
+        on.each("flag_current", n, (&ranks, &links, &offsets, stored, stored.len(), sets, n))
+    }?;
+    let links = on.gather(&links, 1, &on.positions_of(ranks.clone(), 0)?)?;
+    let (offsets, n) = (on.gather(&ranks, 1, &offsets)?, links.len());
+    let merged = on.words(n)?;
+    // SAFETY: the sets lie end to end in the links, and each link goes to a place of its own two.
+    unsafe { on.each("merge_sets", n, (&merged, &links, &offsets, sets, n)) }?;
+    Ok(DeviceSets {
+        offsets: on.gather(&offsets, 1, &on.count_up(sets / 2 + 1, 2)?)?,
+        links: merged,
+    })
+}
+
 /// The (child, link) pairs of some atoms, and the largest child. The sort is stable, so each
 /// child's links come out in order.
 fn sorted_pairs(on: &Primitives, storage: &Storage, atoms: Range<usize>) -> Result<(Pairs, u32)> {
@@ -238,20 +316,26 @@ fn sorted_pairs(on: &Primitives, storage: &Storage, atoms: Range<usize>) -> Resu
         unsafe { on.each("list_holders", atoms.end, (&values, &storage.records, atoms.end)) }?;
         Pairs { keys, values }
     } else {
-        gather_pairs(on, storage, atoms)?
+        gather_pairs(on, storage, &storage.records, atoms)?
     };
     on.sort_pairs(pairs)
 }
 
-fn gather_pairs(on: &Primitives, storage: &Storage, atoms: Range<usize>) -> Result<Pairs> {
+/// Each child of some of `records`, which are the storage's or copies of those, with its position there.
+fn gather_pairs(
+    on: &Primitives,
+    storage: &Storage,
+    records: &Buffer<Record>,
+    atoms: Range<usize>,
+) -> Result<Pairs> {
     let Segments { offsets, first_segments, elements } =
-        Layout::measure(on, &storage.records, atoms.clone(), Kind::Link)?.words;
+        Layout::measure(on, records, atoms.clone(), Kind::Link)?.words;
     let pairs = Pairs { keys: on.words(elements)?, values: on.words(elements)? };
     let args = (
         &pairs.keys,
         &pairs.values,
         storage.pool(Kind::Link),
-        &storage.records,
+        records,
         &offsets,
         &first_segments,
         atoms.start,

@@ -79,8 +79,10 @@ impl AtomTableBackend for DeviceTable {
     }
 
     fn store(&mut self, slots: &[u32], atoms: Atoms) -> Result<()> {
-        self.index = None;
-        self.storage.store(&self.on, slots, atoms)
+        let index = self.index.take();
+        self.storage.store(&self.on, slots, atoms)?;
+        self.index = index.and_then(|index| index.with_store(slots, atoms));
+        Ok(())
     }
 
     fn intern(&mut self, atoms: Atoms) -> Result<Vec<u32>> {

@@ -13,7 +13,7 @@ use crate::{Case, Fixture, assert_error, cases};
 pub const CASES: &[Case] = cases! {
     ANY => random_operations_match_a_map, an_empty_table_answers, names_and_arities_pass_65535,
         a_skewed_graph_with_a_hub_is_indexed, overwriting_does_not_leak, tables_are_independent,
-        a_bad_store_changes_nothing;
+        a_bad_store_changes_nothing, a_small_store_keeps_the_index;
 };
 
 #[derive(Default)]
@@ -201,5 +201,32 @@ fn a_bad_store_changes_nothing(t: &Fixture) -> Result<()> {
         &["slot", "limit"],
     );
     assert_eq!(table.fetch_many(&[0, 1])?, [Some(node("first")), None]);
+    Ok(())
+}
+
+fn a_small_store_keeps_the_index(t: &Fixture) -> Result<()> {
+    const LINKS: u32 = 50_000;
+    let table = t.device.slot_table()?;
+    (0..LINKS).try_for_each(|slot| table.store_link(slot, 2, &[slot / 2, 7]))?;
+    table.build_index()?;
+    for (slot, atom, holders) in [
+        (LINKS + 9, link([3]), &[6, 7, LINKS + 9][..]),
+        (6, node("was a link"), &[7, LINKS + 9]),
+        (2, link([3, 3]), &[2, 7, LINKS + 9]),
+        (LINKS + 9, link([]), &[2, 7]),
+    ] {
+        store(&table, slot, &atom)?;
+        table.barrier()?;
+        // An index that had been dropped would now take its memory again.
+        let before = table.allocated_bytes();
+        assert_eq!(table.incoming(3)?, holders);
+        assert!(table.allocated_bytes() < before + 8 * u64::from(LINKS));
+    }
+    assert_eq!(
+        (table.intersect(&[3, 7])?, table.incoming(7)?.len()),
+        (vec![7], LINKS as usize - 2)
+    );
+    (0..LINKS).try_for_each(|slot| table.store_link(slot, 2, &[slot]))?;
+    assert_eq!(table.incoming_many(&[3, 7])?.iter().collect::<Vec<_>>(), [[3], [7]]);
     Ok(())
 }

@@ -71,6 +71,10 @@ fn every_table_kernel_runs_on_exactly_sized_buffers(t: &Fixture) -> Result<()> {
             slots.fetch(5)?,
             Some(SlotAtom::Link { type_code: 1, children: vec![9; arity] })
         );
+        slots.store_link(600 - arity as u32, 1, &[9, 8])?;
+        assert!(slots.intersect(&[9, 9])?.starts_with(&[5, 600 - arity as u32]));
     }
+    slots.store_node(5, 1, "no link")?;
+    assert_eq!(slots.intersect_many(&[[8, 9]; 9])?.get(8), Some(&[100, 560, 597][..]));
     Ok(())
 }

@@ -144,7 +144,7 @@ impl SlotTable {
         self.device.queue().finish()
     }
 
-    /// Builds the incoming index now. Otherwise the first query after a store does.
+    /// Builds the incoming index now. Otherwise the first query does.
     pub fn build_index(&self) -> Result<()> {
         self.flushed()?.build_index()
     }
