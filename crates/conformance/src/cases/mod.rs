@@ -75,6 +75,10 @@ pub const ALL: &[&[Case]] = &[
     expressions::CASES,
     typed_expressions::CASES,
     nearest::CASES,
-    faults::CASES,
+    faults::compute::CASES,
+    faults::tables::CASES,
+    faults::queries::CASES,
+    faults::rewrites::CASES,
+    faults::files::CASES,
     small_tour::CASES,
 ];

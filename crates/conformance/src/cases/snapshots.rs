@@ -15,7 +15,7 @@ pub const CASES: &[Case] = cases! {
         a_table_with_no_atoms_survives;
 };
 
-fn bytes_of(table: &AtomTable) -> Result<Vec<u8>> {
+pub fn bytes_of(table: &AtomTable) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     snapshot::write(table, &mut bytes).map(|()| bytes)
 }
