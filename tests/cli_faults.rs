@@ -35,19 +35,63 @@ fn run(folder: &Folder, setup: &str, args: &[&str]) -> Ran {
 }
 
 #[test]
-fn a_dump_that_is_cut_short_keeps_the_old_file() {
+fn an_output_that_is_cut_short_keeps_the_old_file() {
     let atoms: String = (0..2000).map(|name| format!("(ItemNode \"{name}\")\n")).collect();
-    let folder = Folder::with(&[("new.scm", &atoms), ("out.scm", "old")]);
-    let dump = ["dump", "new.scm", "--out", "out.scm"];
+    let rows: String = (0..2000).map(|name| format!("{name}\n")).collect();
+    let query = r#"(define x (Variable "x"))
+        (cog-execute! (Meet (TypedVariable x (Type 'Item)) (Present x)))"#;
+    let (dump, import) = (["dump", "new.scm"], ["import", "new.csv", "--as", "(Item $1)"]);
+    let answer = ["run", "new.scm", "query.scm"];
+    for (command, out) in [
+        (&dump[..], "out.scm"),
+        (&dump, "out.atoms"),
+        (&dump, "out.atoms.gz"),
+        (&import, "out.scm"),
+        (&import, "out.atoms"),
+        (&answer, "out.csv"),
+        (&answer, "out.dot"),
+    ] {
+        let folder = Folder::with(&[
+            ("new.scm", &atoms),
+            ("new.csv", &rows),
+            ("query.scm", query),
+            (out, "old"),
+        ]);
+        let args = [command, &["--out", out]].concat();
+        let full = run(&folder, &full_at(1000), &args);
+        assert!(
+            full.status == Some(1) && full.err.contains(&format!("{out}: File too large")),
+            "{full:?}"
+        );
+        assert_eq!(run(&folder, &killed_at(1000), &args).status, None);
+        assert_eq!(
+            fs::read_dir(folder.0.path()).unwrap().count(),
+            4,
+            "nothing is left beside {out}"
+        );
+        assert_eq!(folder.read(out), "old");
 
-    let full = run(&folder, &full_at(10_000), &dump);
-    assert!(full.status == Some(1) && full.err.contains("out.scm: File too large"), "{full:?}");
-    assert_eq!(run(&folder, &killed_at(10_000), &dump).status, None);
-    assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 2, "nothing is left beside it");
-    assert_eq!(folder.read("out.scm"), "old");
+        folder.print(&args);
+        match command == answer {
+            true => assert!(folder.read(out).lines().count() > 2000),
+            false => assert_eq!(folder.print(&["dump", out]), atoms),
+        }
+    }
+}
 
-    folder.print(&dump);
-    assert_eq!(folder.read("out.scm"), atoms);
+#[test]
+fn a_snapshot_with_no_room_to_be_unpacked_is_an_error() {
+    let atoms: String = (0..2000).map(|name| format!("(ItemNode \"{name}\")\n")).collect();
+    let folder = Folder::with(&[("a.scm", &atoms)]);
+    for out in ["a.atoms", "a.atoms.gz"] {
+        folder.print(&["dump", "a.scm", "--out", out]);
+    }
+    // After other atoms, a snapshot is added by way of a temporary file too.
+    let (packed, second) = (&["stats", "a.atoms.gz"][..], &["stats", "a.scm", "a.atoms"][..]);
+    for (args, room) in [(packed, 1000), (second, 1000), (second, atoms.len() as u64 - 1)] {
+        let full = run(&folder, &full_at(room), args);
+        assert!(full.status == Some(1) && full.err.contains("File too large"), "{full:?}");
+    }
 }
 
 #[test]

@@ -4,16 +4,9 @@
 
 #![no_main]
 
-use std::sync::LazyLock;
-
-use atomlane_core::{AtomTable, Device, Registry, Result};
+use atomlane_core::{AtomTable, Result};
 use atomlane_formats::snapshot::{self, Snapshot};
-
-static CPU: LazyLock<Device> = LazyLock::new(|| {
-    let mut registry = Registry::default();
-    registry.register(atomlane_cpu::Cpu, atomlane_cpu::native_table);
-    registry.open("cpu://").unwrap()
-});
+use atomlane_fuzz::CPU;
 
 const QUERY: &str = r#"(Meet (And (Inheritance (Variable "$x") (Variable "$y"))
     (Set (Variable "$x") (Variable "$z"))))"#;

@@ -45,8 +45,7 @@ def test_rows_come_from_each_library_and_file() -> None:
     for codec in ["snappy", "gzip", "zstd", "lz4", "none"]:
         parquet.write_table(arrow, f"{codec}.parquet", compression=codec, row_group_size=2)
     feather.write_feather(arrow, "lz4.arrow")
-    with pa.ipc.new_stream("stream.arrows", arrow.schema) as stream:
-        stream.write(arrow)
+    write_stream(arrow, "stream.arrows")
     Path("zipped").write_bytes(gzip.compress(Path("none.parquet").read_bytes()))
     frames = [
         pl.DataFrame(COLUMNS),
@@ -149,6 +148,37 @@ def test_the_command_reads_and_writes_parquet_and_arrow() -> None:
     assert sorted(pl.read_parquet("rows.parquet").rows()) == sorted(PAIRS)
     piped = subprocess.check_output([*run, "--format", "arrow", "--group-by", "$term"])
     assert pa.ipc.open_file(piped).read_all().to_pydict() == {"term": ["é", "a,b"], "count": [2, 1]}
+
+
+@pytest.mark.parametrize("out", ["rows.parquet", "rows.arrow"])
+def test_a_full_disk_keeps_the_old_rows(out: str) -> None:
+    one_large_set(2000).save("t.atoms")
+    Path("q.scm").write_text(f"(cog-execute! {al.Meet(al.Member(GENE, TERM))})")
+    Path(out).write_text("old")
+    command = f"trap '' XFSZ; exec prlimit --fsize=1000: atomlane run t.atoms q.scm --out {out}"
+    ran = subprocess.run(["sh", "-c", command], capture_output=True, text=True)
+    assert ran.returncode == 1 and f"{out}: File too large" in ran.stderr
+    assert Path(out).read_text() == "old"
+
+
+def write_stream(rows: pa.Table, path: str) -> None:
+    with pa.ipc.new_stream(path, rows.schema) as stream:
+        stream.write(rows)
+
+
+@pytest.mark.parametrize("write", [parquet.write_table, feather.write_feather, write_stream])
+def test_each_damaged_byte_is_read_or_refused(write: Callable[[pa.Table, str], None]) -> None:
+    write(pa.table(COLUMNS), "whole")
+    whole, table, refused = Path("whole").read_bytes(), al.Table(), 0
+    for at, byte in itertools.product(range(len(whole)), [b"\x7f", b"\xff"]):
+        Path("damaged").write_bytes(whole[:at] + byte + whole[at + 1 :])
+        before = len(table)
+        try:
+            table.add_rows("damaged", MEMBER)
+        except al.Error as error:
+            assert str(error).startswith("damaged: ") and len(table) == before
+            refused += 1
+    assert refused > len(whole) // 4
 
 
 def test_a_snapshot_is_a_safetensors_file_and_a_pickle() -> None:

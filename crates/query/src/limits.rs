@@ -13,4 +13,4 @@ pub const MAX_DEPTH: usize = 200;
 /// are counted apart, and are multiplied by those of the negations around it.
 pub const MAX_BRANCHES: usize = 256;
 
-pub use atomlane_core::relations::{MAX_ARRANGEMENTS, MAX_SPLITS};
+pub use atomlane_core::relations::{MAX_ARRANGEMENTS, MAX_SPLIT_CHILDREN, MAX_SPLITS};

@@ -21,12 +21,17 @@ pub const MAX_ARRANGEMENTS: usize = 1 << 22;
 /// The most ways in which one clause's globs are tried to divide links, over all their arities.
 pub const MAX_SPLITS: usize = 1 << 18;
 
+/// The most children that those ways give to globs, beyond one way for each arity.
+pub const MAX_SPLIT_CHILDREN: usize = 1 << 24;
+
 pub(super) struct Matcher<'m, 'r> {
     table: &'m mut Reader<'r>,
     on: &'r Columns,
     domains: &'m [Domain],
     wanted: &'m [Option<Column>],
     splits: usize,
+    /// The children that globs may still be given.
+    room: usize,
 }
 
 /// Rows that match so far. There is at least one.
@@ -113,7 +118,7 @@ impl<'m, 'r> Matcher<'m, 'r> {
         domains: &'m [Domain],
         wanted: &'m [Option<Column>],
     ) -> Self {
-        Self { on: table.columns, table, domains, wanted, splits: 0 }
+        Self { on: table.columns, table, domains, wanted, splits: 0, room: MAX_SPLIT_CHILDREN }
     }
 
     /// The columns of the ways in which some atoms match all of some outlines.
@@ -279,6 +284,7 @@ impl<'m, 'r> Matcher<'m, 'r> {
                     own.open.extend(children);
                     ways.extend(self.with_rest(own, parts, arity as usize)?);
                 } else {
+                    self.room += arity as usize;
                     self.split(own, Split { head, arity, place: 0, runs: &[] }, parts, &mut ways)?;
                 }
             }
@@ -307,7 +313,12 @@ impl<'m, 'r> Matcher<'m, 'r> {
             if let Outline::Glob { column, least, most } = *part {
                 let (rest, free) = (&parts[done + 1..], at.arity - at.place);
                 let (needed, room) = arity_range(rest);
-                for len in least.max(free.saturating_sub(room))..=most.min(free - needed) {
+                let lens = least.max(free.saturating_sub(room))..=most.min(free - needed);
+                // With no other part to fail, each of these ways is sure to be taken.
+                if rest.iter().all(|own| matches!(own, Outline::Glob { .. })) {
+                    self.room_after(lens.clone().count().saturating_mul(free as usize))?;
+                }
+                for len in lens {
                     self.splits += 1;
                     if self.splits > MAX_SPLITS {
                         let what = "the number of ways to divide links among a clause's globs";
@@ -326,6 +337,7 @@ impl<'m, 'r> Matcher<'m, 'r> {
             let Some(left) = self.next(rows, part)? else { return Ok(()) };
             (rows, at.place) = (left, at.place + 1);
         }
+        self.room = self.room_after(at.runs.iter().map(|(_, run)| run.len()).sum())?;
         // Sequences are made last, for the rows that all else has passed.
         for (column, run) in at.runs {
             let members = self.table.backend.children(rows.top(), at.head, at.arity, run.clone());
@@ -335,6 +347,11 @@ impl<'m, 'r> Matcher<'m, 'r> {
         }
         ways.push(rows.pop());
         Ok(())
+    }
+
+    fn room_after(&self, children: usize) -> Result<usize> {
+        let what = "the number of children in all ways to divide links among a clause's globs";
+        self.room.checked_sub(children).ok_or_else(|| Error::limit(what, MAX_SPLIT_CHILDREN))
     }
 
     /// Binds a glob's column to the sequence of the next so many atoms.

@@ -25,7 +25,7 @@ use std::slice::from_ref;
 
 pub(crate) use self::catalogue::Catalogue;
 use self::entry::Entry;
-pub use self::matcher::{MAX_ARRANGEMENTS, MAX_SPLITS};
+pub use self::matcher::{MAX_ARRANGEMENTS, MAX_SPLIT_CHILDREN, MAX_SPLITS};
 use self::reader::Reader;
 pub use self::readings::Readings;
 pub use self::row_set::RowSet;

@@ -10,7 +10,9 @@ use super::pieces::{Builder, Row, Sink, parse_number};
 use super::{Dialect, Template, at_row};
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
-const LONGEST_ROW: usize = 1 << 28;
+
+/// The longest row of a CSV or TSV file.
+pub const MAX_ROW_BYTES: usize = 1 << 28;
 
 /// A last line of our own. The parser takes a quote that is never closed to run to the end of the
 /// file, which shows only in that it swallows this.
@@ -66,10 +68,11 @@ impl Records<'_> {
                     return Ok(());
                 }
                 ReadRecordResult::End => return Err(at_row(self.last_line, "the file ends here")),
-                _ if len + 8 * width >= LONGEST_ROW => {
+                _ if len + 8 * width >= MAX_ROW_BYTES => {
+                    let limit = Error::limit("the size in bytes of a row", MAX_ROW_BYTES);
                     return Err(at_row(
                         self.last_line + 1,
-                        "it is over 256 MiB; is a quote left open?",
+                        format_args!("{limit}; is a quote left open?"),
                     ));
                 }
                 ReadRecordResult::OutputFull => self.bytes.resize(2 * len, 0),

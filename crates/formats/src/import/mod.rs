@@ -29,8 +29,9 @@ use atomlane_atomese::Input;
 use atomlane_core::{AtomTable, Error, Result, decompressed};
 use atomlane_query::check_interrupt;
 
+pub use self::csv::MAX_ROW_BYTES;
 use self::pieces::{Piece, Sink};
-pub use self::template::Template;
+pub use self::template::{MAX_TEMPLATE_DEPTH, Template};
 use crate::files::in_file;
 
 /// How a CSV or TSV file is laid out. Parquet and Arrow files need none of this.

@@ -1,12 +1,14 @@
 //! Rows to batches of atoms, through a template.
 
+use atomlane_atomese::expr::Size;
 use atomlane_core::{Atom, AtomRef, AtomType, Batch, Result, Transaction, Value};
 
 use super::template::{Item, Recipe, Setting, Step, Template};
 use super::{at_row, shown};
 
-/// A piece is finished once it has so many atoms and numbers.
-const PIECE_SIZE: usize = 1 << 16;
+/// A piece is finished once it has so many atoms and values, or so many bytes in them.
+const PIECE_ITEMS: usize = 1 << 16;
+const PIECE_BYTES: usize = 1 << 22;
 
 /// One row, whose columns are numbered as the template's are. A fault is what follows "the cell".
 pub trait Row {
@@ -37,7 +39,8 @@ pub struct Piece {
     batch: Batch,
     /// Each with its position among the template's settings.
     values: Vec<(AtomRef, usize, Value)>,
-    numbers: usize,
+    /// Those of its names and values.
+    bytes: usize,
     pub rows: u64,
 }
 
@@ -77,7 +80,8 @@ impl<'a> Builder<'a> {
     pub fn push(&mut self, row: &impl Row, number: impl FnOnce() -> u64) -> Result<()> {
         self.make(row).map_err(|fault| at_row(number(), fault))?;
         self.piece.rows += 1;
-        match self.piece.batch.len() + self.piece.numbers >= PIECE_SIZE {
+        let Piece { batch, values, bytes, .. } = &self.piece;
+        match batch.len() + values.len() >= PIECE_ITEMS || *bytes >= PIECE_BYTES {
             true => (self.sink)(std::mem::take(&mut self.piece)),
             false => Ok(()),
         }
@@ -97,6 +101,7 @@ impl<'a> Builder<'a> {
                 Step::Constant(atom) => piece.batch.atom(atom),
                 &Step::Node(AtomType::NUMBER, column) => {
                     let numbers = cells.numbers(&[Item::Cell(column)], false)?;
+                    piece.bytes += size_of_val(&numbers[..]);
                     Atom::from_numbers(&numbers).and_then(|atom| piece.batch.atom(&atom))
                 }
                 &Step::Node(node, column) => {
@@ -104,6 +109,7 @@ impl<'a> Builder<'a> {
                     if piece.rows > 0 && *name == made[at].1 {
                         continue;
                     }
+                    piece.bytes += name.len();
                     std::mem::swap(name, &mut made[at].1);
                     piece.batch.node(node, &made[at].1)
                 }
@@ -117,11 +123,7 @@ impl<'a> Builder<'a> {
         }
         for (setting, Setting { step, value, .. }) in template.settings.iter().enumerate() {
             let value = cells.value(value)?;
-            piece.numbers += match &value {
-                Value::Float(numbers) => numbers.len(),
-                Value::Float32(numbers) => numbers.len(),
-                _ => 1,
-            };
+            piece.bytes += Size::of_value(&value).bytes;
             piece.values.push((made[*step].0, setting, value));
         }
         Ok(())

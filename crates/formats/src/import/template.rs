@@ -6,7 +6,8 @@ use std::str::FromStr;
 use atomlane_atomese::{is_plain_data, parse_atom, parse_value};
 use atomlane_core::{Atom, AtomType, Error, Result, Value};
 
-const DEEPEST: usize = 100;
+/// The deepest nesting of a template.
+pub const MAX_TEMPLATE_DEPTH: usize = 100;
 
 /// The atoms and values to make of each row.
 ///
@@ -71,8 +72,8 @@ fn fault(form: &str, problem: impl fmt::Display) -> Error {
 /// Reads forms up to a `)`, or at the top level to the end.
 fn read_forms<'a>(rest: &mut &'a str, depth: usize) -> Result<Vec<Form<'a>>> {
     let (mut forms, all) = (Vec::new(), *rest);
-    if depth > DEEPEST {
-        return Err(Error::limit("the nesting depth of a template", DEEPEST));
+    if depth > MAX_TEMPLATE_DEPTH {
+        return Err(Error::limit("the nesting depth of a template", MAX_TEMPLATE_DEPTH));
     }
     loop {
         let (start, mut items) = (rest.trim_start(), None);

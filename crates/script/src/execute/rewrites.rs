@@ -159,7 +159,7 @@ impl Evaluator<'_> {
         scope: &Scope,
         bindings: &Unpacked,
     ) -> Result<Vec<Cells>> {
-        let mut columns = vec![Vec::with_capacity(bindings.len); rewrites.len()];
+        let mut columns = vec![Vec::new(); rewrites.len()];
         for row in bindings.on_host(&self.values.table, scope, rewrites)? {
             for (rewrite, cells) in rewrites.iter().zip(&mut columns) {
                 cells.push(self.rewritten(rewrite, &row)?);
