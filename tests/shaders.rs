@@ -20,16 +20,22 @@ const PLAINEST: Features = Features {
     is_nvidia: false,
     buffers: 8,
     uniform_bytes: 1 << 14,
+    piece_bytes: 1 << 27,
 };
 
 /// Translates each kernel, and checks that its module asks for nothing optional.
 fn translate_all(source: &Source) -> Result<()> {
+    translate_in_pieces(source, Vec::new())
+}
+
+fn translate_in_pieces(source: &Source, pieces: Vec<(usize, usize)>) -> Result<()> {
     let program = preprocess(source, &PLAINEST.target())?.with_tree(Ok)?;
     let variant = Variant {
         group_size: [64, 1, 1],
         turns: 1,
         local_bytes: Vec::new(),
         same_buffers: Vec::new(),
+        pieces,
         is_checked: source.checked,
     };
     let work = move || {
@@ -72,6 +78,13 @@ fn the_library_for_floats_needs_nothing_optional() {
            }";
     translate_all(&Source::text("k.cl", text)).unwrap();
     translate_all(&Source::text("k.cl", text).checked()).unwrap();
+}
+
+#[test]
+fn pieces_need_nothing_optional_and_count_as_buffers() {
+    let source = Source::text("k.cl", "kernel void k(global int *p) { atomic_add(p + p[1], 1); }");
+    translate_in_pieces(&source, vec![(0, 8)]).unwrap();
+    assert_error(translate_in_pieces(&source, vec![(0, 9)]), &["pieces", "`k`", "8"]);
 }
 
 #[test]

@@ -22,6 +22,7 @@ fn adapter(is_rich: bool) -> Features {
         is_nvidia: is_rich,
         buffers: 8,
         uniform_bytes: 1 << 14,
+        piece_bytes: 1 << 27,
     }
 }
 
@@ -31,6 +32,7 @@ fn make_shaders(program: &Program, features: &Features, is_checked: bool) {
         turns: if features.is_nvidia && !is_checked { 4 } else { 1 },
         local_bytes: Vec::new(),
         same_buffers: Vec::new(),
+        pieces: if program.functions.len() % 2 == 0 { vec![(0, 2)] } else { Vec::new() },
         is_checked,
     };
     for &kernel in &program.kernels {

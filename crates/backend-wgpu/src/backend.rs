@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 use wgpu::{BufferUsages, Features};
 
+use crate::allocation::{Allocation, Span};
 use crate::batch::{Batch, Launch, Shared};
 use crate::bindings::{Memory, Slice};
 use crate::canary::ROUNDS;
@@ -67,20 +68,37 @@ impl WgpuBackend {
         self.shared.flight.wait(&self.shared.gpu, last)
     }
 
-    fn try_to_allocate(&self, bytes: u64) -> Result<Handle> {
+    fn try_to_allocate(&self, bytes: usize) -> Result<Allocation> {
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        let raw = self.shared.gpu.create(
-            |device| new_buffer(device, bytes, usage),
-            |cause| self.info.out_of_memory(bytes, cause.to_string().trim()),
-        )?;
-        Ok(Handle::new(Memory::new(raw, &self.shared.bindings)))
+        let most = self.features.piece_bytes;
+        let pieces = (0..bytes.max(1)).step_by(most).map(|start| {
+            let raw = self.shared.gpu.create(
+                |device| new_buffer(device, most.min(bytes - start) as u64, usage),
+                |cause| self.info.out_of_memory(bytes as u64, cause.to_string().trim()),
+            )?;
+            Ok(Memory::new(raw, &self.shared.bindings))
+        });
+        pieces.collect::<Result<_>>().map(Allocation)
     }
 
-    /// A buffer of the backend's own.
-    pub fn upload(&self, data: &[u8]) -> Result<Handle> {
-        let buffer = self.allocate(data.len())?;
-        self.transfers.write(&mut self.batch.lock(), buffer.get::<Memory>().whole(), data)?;
-        Ok(buffer)
+    fn new_allocation(&self, bytes: usize) -> Result<Allocation> {
+        // A dropped buffer is freed only by a wait for its work.
+        if self.shared.bindings.dropped_bytes.load(Relaxed) > 4 * self.features.piece_bytes as u64 {
+            self.finish_all()?;
+        }
+        match self.try_to_allocate(bytes) {
+            Err(Error::OutOfMemory { .. }) => {
+                self.finish_all().and_then(|()| self.try_to_allocate(bytes))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// A buffer of the backend's own, which fits in one piece.
+    pub fn upload(&self, data: &[u8]) -> Result<Memory> {
+        let memory = self.new_allocation(data.len())?.0.remove(0);
+        self.transfers.write(&mut self.batch.lock(), memory.whole(), data)?;
+        Ok(memory)
     }
 
     pub fn download(&self, from: Slice, data: &mut [u8]) -> Result<()> {
@@ -129,8 +147,25 @@ impl WgpuBackend {
     }
 }
 
-pub fn slice(region: Region<'_>) -> Slice<'_> {
-    Slice { memory: region.buffer.get(), offset: region.offset, len: region.len }
+/// The one binding that a user's shader has for its next buffer.
+fn single_binding<'a>(
+    kernel: &Kernel,
+    nth: usize,
+    span: Span<'a>,
+    most: usize,
+) -> Result<Slice<'a>> {
+    let (slice, signature) = (span.head(), &kernel.interface.signature);
+    if slice.len == span.len {
+        return Ok(slice);
+    }
+    Err(Error::Argument {
+        kernel: signature.name.clone(),
+        param: signature.params[nth].name.clone(),
+        wanted: format!(
+            "one binding, so no more than one of a buffer's pieces of {most} bytes (OpenCL C takes any size)"
+        ),
+        given: format!("{} bytes that span {} pieces", span.len, span.slices().count()),
+    })
 }
 
 fn count_groups(kernel: &Kernel, grid: &Grid) -> Result<[u32; 3]> {
@@ -153,16 +188,7 @@ unsafe impl ComputeBackend for WgpuBackend {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
-        // A dropped buffer is freed only by a wait for its work.
-        if self.shared.bindings.dropped_bytes.load(Relaxed) > 4 * self.info.max_allocation {
-            self.finish_all()?;
-        }
-        match self.try_to_allocate(bytes as u64) {
-            Err(Error::OutOfMemory { .. }) => {
-                self.finish_all().and_then(|()| self.try_to_allocate(bytes as u64))
-            }
-            outcome => outcome,
-        }
+        self.new_allocation(bytes).map(Handle::new)
     }
 
     fn create_queue(&self) -> Result<Handle> {
@@ -172,20 +198,31 @@ unsafe impl ComputeBackend for WgpuBackend {
     unsafe fn write(&self, _: &Handle, to: Region, data: *const u8) -> Result<()> {
         // SAFETY: core passes as many bytes as the region has, and keeps them unchanged.
         let data = unsafe { std::slice::from_raw_parts(data, to.len) };
-        self.transfers.write(&mut self.batch.lock(), slice(to), data)
+        let batch = &mut self.batch.lock();
+        Span::from(to)
+            .slices()
+            .try_for_each(|(at, to)| self.transfers.write(batch, to, &data[at..][..to.len]))
     }
 
     unsafe fn read(&self, _: &Handle, from: Region, data: *mut u8) -> Result<()> {
-        // SAFETY: core passes room for the region, and leaves it alone until it has waited.
-        unsafe { self.transfers.read(&mut self.batch.lock(), slice(from), data) }
+        let batch = &mut self.batch.lock();
+        Span::from(from).slices().try_for_each(|(at, from)| {
+            // SAFETY: core passes room for the region, and leaves it alone until it has waited.
+            unsafe { self.transfers.read(batch, from, data.add(at)) }
+        })
     }
 
     unsafe fn copy(&self, _: &Handle, from: Region, to: Region) -> Result<()> {
-        self.transfers.copy(&mut self.batch.lock(), slice(from), slice(to))
+        let (batch, all) = (&mut self.batch.lock(), Span::from(to));
+        Span::from(from).slices().try_for_each(|(at, from)| {
+            let mut targets = all.part(at, from.len).slices();
+            targets.try_for_each(|(at, to)| self.transfers.copy(batch, from.part(at, to.len), to))
+        })
     }
 
     unsafe fn fill(&self, _: &Handle, to: Region, pattern: &[u8]) -> Result<()> {
-        self.transfers.fill(&mut self.batch.lock(), slice(to), pattern)
+        let batch = &mut self.batch.lock();
+        Span::from(to).slices().try_for_each(|(_, to)| self.transfers.fill(batch, to, pattern))
     }
 
     fn prepare(&self, source: &Source) -> Result<Prepared> {
@@ -273,7 +310,10 @@ unsafe impl ComputeBackend for WgpuBackend {
         let (mut slices, mut values) = (SmallVec::<[_; 8]>::new(), SmallVec::<[_; 8]>::new());
         for arg in args {
             match arg {
-                RawArg::Buffer(region) => slices.push(slice(*region)),
+                RawArg::Buffer(region) => {
+                    let most = self.features.piece_bytes;
+                    slices.push(single_binding(kernel, slices.len(), (*region).into(), most)?);
+                }
                 RawArg::Value(bytes) => values.push(&bytes[..]),
                 RawArg::Local(_) => unreachable!("no shader has such a parameter"),
             }

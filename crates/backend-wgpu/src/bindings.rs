@@ -21,7 +21,7 @@ pub fn unique_id() -> u64 {
     NEXT.fetch_add(1, Relaxed)
 }
 
-/// A buffer. A bind group would keep it alive, so it takes its own out of the cache when it drops.
+/// One of wgpu's buffers. A bind group would keep it alive, so it takes its own out of the cache when it drops.
 pub struct Memory {
     pub id: u64,
     pub raw: wgpu::Buffer,

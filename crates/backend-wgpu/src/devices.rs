@@ -6,6 +6,7 @@ use atomlane_core::backend::{ComputeBackend, Driver};
 use atomlane_core::{DeviceInfo, DeviceKind, Error, Language, PlatformInfo, Result};
 use wgpu::{Adapter, Backends, DeviceType, DownlevelFlags, Features};
 
+use crate::allocation::piece_bytes;
 use crate::backend::WgpuBackend;
 
 const SCHEME: &str = "wgpu";
@@ -67,8 +68,38 @@ fn search() -> Vec<(DeviceInfo, Adapter)> {
     found
 }
 
+/// The size of the adapter's own memory. wgpu does not give it, so Vulkan is asked.
+#[cfg(any(windows, target_os = "linux", target_os = "android"))]
+fn memory_of(adapter: &Adapter) -> Option<u64> {
+    const DEVICE_LOCAL: u32 = 1;
+    // SAFETY: the handles are alive while `raw` is, and are only asked a question.
+    let memory = unsafe {
+        let raw = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
+        let instance = raw.shared_instance().raw_instance();
+        instance.get_physical_device_memory_properties(raw.raw_physical_device())
+    };
+    let heaps = memory.memory_heaps_as_slice().iter();
+    heaps.filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0).map(|heap| heap.size).max()
+}
+
+#[cfg(not(any(windows, target_os = "linux", target_os = "android")))]
+fn memory_of(_: &Adapter) -> Option<u64> {
+    None
+}
+
+/// Where the memory is unknown, this is what callers judge it by, so it stays at one piece.
+fn largest_buffer(adapter: &Adapter, memory: Option<u64>) -> u64 {
+    let limits = adapter.limits();
+    let piece = piece_bytes(&limits) as u64;
+    // A kernel can then take a few such buffers at once.
+    let bound = piece * u64::from(limits.max_storage_buffers_per_shader_stage / 4);
+    let has_long_offsets = adapter.features().contains(Features::SHADER_INT64);
+    let reached = if has_long_offsets { 1 << 40 } else { i32::MAX as u64 };
+    memory.unwrap_or(0).min(bound).min(reached).max(piece)
+}
+
 fn describe(adapter: &Adapter, platform: PlatformInfo, index: usize) -> DeviceInfo {
-    let (info, limits) = (adapter.get_info(), adapter.limits());
+    let (info, limits, memory) = (adapter.get_info(), adapter.limits(), memory_of(adapter));
     DeviceInfo {
         scheme: SCHEME,
         index,
@@ -82,11 +113,9 @@ fn describe(adapter: &Adapter, platform: PlatformInfo, index: usize) -> DeviceIn
         platform,
         driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
         compute_units: 0,
-        global_memory: 0,
+        global_memory: memory.unwrap_or(0),
         local_memory: limits.max_compute_workgroup_storage_size.into(),
-        // A larger buffer could be made, but no kernel could take it.
-        max_allocation: (limits.max_buffer_size.min(limits.max_storage_buffer_binding_size))
-            .min(i32::MAX as u64),
+        max_allocation: largest_buffer(adapter, memory),
         max_group_size: limits.max_compute_invocations_per_workgroup as usize,
         max_group_dimensions: [
             limits.max_compute_workgroup_size_x as usize,

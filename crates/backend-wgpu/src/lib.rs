@@ -6,6 +6,9 @@
 //! lacks: large grids, one buffer as both input and output, and empty buffers. `clc` makes a module
 //! of each OpenCL C kernel, which then goes the same way.
 //!
+//! A buffer that is larger than the adapter binds is made of pieces. A kernel of OpenCL C gets a
+//! shader of its own for arguments that span several; any other is refused them.
+//!
 //! A submission costs as much as dozens of launches, so commands gather in a batch until somebody
 //! waits or the batch is large. wgpu has one queue, which stands for all of atomlane's.
 //!
@@ -13,6 +16,7 @@
 //! alone. Any other error may have cost a batch that holds other callers' work, so it ends the
 //! device, as a loss does: every later call returns it.
 
+mod allocation;
 mod backend;
 mod batch;
 mod bindings;

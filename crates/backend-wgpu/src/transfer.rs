@@ -107,7 +107,7 @@ impl Transfers {
         Ok(())
     }
 
-    /// Every buffer can be bound whole, and is under 2 GiB.
+    /// Every piece can be bound whole, and is under 2 GiB.
     fn run(
         &self,
         batch: &mut Batch,

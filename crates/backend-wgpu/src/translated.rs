@@ -1,9 +1,9 @@
-//! OpenCL C. A kernel becomes a shader for each group size and size of `local` arguments that it is
-//! launched with, and from there on is like any other.
+//! OpenCL C. A kernel becomes a shader for each group size, size of `local` arguments and number of
+//! pieces of its buffers that it is launched with, and from there on is like any other.
 
 use std::sync::Arc;
 
-use atomlane_clc::shader::{self, Binding, Fault, Features, STACK_BYTES, Survey, Variant};
+use atomlane_clc::shader::{self, Binding, Bounds, Fault, Features, STACK_BYTES, Survey, Variant};
 use atomlane_clc::{Unit, tree};
 use atomlane_core::backend::{Handle, Prepared, RawArg, Region};
 use atomlane_core::{DeviceInfo, Error, Grid, Result, Signature, Source};
@@ -11,7 +11,8 @@ use naga::valid::Capabilities;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::backend::{WgpuBackend, slice};
+use crate::allocation::{Span, piece_bytes};
+use crate::backend::WgpuBackend;
 use crate::bindings::{Memory, Slice};
 use crate::gpu::capabilities;
 use crate::kernel::Kernel;
@@ -46,7 +47,7 @@ struct Built {
     layout: shader::Shader,
     /// What each of the kernel's storages is.
     bindings: Vec<Binding>,
-    constants: Option<Handle>,
+    constants: Option<Memory>,
 }
 
 /// What an adapter offers to OpenCL C.
@@ -67,6 +68,7 @@ pub fn features(adapter: &wgpu::Adapter) -> Features {
         is_nvidia: info.driver == "NVIDIA",
         buffers: limits.max_storage_buffers_per_shader_stage as usize,
         uniform_bytes: limits.max_uniform_buffer_binding_size.min(1 << 16) as usize,
+        piece_bytes: piece_bytes(&limits),
     }
 }
 
@@ -137,7 +139,7 @@ impl Translated {
                 RawArg::Buffer(region) => {
                     let is_same = |other: &RawArg| {
                         matches!(other, RawArg::Buffer(other)
-                        if starts_alike(slice(*region), slice(*other))
+                        if Span::from(*region).starts_as((*other).into())
                             && (other.len == region.len || !self.program.is_checked))
                     };
                     same_buffers
@@ -152,6 +154,7 @@ impl Translated {
             turns,
             local_bytes,
             same_buffers,
+            pieces: Vec::new(),
             is_checked: self.program.is_checked,
         }
     }
@@ -204,24 +207,30 @@ impl Translated {
         let group = grid.local().unwrap_or_else(|| self.group_for(&backend.info, grid));
         let shape = atomlane_clc::Grid::new(grid, group);
         let turns = if self.program.is_checked { 1 } else { self.survey.turns(&shape) };
-        let variant = self.variant(group, turns, args);
-        let mut regions: SmallVec<[_; 16]> = args
+        let mut variant = self.variant(group, turns, args);
+        let mut spans: SmallVec<[Option<Span>; 16]> = args
             .iter()
-            .map(|arg| if let RawArg::Buffer(region) = arg { Some(*region) } else { None })
+            .map(|arg| if let RawArg::Buffer(region) = *arg { Some(region.into()) } else { None })
             .collect();
         for &(later, first) in &variant.same_buffers {
-            regions[first] =
-                [regions[first], regions[later]].into_iter().flatten().max_by_key(|own| own.len);
+            spans[first] =
+                [spans[first], spans[later]].into_iter().flatten().max_by_key(|own| own.len);
         }
+        let counts = spans.iter().map(|span| span.map_or(0, |span| span.slices().count()));
+        variant.pieces.extend(counts.enumerate().filter(|&(_, count)| count > 1));
         let built = self.built(backend, variant)?;
         let Built { kernel, layout, bindings, constants } = &*built;
 
         let mut uniform: SmallVec<[u8; 256]> = layout.uniform(&shape);
         for (nth, arg) in args.iter().enumerate() {
+            let bounds = |len: usize| Bounds {
+                len: len as u64,
+                start: spans[nth].map_or(0, |span| span.start as u32),
+            };
             match *arg {
                 RawArg::Value(ref bytes) => layout.set_argument(&mut uniform, nth, bytes),
                 RawArg::Buffer(Region { len, .. }) | RawArg::Local(len) => {
-                    layout.set_argument(&mut uniform, nth, &(len as u32).to_le_bytes());
+                    layout.set_argument(&mut uniform, nth, bytemuck::bytes_of(&bounds(len)));
                 }
             }
         }
@@ -231,23 +240,20 @@ impl Translated {
         let report = report.transpose()?;
         let slices = bindings.iter().filter_map(|binding| match *binding {
             // Every buffer is allocated in multiples of 16 bytes, which a shader may read at once.
-            Binding::Param(nth) => regions[nth].map(slice).map(widened),
-            Binding::Constants => constants.as_ref().map(|own| own.get::<Memory>().whole()),
-            Binding::Fault => report.as_ref().map(|own| own.get::<Memory>().whole()),
+            Binding::Param(nth) => spans[nth].map(|span| widened(span.head())),
+            Binding::Piece(nth, piece) => spans[nth].map(|span| widened(span.piece(piece))),
+            Binding::Constants => constants.as_ref().map(Memory::whole),
+            Binding::Fault => report.as_ref().map(Memory::whole),
         });
         let slices: SmallVec<[_; 8]> = slices.collect();
         let [x, y, z] = grid.global();
         let whole_groups = Grid::new([x.div_ceil(turns as usize), y, z]).group(group).rounded_up();
         let event = backend.dispatch(kernel, &whole_groups, &slices, &[&uniform], timed)?;
         if let Some(report) = &report {
-            backend.download(report.get::<Memory>().whole(), bytemuck::bytes_of_mut(&mut fault))?;
+            backend.download(report.whole(), bytemuck::bytes_of_mut(&mut fault))?;
         }
         layout.error(&fault, &uniform).map_or(Ok(event), Err)
     }
-}
-
-fn starts_alike(one: Slice, other: Slice) -> bool {
-    one.memory.id == other.memory.id && one.offset == other.offset
 }
 
 fn widened(slice: Slice) -> Slice {

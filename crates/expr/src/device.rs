@@ -52,11 +52,12 @@ impl AsRef<[u8]> for KernelKey {
 }
 
 /// A driver may allow a long formula smaller groups than the device's largest.
-fn build(device: &Device, blueprint: &Blueprint) -> Result<(Kernel, Tiling)> {
-    let mut tiling = Tiling::new(device.info(), blueprint);
+fn build(device: &Device, blueprint: &Blueprint, len: usize) -> Result<(Kernel, Tiling)> {
+    let mut tiling = Tiling::new(device.info(), blueprint, len);
     loop {
         let generate = || Ok(source::opencl(blueprint, tiling));
-        let key = KernelKey([blueprint.key().as_ref(), &[tiling.group.ilog2() as u8]].concat());
+        let shape = [tiling.group.ilog2() as u8, u8::from(tiling.index == "uint")];
+        let key = KernelKey([blueprint.key().as_ref(), &shape].concat());
         let kernel = device.build_once(&key, generate)?.kernel(blueprint.name())?;
         if kernel.max_group_size() >= tiling.group || tiling.group == 1 {
             return Ok((kernel, tiling));
@@ -73,7 +74,8 @@ fn launch(
     most_groups: usize,
     target: Option<&AnyBuffer>,
 ) -> Result<AnyBuffer> {
-    let ((kernel, tiling), len) = (build(device, &blueprint)?, pass.count());
+    let len = pass.count();
+    let (kernel, tiling) = build(device, &blueprint, len)?;
     let mut groups = len.div_ceil(tiling.tile()).min(most_groups);
     let mut sizes = vec![len];
     let results = match blueprint.ending {

@@ -18,17 +18,20 @@ pub struct Tiling {
     /// The loads that a work-item makes of each input, for each tile.
     loads: usize,
     /// The type that counts positions. Some devices with small buffers have no `ulong`.
-    index: &'static str,
+    pub index: &'static str,
 }
 
 impl Tiling {
-    pub fn new(info: &DeviceInfo, blueprint: &Blueprint) -> Self {
+    pub fn new(info: &DeviceInfo, blueprint: &Blueprint, len: usize) -> Self {
         let group =
             1 << info.max_group_size.min(info.max_group_dimensions[0]).clamp(1, 256).ilog2();
         let lanes = LOAD_BYTES / blueprint.scalar.size();
         // Many inputs are many loads already, and a long formula is slow to compile once for each.
         let loads = if blueprint.inputs <= 4 && blueprint.steps.len() <= 24 { 4 } else { 1 };
-        let index = if info.max_allocation <= u32::MAX.into() { "uint" } else { "ulong" };
+        // A shader's `ulong` is slow, so there only the passes that need it get it.
+        let is_short =
+            info.max_allocation <= u32::MAX.into() || info.scheme == "wgpu" && len <= 1 << 30;
+        let index = if is_short { "uint" } else { "ulong" };
         Self { group, lanes, loads, index }
     }
 

@@ -59,29 +59,31 @@ impl Lowering<'_> {
             _ => Lane::of(kind, 0),
         };
         let operand = b.joined(kind, &b.words_of(self.lane(operand)?));
+        let usage = Usage { widest: bytes, narrowest_store: Some(bytes), atomic: bytes };
         let old = self.through((&pointer, place), bytes, &[kind], |this, region| {
-            let old = this
-                .atomic_cell(region, pointer.lanes[0], kind)?
-                .map(|cell| this.change(cell, operation, place.ty.is_signed(), expected, operand));
-            Ok(vec![old.unwrap_or(operand.like(0))])
+            this.check_atomic(region, bytes)?;
+            this.access(region, pointer.lanes[0], usage, &[kind], |this, cursor| {
+                // The cells are others in a run that has only now learned of this access.
+                if cursor.cell != Cell::Atomic(kind) {
+                    return Ok(vec![operand.like(0)]);
+                }
+                let (cell, is_signed) = (b.cell_at(cursor, 0), place.ty.is_signed());
+                Ok(vec![this.change(cell, operation, is_signed, expected, operand)])
+            })
         })?;
         Ok(b.joined(kind_of(place.ty.scalar().unwrap_or(Scalar::U32)), &b.words_of(old[0])))
     }
 
-    /// There is none in a run that has only now learned that the region needs atomics.
-    fn atomic_cell(&mut self, region: RegionId, offset: Lane, kind: Kind) -> Result<Option<Node>> {
-        if !matches!(self.facts.region(region).space, Space::Global | Space::Local) {
-            return Err(self.refusal(
-                "an atomic through a pointer that may lead to private or constant memory",
-            ));
+    fn check_atomic(&self, region: RegionId, bytes: usize) -> Result<()> {
+        let region = self.facts.region(region);
+        if !matches!(region.space, Space::Global | Space::Local) {
+            Err(self
+                .refusal("an atomic through a pointer that may lead to private or constant memory"))
+        } else if region.usage.atomic > bytes {
+            Err(self.refusal("a mix of 32-bit and 64-bit atomics on one buffer"))
+        } else {
+            Ok(())
         }
-        let bytes = Cell::Atomic(kind).bytes();
-        let usage = Usage { widest: bytes, narrowest_store: Some(bytes), atomic: bytes };
-        let cursor = self.cursor(region, offset, usage);
-        if self.facts.region(region).usage.atomic > bytes {
-            return Err(self.refusal("a mix of 32-bit and 64-bit atomics on one buffer"));
-        }
-        Ok((cursor.cell == Cell::Atomic(kind)).then(|| self.b.cell_at(cursor, 0)))
     }
 
     fn change(

@@ -13,7 +13,7 @@ use super::lowering::Lowering;
 use super::place::stride_of;
 use crate::tree::{Binary, Compare, Space, Type, VariableId, WorkItem};
 
-/// The start of the uniform buffer. Each parameter's value or length follows, then small constants.
+/// The start of the uniform buffer. Each parameter's value or bounds follow, then small constants.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Header {
@@ -25,6 +25,16 @@ pub struct Header {
     pub zeros: [u32; 3],
     /// Always [`UNITS`].
     pub units: [f32; 4],
+}
+
+/// The argument of a pointer.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed(4))]
+pub struct Bounds {
+    /// The length of its memory in bytes.
+    pub len: u64,
+    /// If that lies in several pieces, where it starts in the first.
+    pub start: u32,
 }
 
 /// The operands that turn an `fma` into a sum, a difference and a product, and some padding.
@@ -109,6 +119,9 @@ impl Lowering<'_> {
         }
         self.ids = Some(Ids { group, local, global, sub_group });
 
+        // A checked build has them so that a wild index does not wrap back into bounds.
+        self.body.has_long_offsets =
+            self.features.int64 && (self.variant.is_checked || !self.variant.pieces.is_empty());
         if self.variant.is_checked {
             self.start_checks();
         }
@@ -133,7 +146,7 @@ impl Lowering<'_> {
         for param in params {
             self.param_offsets.push(end);
             end += if let Type::Pointer(_) = param.ty {
-                4
+                size_of::<Bounds>()
             } else {
                 param.ty.size().next_multiple_of(4)
             };

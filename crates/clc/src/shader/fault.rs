@@ -1,6 +1,8 @@
 //! The checked build. A work-item notes its first access out of bounds, skips it, and reports it
 //! as it ends.
 
+use std::mem::offset_of;
+
 use atomlane_core::Error;
 use naga::AtomicFunction;
 
@@ -8,7 +10,7 @@ use super::builder::{Kind, Lane, Slot, word};
 use super::facts::{Owner, RegionId};
 use super::lowering::{Lowering, Value};
 use super::storage::{Cell, Extent};
-use super::{Binding, Shader};
+use super::{Binding, Bounds, Shader};
 use crate::tree::{Compare, Location};
 
 /// What a checked kernel leaves in its [`Binding::Fault`], which must start as zeros.
@@ -39,13 +41,16 @@ impl Lowering<'_> {
 
     pub fn is_inside(&self, id: RegionId, offset: Lane, bytes: usize) -> Lane {
         let (b, region) = (self.b, self.facts.region(id));
+        let (kind, bytes) = (offset.kind(), offset.like(bytes as u64));
         let len = match region.owner {
-            Owner::Param(param) => self.uniform_words(self.param_offsets[param], 4)[0],
-            _ => word(region.bytes.unwrap_or(0) as u32),
+            Owner::Param(param) => {
+                let at = self.param_offsets[param] + offset_of!(Bounds, len);
+                b.joined(kind, &self.uniform_words(at, kind.bits() as usize / 8))
+            }
+            _ => offset.like(region.bytes.unwrap_or(0) as u64),
         };
-        let last = b.resize(b.subtract(len, word(bytes as u32)), false, offset.kind());
         let at_most = |left, right| b.compare(Compare::LessEqual, false, left, right);
-        b.both(at_most(word(bytes as u32), len), at_most(offset, last))
+        b.both(at_most(bytes, len), at_most(offset, b.subtract(len, bytes)))
     }
 
     pub fn note_fault(&mut self, pointer: &Value, at: Location) {
@@ -85,8 +90,8 @@ impl Shader {
         let (buffer, stride, bytes) = region.map_or(("NULL".to_owned(), 1, 0), |region| {
             let bytes = match region.owner {
                 Owner::Param(param) => {
-                    bytemuck::pod_read_unaligned::<u32>(&uniform[self.param_offsets[param]..][..4])
-                        as usize
+                    let bounds = &uniform[self.param_offsets[param]..][..size_of::<Bounds>()];
+                    bytemuck::pod_read_unaligned::<Bounds>(bounds).len as usize
                 }
                 _ => region.bytes.unwrap_or(0),
             };

@@ -64,7 +64,7 @@ pub struct Lowering<'p> {
     pub bindings: Vec<Binding>,
     /// The uniform buffer's bytes, with zeros where a launch has its own.
     pub uniform_bytes: Vec<u8>,
-    /// Where each parameter's value or length lies in it.
+    /// Where each parameter's value or bounds lie in it.
     pub param_offsets: Vec<usize>,
     /// The constants that are too large for it.
     pub constants: Vec<u8>,
@@ -85,6 +85,8 @@ pub struct Body {
     pub escape: Option<Slot>,
     pub private: HashMap<RegionId, Node>,
     pub fault: Option<FaultSlots>,
+    /// Whether the offset of a pointer has 64 bits.
+    pub has_long_offsets: bool,
 }
 
 /// One instance of a function. Its result is one more variable, after its own.
@@ -208,9 +210,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// A checked build has long offsets, so that a wild index does not wrap back into bounds.
     pub fn offset_kind(&self) -> Kind {
-        if self.body.fault.is_some() && self.features.int64 { Kind::U64 } else { Kind::U32 }
+        if self.body.has_long_offsets { Kind::U64 } else { Kind::U32 }
     }
 
     pub fn kinds(&self, ty: &Type) -> Vec<Kind> {

@@ -7,6 +7,7 @@
 //! - calls are inlined, and vectors are taken apart into numbers;
 //! - each buffer, and each variable that is not a plain number, is a region of raw words;
 //! - a pointer is a region and an offset, and its region is nearly always known at once;
+//! - a buffer that is too large to bind comes in pieces, and each access to it picks one;
 //! - the result of each floating-point operation is hidden from the driver's compiler, which would
 //!   otherwise fuse and regroup them.
 
@@ -22,6 +23,7 @@ mod jumps;
 mod library;
 mod lowering;
 mod math;
+mod pieces;
 mod place;
 mod statement;
 mod storage;
@@ -31,6 +33,7 @@ use atomlane_core::{Error, Place, Result};
 use naga::{EntryPoint, Module, ShaderStage};
 
 use self::builder::Builder;
+pub use self::entry::Bounds;
 use self::entry::{Header, UNITS};
 use self::facts::{Facts, Region};
 pub use self::fault::Fault;
@@ -67,6 +70,8 @@ pub struct Features {
     pub buffers: usize,
     /// The most bytes of a uniform buffer.
     pub uniform_bytes: usize,
+    /// The bytes of each piece of a large buffer: a multiple of 256, and under 2 GiB.
+    pub piece_bytes: usize,
 }
 
 impl Features {
@@ -95,6 +100,8 @@ pub struct Variant {
     pub local_bytes: Vec<usize>,
     /// Each parameter that is given the same memory as an earlier one, and the first such.
     pub same_buffers: Vec<(usize, usize)>,
+    /// Each parameter whose memory lies in several pieces, and their number.
+    pub pieces: Vec<(usize, usize)>,
     /// Whether every access is checked against the bounds of its buffer or variable.
     pub is_checked: bool,
 }
@@ -104,6 +111,8 @@ pub struct Variant {
 pub enum Binding {
     /// The argument at this position. It must be widened to a multiple of 16 bytes.
     Param(usize),
+    /// Of the argument at this position, the piece with this index. It is bound from its first byte.
+    Piece(usize, usize),
     /// [`Shader::constants`].
     Constants,
     /// A [`Fault`].
@@ -201,7 +210,7 @@ impl Shader {
         uniform
     }
 
-    /// Puts an argument in the uniform buffer: a value, or the length in bytes of memory as a `u32`.
+    /// Puts an argument in the uniform buffer: a value, or the [`Bounds`] of memory.
     pub fn set_argument(&self, uniform: &mut [u8], position: usize, bytes: &[u8]) {
         uniform[self.param_offsets[position]..][..bytes.len()].copy_from_slice(bytes);
     }
@@ -224,8 +233,9 @@ pub fn translate(
         if facts.has_changed {
             continue;
         } else if shader.bindings.len() > features.buffers {
-            let what =
-                format!("the number of buffers that `{}` uses on this wgpu adapter", shader.name);
+            let or = if variant.pieces.is_empty() { "" } else { " and pieces of large buffers" };
+            let name = shader.name;
+            let what = format!("the number of buffers{or} that `{name}` uses on this wgpu adapter");
             return Err(Error::limit(what, features.buffers).at(at));
         }
         return Ok((module, shader));

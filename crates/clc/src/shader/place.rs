@@ -189,15 +189,12 @@ impl Lowering<'_> {
     fn load_words(&mut self, at: (&Value, &Place), extent: Extent) -> Result<Vec<Lane>> {
         self.check_size(extent)?;
         let kinds = vec![Kind::U32; extent.bytes.div_ceil(4)];
-        self.through(at, extent.bytes, &kinds, |this, id| {
-            Ok(this.load_from(id, at.0.lanes[0], extent))
-        })
+        self.through(at, extent.bytes, &kinds, |this, id| this.load_from(id, at.0.lanes[0], extent))
     }
 
     fn store_words(&mut self, at: (&Value, &Place), extent: Extent, words: &[Lane]) -> Result<()> {
         let store = |this: &mut Self, id| {
-            this.store_in(id, at.0.lanes[0], extent, words);
-            Ok(Vec::new())
+            this.store_in(id, at.0.lanes[0], extent, words).map(|()| Vec::new())
         };
         self.through(at, extent.bytes, &[], store).map(drop)
     }

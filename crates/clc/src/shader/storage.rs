@@ -5,6 +5,7 @@
 
 use std::num::NonZeroU32;
 
+use atomlane_core::Result;
 use naga::{
     AddressSpace, ArraySize, AtomicFunction, Expression, GlobalVariable, Handle, MemoryDecorations,
     ResourceBinding, Statement, StorageAccess, Type, TypeInner,
@@ -36,9 +37,10 @@ impl Cell {
 }
 
 /// Where a region lies that is not private.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Storage {
-    variable: Handle<GlobalVariable>,
+    /// One, or one for each piece.
+    variables: Vec<Handle<GlobalVariable>>,
     cell: Cell,
     start: usize,
 }
@@ -65,7 +67,7 @@ pub struct Extent {
 
 impl Extent {
     /// The start and size of each part that is aligned to its size.
-    fn parts(self, most: usize) -> impl Iterator<Item = (usize, usize)> {
+    pub fn parts(self, most: usize) -> impl Iterator<Item = (usize, usize)> {
         let size_at = move |at: usize| {
             (at < self.bytes)
                 .then(|| (at, self.align.min(most).min(1 << (self.bytes - at).ilog2())))
@@ -290,22 +292,23 @@ impl Lowering<'_> {
                 if self.uniform_bytes.len() + contents.len() <= MOST_UNIFORM_BYTES =>
             {
                 let start = append(&mut self.uniform_bytes, &contents);
-                Storage { variable: self.b.uniform(), cell: Cell::Words(4), start }
+                Storage { variables: vec![self.b.uniform()], cell: Cell::Words(4), start }
             }
             (_, Some(contents)) => {
                 let (start, cell) = (append(&mut self.constants, &contents), Cell::Words(1));
                 let known = self.constants_variable;
                 let variable = known.unwrap_or_else(|| self.bind(Binding::Constants, cell, false));
                 self.constants_variable = Some(variable);
-                Storage { variable, cell, start }
+                Storage { variables: vec![variable], cell, start }
             }
             (Owner::Param(param), _) if region.space != Space::Local => {
                 let is_written = region.usage.narrowest_store.is_some() || region.usage.atomic > 0;
-                Storage {
-                    variable: self.bind(Binding::Param(param), cell, is_written),
-                    cell,
-                    start: 0,
-                }
+                let parts = match self.pieces_of(id) {
+                    Some((_, count)) => (0..count).map(|nth| Binding::Piece(param, nth)).collect(),
+                    None => vec![Binding::Param(param)],
+                };
+                let variables = parts.into_iter().map(|part| self.bind(part, cell, is_written));
+                Storage { variables: variables.collect(), cell, start: 0 }
             }
             (owner, _) => {
                 let bytes = match owner {
@@ -314,7 +317,7 @@ impl Lowering<'_> {
                 };
                 let ty = self.b.cells_type(cell, bytes.or(Some(0)));
                 Storage {
-                    variable: self.b.global(AddressSpace::WorkGroup, None, ty),
+                    variables: vec![self.b.global(AddressSpace::WorkGroup, None, ty)],
                     cell,
                     start: 0,
                 }
@@ -322,8 +325,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// Notes an access to a region, and gives a cursor for it.
-    pub fn cursor(&mut self, id: RegionId, offset: Lane, usage: Usage) -> Cursor {
+    /// Notes an access to one piece of a region, and gives a cursor for it.
+    pub fn cursor(&mut self, id: RegionId, piece: usize, offset: Lane, usage: Usage) -> Cursor {
         let (b, region) = (self.b, self.facts.region(id));
         let mut offset = b.resize(offset, false, Kind::U32);
         // naga refuses an index that it can see is out of bounds, even in code that never runs.
@@ -339,29 +342,53 @@ impl Lowering<'_> {
             return Cursor { array, cell, offset, align: 1 };
         }
         self.facts.note_usage(id, usage);
-        let Storage { variable, cell, start } =
-            self.storages.get(&id).copied().unwrap_or_else(|| self.declare(id));
-        self.storages.insert(id, Storage { variable, cell, start });
-        b.cursor(variable, cell, b.add(offset, word(start as u32)))
+        if !self.storages.contains_key(&id) {
+            let storage = self.declare(id);
+            self.storages.insert(id, storage);
+        }
+        let Storage { variables, cell, start } = &self.storages[&id];
+        b.cursor(variables[piece], *cell, b.add(offset, word(*start as u32)))
     }
 
-    pub fn load_from(&mut self, id: RegionId, offset: Lane, extent: Extent) -> Vec<Lane> {
-        let Some(contents) = &self.facts.region(id).contents else {
-            return self.b.load(self.cursor(id, offset, extent.usage(false)), extent);
-        };
-        let known = offset.known().and_then(|at| contents.get(at as usize..)?.get(..extent.bytes));
+    pub fn load_from(&mut self, id: RegionId, offset: Lane, extent: Extent) -> Result<Vec<Lane>> {
+        let contents = self.facts.region(id).contents.as_ref();
+        let known = offset.known().and_then(|at| contents?.get(at as usize..)?.get(..extent.bytes));
         if let Some(bytes) = known {
             let join = |four: &[u8]| four.iter().rfold(0, |high, &low| high << 8 | u32::from(low));
-            return bytes.chunks(4).map(join).map(word).collect();
+            return Ok(bytes.chunks(4).map(join).map(word).collect());
         }
-        let extent = Extent { is_volatile: false, ..extent };
-        self.b.load(self.cursor(id, offset, extent.usage(false)), extent)
+        let extent = Extent { is_volatile: extent.is_volatile && contents.is_none(), ..extent };
+        let (b, mut words) = (self.b, Vec::new());
+        for (at, part) in self.unbroken_parts(id, extent) {
+            let (start, usage) = (b.add(offset, offset.like(at as u64)), part.usage(false));
+            let kinds = vec![Kind::U32; part.bytes.div_ceil(4)];
+            let loaded = self.access(id, start, usage, &kinds, |_, own| Ok(b.load(own, part)))?;
+            loaded.into_iter().for_each(|lane| b.pack(&mut words, at, lane));
+        }
+        Ok(words)
     }
 
-    pub fn store_in(&mut self, id: RegionId, offset: Lane, extent: Extent, words: &[Lane]) {
+    pub fn store_in(
+        &mut self,
+        id: RegionId,
+        offset: Lane,
+        extent: Extent,
+        words: &[Lane],
+    ) -> Result<()> {
         // A constant can be among a pointer's targets without ever being the one.
-        if self.facts.region(id).space != Space::Constant {
-            self.b.store(self.cursor(id, offset, extent.usage(true)), extent, words);
+        if self.facts.region(id).space == Space::Constant {
+            return Ok(());
         }
+        let b = self.b;
+        self.unbroken_parts(id, extent).into_iter().try_for_each(|(at, part)| {
+            let start = b.add(offset, offset.like(at as u64));
+            let moved = (at % 4 > 0).then(|| [b.unpack(words, at, part.bytes, false)]);
+            let words = moved.as_ref().map_or(&words[at / 4..], |moved| moved);
+            let store = |_: &mut Self, cursor| {
+                b.store(cursor, part, words);
+                Ok(Vec::new())
+            };
+            self.access(id, start, part.usage(true), &[], store).map(drop)
+        })
     }
 }

@@ -1,4 +1,7 @@
-//! What the wgpu backend does beyond the conformance suite: SPIR-V, device loss, and freeing memory.
+//! What the wgpu backend does beyond the conformance suite: SPIR-V, device loss, large buffers, and
+//! freeing memory.
+
+mod large;
 
 use atomlane::wgpu::raw_device;
 use atomlane::wgpu::wgpu::naga;
@@ -22,7 +25,7 @@ fn scale(@builtin(global_invocation_id) id: vec3u) {
 }";
 
 fn main() -> Result<std::process::ExitCode> {
-    Ok(Suite::of(atomlane::new_registry()?, CASES).run(&["wgpu"]))
+    Ok(Suite::of(atomlane::new_registry()?, &[CASES, large::CASES].concat()).run(&["wgpu"]))
 }
 
 fn scale_spirv() -> Vec<u8> {
@@ -51,7 +54,7 @@ fn vulkan_spirv_runs(t: &Fixture) -> Result<()> {
 }
 
 fn other_spirv_is_refused(t: &Fixture) -> Result<()> {
-    let for_opencl = Source::text("cl.spv", include_bytes!("../examples/kernels/scale.spv"));
+    let for_opencl = Source::text("cl.spv", include_bytes!("../../examples/kernels/scale.spv"));
     assert_error(t.device.build(&for_opencl), &["cl.spv", "Vulkan's dialect"]);
     assert_error(t.device.build(&Source::text("cut.spv", &scale_spirv()[..101])), &["cut.spv"]);
     let defined = Source::text("scale.spv", scale_spirv()).define("N", 1);
