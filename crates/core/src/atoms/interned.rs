@@ -4,16 +4,13 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::backend::{AtomTableBackend, Extent, LinkColumns, Record, TableOptions};
-use super::limits::check_kind;
-use super::removal::Removed;
+use super::backend::TableOptions;
 use super::sets::Rows;
+use super::state::State;
 use super::values::Values;
-use crate::columns::{Column, Comparison, NONE};
-use crate::relations::Catalogue;
 use crate::{
-    Atom, AtomId, AtomRef, AtomType, Batch, BatchIds, Buffer, Columns, Device, DeviceSets, Error,
-    Fetched, Result, Sets, Transaction, Value,
+    Atom, AtomId, AtomRef, AtomType, Batch, BatchIds, Buffer, Columns, Device, DeviceSets, Fetched,
+    Result, Sets, Transaction, Value,
 };
 
 /// A set of atoms in device memory, in which equal atoms are one atom with one id.
@@ -21,26 +18,32 @@ use crate::{
 /// Ids count up from 0, and none is given twice. Every call that fails leaves the table as it was.
 /// Each call has a fixed cost on a GPU, so prefer the forms that take many atoms. Clones share the
 /// table.
+///
+/// | To | One | Many, on the host | A column, on the device |
+/// | --- | --- | --- | --- |
+/// | Add atoms | [`add`](Self::add), [`add_node`](Self::add_node), [`add_link`](Self::add_link) | [`add_batch`](Self::add_batch), [`transaction`](Self::transaction) | [`add_links`](Self::add_links) |
+/// | Find the id of an atom | [`find`](Self::find) | [`find_batch`](Self::find_batch) | [`find_links`](Self::find_links), [`atoms_of_type`](Self::atoms_of_type) |
+/// | Read the atom of an id | [`get`](Self::get) | [`get_many`](Self::get_many), [`fetch`](Self::fetch) | |
+/// | List the links that hold an atom | [`incoming`](Self::incoming) | [`incoming_many`](Self::incoming_many), [`incoming_by_type`](Self::incoming_by_type) | [`intersect_columns`](Self::intersect_columns) |
+/// | List those that hold several | [`intersect`](Self::intersect) | [`intersect_many`](Self::intersect_many) | [`intersect_columns`](Self::intersect_columns) |
+/// | Read values | [`value`](Self::value), [`values`](Self::values) | [`values_many`](Self::values_many) | [`gather`](Self::gather) |
+/// | Change values | [`set_value`](Self::set_value), [`remove_value`](Self::remove_value) | [`transaction`](Self::transaction) | [`scatter`](Self::scatter), [`scatter_add`](Self::scatter_add) |
+/// | Write or read atoms with their values | | [`store`](Self::store), [`load`](Self::load), [`look_up`](Self::look_up) | |
+/// | Remove atoms | | [`remove`](Self::remove), [`remove_recursively`](Self::remove_recursively) | |
 #[derive(Clone)]
 pub struct AtomTable {
     state: Arc<Mutex<State>>,
     columns: Columns,
 }
 
-pub(crate) struct State {
-    pub backend: Box<dyn AtomTableBackend>,
-    pub columns: Columns,
-    pub values: Values,
-    pub removed: Removed,
-    pub catalogue: Catalogue,
-}
-
+/// # The table itself
 impl AtomTable {
     pub(crate) fn new(device: &Device) -> Result<Self> {
         Self::with_options(device, TableOptions::default())
     }
 
     /// A table with settings that only a test of a backend needs.
+    #[doc(hidden)]
     pub fn with_options(device: &Device, options: TableOptions) -> Result<Self> {
         // SAFETY: the backend stays private, and is given only checked ids and batches packed here.
         let backend = unsafe { (device.0.builtins.table)(device, options) }?;
@@ -101,7 +104,10 @@ impl AtomTable {
         counts.sort();
         Ok(counts)
     }
+}
 
+/// # Adding atoms
+impl AtomTable {
     /// Runs `change`, and undoes all that it did if it fails; the ids that it was given are then
     /// void. Other calls on the table wait meanwhile, so `change` must not make any.
     pub fn transaction<T>(&self, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
@@ -147,7 +153,10 @@ impl AtomTable {
     ) -> Result<Buffer<AtomId>> {
         self.transaction(|change| change.add_links(atom_type, children))
     }
+}
 
+/// # From an atom to its id
+impl AtomTable {
     /// The id of an atom, if it is there.
     pub fn find(&self, atom: &Atom) -> Result<Option<AtomId>> {
         let mut batch = Batch::new();
@@ -172,7 +181,10 @@ impl AtomTable {
             state.backend.find_links(links)
         })
     }
+}
 
+/// # From an id to its atom
+impl AtomTable {
     /// An atom with all that it holds.
     pub fn get(&self, id: AtomId) -> Result<Atom> {
         Ok(self.get_many(&[id])?.remove(0))
@@ -187,7 +199,10 @@ impl AtomTable {
     pub fn fetch(&self, ids: &[AtomId]) -> Result<Fetched> {
         self.state.lock().fetch(ids)
     }
+}
 
+/// # Incoming sets
+impl AtomTable {
     /// Builds the incoming index now. Otherwise the first query after a change does.
     pub fn build_index(&self) -> Result<()> {
         self.state.lock().backend.build_index()
@@ -233,7 +248,10 @@ impl AtomTable {
         let rows = Rows::upload(self.device(), ids, width)?;
         self.with_ids(ids, |state| rows.incoming(&mut *state.backend))
     }
+}
 
+/// # Values, an atom at a time
+impl AtomTable {
     /// Sets an atom's value under a key. The key is not added to the table.
     pub fn set_value(&self, id: AtomId, key: &Atom, value: Value) -> Result<()> {
         self.transaction(|change| change.set_value(id, key, value))
@@ -261,6 +279,7 @@ impl AtomTable {
     }
 
     /// The atoms that have any value, sorted.
+    #[doc(hidden)]
     pub fn atoms_with_values(&self) -> Result<Vec<AtomId>> {
         self.state.lock().values.holders()
     }
@@ -276,85 +295,5 @@ impl AtomTable {
 impl PartialEq for AtomTable {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.state, &other.state)
-    }
-}
-
-impl State {
-    pub fn ids(&self) -> impl DoubleEndedIterator<Item = AtomId> + Clone + use<> {
-        let removed = self.removed.clone();
-        (0..self.backend.extent().atoms).map(AtomId).filter(move |&id| !removed.contains(id))
-    }
-
-    pub fn find_batch(&mut self, batch: &Batch) -> Result<BatchIds> {
-        self.check_batch(batch)?;
-        batch.resolve(|atoms| self.backend.find(atoms))
-    }
-
-    pub(super) fn with_links(
-        &mut self,
-        atom_type: AtomType,
-        children: &[&Buffer<AtomId>],
-        identify: impl FnOnce(&mut Self, &Rows, LinkColumns) -> Result<Buffer<u32>>,
-    ) -> Result<Buffer<AtomId>> {
-        check_kind(atom_type, true)?;
-        let rows = Rows::join(self.columns.device(), children)?;
-        if rows.is_empty() {
-            return self.columns.device().allocate(0);
-        }
-        let head = Record::head_for(atom_type);
-        let links =
-            LinkColumns { head, unordered: atom_type.is_unordered(), children: rows.columns() };
-        identify(self, &rows, links)?.cast()
-    }
-
-    pub fn roll_back(&mut self, before: Extent) {
-        if self.backend.extent() != before {
-            self.backend.roll_back(before);
-            self.catalogue.clear();
-        }
-    }
-
-    pub fn check_ids(&self, ids: &[AtomId]) -> Result<()> {
-        self.check_largest(ids.iter().map(|id| id.0).max())?;
-        self.removed.check(ids.iter().copied())
-    }
-
-    pub fn check_largest(&self, largest: Option<u32>) -> Result<()> {
-        match largest {
-            Some(id) if id >= self.backend.extent().atoms => Err(Error::UnknownAtom { id }),
-            _ => Ok(()),
-        }
-    }
-
-    pub fn check_batch(&self, batch: &Batch) -> Result<()> {
-        self.check_largest(batch.largest_id())?;
-        self.removed.check(batch.ids())
-    }
-
-    /// The ids in a column that name no atom, apart from [`AtomId::NONE`].
-    pub fn unknown_ids(&mut self, ids: &Column) -> Result<Vec<AtomId>> {
-        let (heads, on) = (self.backend.heads(ids)?, &self.columns);
-        let unnamed = on.gather(ids, &on.positions_where(&heads, Comparison::Equal, 0)?)?;
-        let others = on.positions_where(&unnamed, Comparison::Different, NONE)?;
-        on.gather(&unnamed, &others)?.cast()?.to_vec()
-    }
-
-    pub fn refuse_removed(&mut self, ids: &Column) -> Result<()> {
-        if self.removed.count == 0 {
-            return Ok(());
-        }
-        let unknown = self.unknown_ids(ids)?;
-        self.removed.check(unknown.into_iter())
-    }
-
-    /// Changes whenever its atoms do.
-    pub fn moment(&self) -> (u32, usize) {
-        (self.backend.extent().atoms, self.removed.count)
-    }
-
-    pub(super) fn check_given(&mut self, rows: &Rows) -> Result<()> {
-        let largest = rows.largest(&self.columns)?;
-        self.check_largest(largest)?;
-        self.refuse_removed(rows.columns().ids)
     }
 }

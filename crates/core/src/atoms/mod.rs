@@ -12,6 +12,7 @@ pub mod scopes;
 pub(crate) mod sequences;
 mod sets;
 mod slotted;
+mod state;
 mod storage;
 mod transaction;
 mod types;

@@ -3,8 +3,8 @@
 use bytemuck::cast_slice;
 use hashbrown::HashSet;
 
-use super::interned::State;
 use super::sets::Rows;
+use super::state::State;
 use crate::{AtomId, AtomTable, Error, Result};
 
 /// A bit for each id that has been removed, so that the host can refuse one without the device.
@@ -35,6 +35,7 @@ impl Removed {
     }
 }
 
+/// # Removal
 impl AtomTable {
     /// Removes some atoms with their values, or none if a link that is not among them holds one.
     ///

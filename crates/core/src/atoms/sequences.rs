@@ -5,9 +5,9 @@
 
 use super::backend::{AtomTableBackend, Kind, LinkColumns, Packed, Record, TableOptions};
 use super::fetched::read_trees;
-use super::interned::State;
 use super::limits::{MAX_ATOMS, MAX_COLUMNS, check_arity, check_kind};
 use super::sets::Rows;
+use super::state::State;
 use crate::columns::{Column, Comparison, NONE, Sorted};
 use crate::{Atom, AtomId, AtomType, Columns, Error, Fetched, Result, StoredAtom, Transaction};
 

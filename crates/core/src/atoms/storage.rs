@@ -2,8 +2,8 @@
 
 use super::backend::Record;
 use super::fetched::read_trees;
-use super::interned::State;
 use super::sets::Rows;
+use super::state::State;
 use crate::columns::Comparison;
 use crate::{Atom, AtomId, AtomTable, AtomType, Batch, Buffer, Result, Sets, Value};
 
@@ -25,6 +25,7 @@ pub enum Subtypes {
     Included,
 }
 
+/// # OpenCog's storage calls
 impl AtomTable {
     /// Adds atoms with all that they hold, sets their values, and gives their ids. Values under
     /// other keys stay.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::backend::{Extent, IdRows, Record};
-use super::interned::State;
 use super::limits::{MAX_COLUMNS, check_kind, reserve};
+use super::state::State;
 use super::values::Set;
 use crate::columns::{Column, Comparison};
 use crate::{
@@ -74,16 +74,6 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
-    /// As [`AtomTable::columns`](crate::AtomTable::columns).
-    pub fn columns(&self) -> &Columns {
-        &self.state.columns
-    }
-
-    /// The id that the next new atom will get.
-    pub fn end(&self) -> u32 {
-        self.state.backend.extent().atoms
-    }
-
     /// As [`AtomTable::find_batch`](crate::AtomTable::find_batch).
     pub fn find_batch(&mut self, batch: &Batch) -> Result<BatchIds> {
         self.state.find_batch(batch)
@@ -98,6 +88,20 @@ impl<'a> Transaction<'a> {
     pub fn get_many(&mut self, ids: &[AtomId]) -> Result<Vec<Atom>> {
         self.state.trees(ids)
     }
+}
+
+/// What rules and scripts need beside.
+#[doc(hidden)]
+impl Transaction<'_> {
+    /// As [`AtomTable::columns`](crate::AtomTable::columns).
+    pub fn columns(&self) -> &Columns {
+        &self.state.columns
+    }
+
+    /// The id that the next new atom will get.
+    pub fn end(&self) -> u32 {
+        self.state.backend.extent().atoms
+    }
 
     /// Each atom that has a value under a key, with that value.
     pub fn values_under(&mut self, key: &Atom) -> Result<BTreeMap<AtomId, Value>> {
@@ -110,11 +114,7 @@ impl<'a> Transaction<'a> {
         }
         Ok(values)
     }
-}
 
-/// What rules and scripts need beside.
-#[doc(hidden)]
-impl Transaction<'_> {
     /// As [`add_links`](Self::add_links), and faster, for rows that all differ.
     ///
     /// # Safety

@@ -67,9 +67,9 @@ pub fn damaged(fault: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("the snapshot is damaged: {fault}"))
 }
 
+#[doc(hidden)]
 impl AtomTable {
     /// Copies all that it holds to the host. The arrays are in the order of [`Array`].
-    #[doc(hidden)]
     pub fn contents(&self) -> Result<(Outline, [Vec<u32>; 4])> {
         let mut state = self.lock();
         let mut outline = Outline { values: state.values.export()?, ..Outline::default() };

@@ -14,10 +14,10 @@ use crate::{AtomId, AtomTable, AtomType, Result, in_parallel};
 /// Neighbouring pieces share huge pages, so a thread takes several and faults on its own.
 const TURN: usize = 8;
 
+#[doc(hidden)]
 impl AtomTable {
     /// Takes on the [contents](Self::contents) of another table, with the same ids. It does
     /// nothing and gives false if it has ever given an id.
-    #[doc(hidden)]
     pub fn restore(&self, outline: Outline, arrays: &dyn Arrays) -> Result<bool> {
         let mut state = self.lock();
         if state.backend.extent().atoms > 0 {

@@ -95,6 +95,7 @@ struct Hit {
     found: Column,
 }
 
+/// # Values, a column at a time
 impl AtomTable {
     /// Copies the numbers that some atoms have under a key into a new buffer, as `T`.
     ///

@@ -45,9 +45,9 @@ const FORMS: [(VectorForm, Form); 3] = [
     (VectorForm::Number, Form::NumberNode),
 ];
 
+#[doc(hidden)]
 impl AtomTable {
     /// Whether there are numbers under a key, and all of them are stored as `f32`.
-    #[doc(hidden)]
     pub fn has_only_f32(&self, key: &Atom) -> Result<bool> {
         let blocks = self.lock().values.numbers(key)?.0;
         let is_single = |block: &Block| block.kind.precision() == Precision::Single;
