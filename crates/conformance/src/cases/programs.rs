@@ -122,9 +122,9 @@ fn a_spirv_kernel_runs(t: &Fixture) -> Result<()> {
 }
 
 fn a_device_without_spirv_says_so(t: &Fixture) -> Result<()> {
-    assert_error(
-        t.device.build(&Source::text("scale.spv", SCALE_SPIRV)),
-        &["does not support SPIR-V"],
-    );
+    let message =
+        t.device.build(&Source::text("scale.spv", SCALE_SPIRV)).err().unwrap().to_string();
+    // wgpu takes SPIR-V too, but not in OpenCL's dialect.
+    assert!(message.contains("does not support SPIR-V") && !message.contains("wgpu"), "{message}");
     Ok(())
 }

@@ -18,6 +18,7 @@ impl Device {
 
     /// Adds to a failed build what the device lacks, if the program's `text` mentions such a thing.
     pub(crate) fn explain_failure(&self, language: Language, text: &[u8], error: Error) -> Error {
+        let is_shader = (language == Language::SpirV).then(|| has_shader_capability(text));
         let (info, text) = (self.info(), String::from_utf8_lossy(text));
         let words = || text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
         let is_f64 = |word: &str| {
@@ -27,7 +28,8 @@ impl Device {
         let is_image = |word| matches!(word, "image1d_t" | "image2d_t" | "image3d_t");
         let (f64, images) = (words().any(is_f64), words().any(is_image));
         let able = |other: &DeviceInfo| {
-            other.takes(language) && (other.f64 || !f64) && (other.images || !images)
+            let has_dialect = is_shader.is_none_or(|own| own == other.takes(Language::Wgsl));
+            has_dialect && other.takes(language) && (other.f64 || !f64) && (other.images || !images)
         };
         let note = match error.unplaced() {
             Error::Limit { .. } | Error::Io { .. } => return error,
@@ -45,6 +47,16 @@ impl Device {
             other => Error::Unsupported(format!("{other}\n{note}")),
         }
     }
+}
+
+/// Whether a SPIR-V module is in Vulkan's dialect and not OpenCL's. Its capabilities follow its header.
+fn has_shader_capability(module: &[u8]) -> bool {
+    const OP_CAPABILITY: u32 = 2 << 16 | 17;
+    const SHADER: u32 = 1;
+    let words =
+        Vec::from_iter(module.as_chunks().0.iter().skip(5).map(|&word| u32::from_le_bytes(word)));
+    let mut capabilities = words.as_chunks().0.iter().take_while(|[op, _]| *op == OP_CAPABILITY);
+    capabilities.any(|&[_, capability]| capability == SHADER)
 }
 
 impl Signature {
