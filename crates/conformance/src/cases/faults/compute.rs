@@ -69,7 +69,8 @@ fn failed_column_operations_keep_their_operands(t: &Fixture) -> Result<()> {
     let on = &faulty.device.columns()?;
     let (keys, places) =
         (&faulty.device.upload(&[7i64, -2, 7, 3])?, &faulty.device.upload(&[3, 0, 3, 1])?);
-    let operations: [&dyn Fn(&Buffer<f32>) -> Result<String>; 15] = [
+    type Operation<'a> = &'a dyn Fn(&Buffer<f32>) -> Result<String>;
+    let operations: [Operation; 15] = [
         &|x| shown(&on.sort(x)?),
         &|x| shown(&on.sort_by_key(keys, x)?.1),
         &|x| shown(&on.unique(x)?),
