@@ -36,6 +36,16 @@ pub(crate) const KERNELS: Needs =
 pub(crate) const F64: Needs = |info| info.f64;
 pub(crate) const OPENCL_C: Needs = |info| info.takes(Language::OpenClC);
 
+/// The cases that take long on a backend's software driver, by parts of their names. Their tests
+/// end in `(long)`, so that a quick run can skip them.
+const LONG: [(&str, &[&str]); 2] = [
+    ("opencl", &["faults::"]),
+    (
+        "wgpu",
+        &["faults::", "::random_", "query_sizes::", "opencl_c::groups", "a_list_of_any_length"],
+    ),
+];
+
 /// A list of cases, and the backends to run them on.
 pub struct Suite {
     registry: Registry,
@@ -79,7 +89,11 @@ impl Suite {
 
     fn trials_on(&self, info: &DeviceInfo, open: &Arc<Mutex<Vec<Device>>>) -> Vec<Trial> {
         let trial = |&Case { name, needs, run }: &Case, language, suffix: &str| {
-            let name = name.trim_start_matches("atomlane_conformance::cases::");
+            let own = name.strip_prefix("atomlane_conformance::cases::");
+            let mut parts =
+                LONG.iter().filter(|long| long.0 == info.scheme).flat_map(|long| long.1);
+            let is_long = own.is_some_and(|name| parts.any(|part| name.contains(part)));
+            let (name, length) = (own.unwrap_or(name), if is_long { " (long)" } else { "" });
             let (registry, subject, open) = (self.registry.clone(), info.clone(), open.clone());
             let test = move || {
                 let fixture = Fixture::new(registry, &subject, language)?;
@@ -87,7 +101,8 @@ impl Suite {
                 run(&fixture)?;
                 Ok(fixture.check_guards()?)
             };
-            Trial::test(format!("{info} {name}{suffix}"), test).with_ignored_flag(!needs(info))
+            Trial::test(format!("{info} {name}{suffix}{length}"), test)
+                .with_ignored_flag(!needs(info))
         };
         let mut trials = Vec::new();
         for case in &self.cases {
