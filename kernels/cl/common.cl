@@ -7,6 +7,10 @@
 #define LOW(word, bits) ((word) & ((1u << (bits)) - 1))
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 
+// A GPU cannot start groups as fast as they would pass over a word each. So the commonest kernels take
+// four of `n` elements to an item, as `i` and `k`, and load for all of them before they store for any.
+#define FOUR_OF(n) for (uint k = 0, i = get_group_id(0) * 4 * GROUP + get_local_id(0); k < 4; k++, i += GROUP) if (i < (n))
+
 typedef struct {
     uint head;
     uint start;

@@ -5,6 +5,8 @@
 #define COSINE 0u
 #define EUCLIDEAN 1u
 #define ROWS (GROUP / ROW_LANES)
+// An item starts so many loads at once, which keeps the memory busy.
+#define LOADS 12
 
 // Neighbouring groups take the same rows for different queries, so that a batch finds them in cache.
 // The distances are words, since not every device keeps a NaN in a float.
@@ -16,19 +18,20 @@ KERNEL distances(global uint *distances, global const NUMBER *rows, global const
     uint nth = first + me / ROW_LANES, row = nth < n ? positions[nth] : NONE;
     NUMBER product = 0, row_square = 0, query_square = 0;
     if (row < stored) {
-        for (uint at = me % ROW_LANES; at < width; at += 4 * ROW_LANES) {
-            NUMBER x[4], y[4];
+        for (uint at = me % ROW_LANES; at < width; at += LOADS * ROW_LANES) {
+            NUMBER x[LOADS];
 #pragma unroll
-            for (uint k = 0; k < 4; k++) {
+            for (uint k = 0; k < LOADS; k++) {
                 uint column = at + k * ROW_LANES;
                 x[k] = column < width ? rows[row * width + column] : (NUMBER)0;
-                y[k] = column < width ? queries[query * width + column] : (NUMBER)0;
             }
 #pragma unroll
-            for (uint k = 0; k < 4; k++) {
-                product += metric == EUCLIDEAN ? (x[k] - y[k]) * (x[k] - y[k]) : x[k] * y[k];
+            for (uint k = 0; k < LOADS; k++) {
+                uint column = at + k * ROW_LANES;
+                NUMBER y = column < width ? queries[query * width + column] : (NUMBER)0;
+                product += metric == EUCLIDEAN ? (x[k] - y) * (x[k] - y) : x[k] * y;
                 row_square += x[k] * x[k];
-                query_square += y[k] * y[k];
+                query_square += y * y;
             }
         }
     }

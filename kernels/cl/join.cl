@@ -5,7 +5,15 @@ KERNEL seek(global uint *positions, global const uint *wanted, LISTS, uint n) {
     uint row = get_global_id(0);
     if (row >= n) return;
     List list = LIST_OF(row);
-    positions[row] = position_in(list_values, list.start, list.end, wanted[row]);
+    uint value = wanted[row];
+    // No value repeats, so those at the ends bound the position. Where ids have no gaps, that finds it.
+    if (list.end - list.start > 16) {
+        uint last = list.end - 1, span = last - list.start;
+        uint above = value - list_values[list.start], below = list_values[last] - value;
+        list.end = list.start + min(above, span) + 1;
+        list.start = last - min(below, span);
+    }
+    positions[row] = position_in(list_values, list.start, list.end, value);
 }
 
 KERNEL keep_shortest(global uint *lengths, global uint *shortest, LISTS, uint side, uint n) {

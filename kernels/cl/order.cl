@@ -10,11 +10,14 @@
 #define INFINITE(format) (IS_WIDE(format) ? 0x7ff00000u : 0x7f800000u)
 
 #define LOCAL_BINS 2048
-#define RANK_ROW 16
+
+uint2 number_at(global const uint *words, uint i, uint format) {
+    return (uint2)(words[IS_WIDE(format) ? 2 * i + 1 : i], IS_WIDE(format) ? words[2 * i] : 0u);
+}
 
 // The two words of the host's `Arithmetic::key`. That of a 32-bit number is the first.
-uint2 key_at(global const uint *words, uint i, uint format) {
-    uint high = words[IS_WIDE(format) ? 2 * i + 1 : i], low = IS_WIDE(format) ? words[2 * i] : 0u;
+uint2 key_of(uint2 number, uint format) {
+    uint high = number.x, low = number.y;
     if (!IS_REAL(format)) {
         uint flip = IS_DESCENDING(format) ? NONE : 0u;
         return (uint2)(high ^ flip ^ (IS_SIGNED(format) ? SIGN : 0u), low ^ flip);
@@ -27,6 +30,10 @@ uint2 key_at(global const uint *words, uint i, uint format) {
     }
     low = IS_WIDE(format) ? (is_negative ? ~low : low) + 1 : 0u;
     return (uint2)((is_negative ? ~size : size) + INFINITE(format) + (low == 0 ? 1u : 0u), low);
+}
+
+uint2 key_at(global const uint *words, uint i, uint format) {
+    return key_of(number_at(words, i, format), format);
 }
 
 bool is_below(uint2 a, uint2 b) {
@@ -98,49 +105,59 @@ typedef struct {
     uint position;
 } Rank;
 
-Rank earlier_of(Rank a, Rank b) {
-    if (a.high < b.high || (a.high == b.high && (a.low < b.low || (a.low == b.low && a.position < b.position)))) return a;
-    return b;
+bool precedes(Rank a, Rank b) {
+    return (a.high < b.high) | ((a.high == b.high) & ((a.low < b.low) | ((a.low == b.low) & (a.position < b.position))));
 }
 
-// The positions of the `most` first numbers in each tile of each row, one in each round. A row has
-// `width` numbers, or else so many `candidates`, which are what an earlier launch found.
+uint place_among(local const Rank *others, uint count, Rank rank) {
+    uint place = 0;
+#pragma unroll 8
+    for (uint at = 0; at < count; at++) place += precedes(others[at], rank) ? 1u : 0u;
+    return place;
+}
+
+// The positions of the `most` first numbers in each tile of each row. A row has `width` numbers, or
+// else so many `candidates`, which are what an earlier launch found.
+//
+// Each item offers its own first. The offer in the last place that is wanted is a bar, which only the
+// numbers of so many items can pass.
 KERNEL first_ranks(global uint *firsts, global const uint *words, global const uint *candidates, uint has_candidates,
                    uint width, uint most, uint format) {
-    local Rank offers[GROUP];
-    local Rank leaders[RANK_ROW];
+    local Rank offers[GROUP], passed[FEW * ITEMS], bar;
+    local uint count;
     const Rank nothing = {NONE, NONE, NONE};
     uint me = get_local_id(0), group = get_group_id(0), tiles = (width + TILE - 1) / TILE;
     uint start = group / tiles * width, first = group % tiles * TILE + me;
-    Rank own[ITEMS];
+    Rank own[ITEMS], best = nothing;
+    uint2 numbers[ITEMS];
+    // With no branch among the loads, they are all under way at once.
 #pragma unroll
     for (uint k = 0; k < ITEMS; k++) {
-        uint at = first + k * GROUP, position = at >= width ? NONE : has_candidates != 0 ? candidates[start + at] : start + at;
-        uint2 key = (uint2)(NONE, NONE);
-        if (position != NONE) key = key_at(words, position, format);
+        uint at = start + min(first + k * GROUP, width - 1), candidate = candidates[has_candidates != 0 ? at : 0];
+        own[k].position = first + k * GROUP >= width ? NONE : has_candidates != 0 ? candidate : at;
+    }
+#pragma unroll
+    for (uint k = 0; k < ITEMS; k++) numbers[k] = number_at(words, own[k].position == NONE ? 0 : own[k].position, format);
+#pragma unroll
+    for (uint k = 0; k < ITEMS; k++) {
+        if (first - me + k * GROUP >= width) continue;
+        uint2 key = own[k].position == NONE ? (uint2)(NONE, NONE) : key_of(numbers[k], format);
         own[k].high = key.x;
         own[k].low = key.y;
-        own[k].position = position;
+        if (precedes(own[k], best)) best = own[k];
     }
-    uint taken = NONE;
-    for (uint round = 0; round < most; round++) {
-        Rank best = nothing;
+    offers[me] = best;
+    if (me == 0) bar = nothing, count = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (best.position != NONE && place_among(offers, min(width, (uint)GROUP), best) == most - 1) bar = best;
+    barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
-        for (uint k = 0; k < ITEMS; k++) {
-            if (own[k].position == taken) own[k] = nothing;
-            best = earlier_of(best, own[k]);
-        }
-        offers[me] = best;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (me < RANK_ROW) {
-#pragma unroll
-            for (uint k = 1; k < GROUP / RANK_ROW; k++) best = earlier_of(best, offers[k * RANK_ROW + me]);
-            leaders[me] = best;
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll
-        for (uint k = 0; k < RANK_ROW; k++) best = earlier_of(best, leaders[k]);
-        taken = best.position;
-        if (me == 0) firsts[group * most + round] = taken;
+    for (uint k = 0; k < ITEMS; k++) {
+        if (own[k].position != NONE && !precedes(bar, own[k])) passed[atomic_inc(&count)] = own[k];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint at = me; at < max(count, most); at += GROUP) {
+        uint place = at < count ? place_among(passed, count, passed[at]) : at;
+        if (place < most) firsts[group * most + place] = at < count ? passed[at].position : NONE;
     }
 }

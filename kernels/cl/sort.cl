@@ -13,6 +13,44 @@
 // The digits that one item looks after are `me`, `me + GROUP` and so on.
 #define OWN_DIGITS (DIGITS / GROUP)
 
+#if HAS_CHAINS
+
+// `counts` starts as zeros. It gets the number of keys with each digit, for each pass from this one on,
+// and the chains follow those. A key's leading digits are often 0, so that digit is not counted.
+#define CHAINS_IN(counts) ((volatile global ulong *)(counts + 4 * DIGITS))
+
+KERNEL count_digits(global uint *counts, global uint *largest, global const uint *keys, uint n, uint shift, uint tiles) {
+    local uint bins[4 * DIGITS];
+    local uint largest_here;
+    uint me = get_local_id(0), mine = 0;
+#pragma unroll
+    for (uint pass = 0; pass < 4; pass++) bins[pass * DIGITS + me] = 0;
+    if (me == 0) largest_here = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint tile = get_group_id(0); tile < tiles; tile += get_num_groups(0)) {
+        uint key[SORT_ITEMS], first = tile * SORT_TILE;
+#pragma unroll
+        for (uint k = 0; k < SORT_ITEMS; k++) key[k] = k * GROUP + me < n - first ? keys[first + k * GROUP + me] : 0u;
+#pragma unroll
+        for (uint k = 0; k < SORT_ITEMS; k++) {
+#pragma unroll
+            for (uint pass = 0; pass < 4; pass++) {
+                uint digit = key[k] >> shift >> 8 * pass & 255u;
+                if (digit != 0) atomic_inc(&bins[pass * DIGITS + digit]);
+            }
+            mine = max(mine, key[k]);
+        }
+    }
+    atomic_max(&largest_here, mine);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint at = me; at + shift / 8 * DIGITS < 4 * DIGITS; at += DIGITS) {
+        if (bins[at] != 0) atomic_add(&counts[shift / 8 * DIGITS + at], bins[at]);
+    }
+    if (me == 0) atomic_max(largest, largest_here);
+}
+
+#else
+
 // Counts digit by digit, then tile by tile, so that a scan gives each run's place in the output.
 // The first pass also finds the largest key, which says how many passes there are.
 KERNEL count_digits(global uint *counts, global uint *largest, global const uint *keys, uint n, uint shift, uint tiles) {
@@ -38,6 +76,8 @@ KERNEL count_digits(global uint *counts, global uint *largest, global const uint
     for (uint k = 0; k < OWN_DIGITS; k++) counts[(k * GROUP + me) * tiles + get_group_id(0)] = bins[k * GROUP + me];
     if (shift == 0 && me == 0) atomic_max(largest, largest_here);
 }
+
+#endif
 
 #if !HAS_WARPS
 

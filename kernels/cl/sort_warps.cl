@@ -67,8 +67,20 @@ uint scan_by_warps(local uint *warp_totals, uint value) {
     return sum - value;
 }
 
+#if HAS_CHAINS
+// How many keys go before this tile's keys with a digit. `link` is its own, in that digit's chain.
+uint keys_before(volatile global ulong *link, uint epoch) {
+    for (uint before = 0;;) {
+        link -= DIGITS;
+        ulong earlier = awaited(link, epoch);
+        before += (uint)earlier;
+        if (IS_WHOLE(earlier)) return before;
+    }
+}
+#endif
+
 KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, global const uint *keys,
-                     global const uint *values, global const uint *places, uint n, uint shift, uint tiles,
+                     global const uint *values, global uint *places, uint n, uint shift, uint tiles,
                      uint has_values) {
     local uint tile[SORT_TILE];
     local Counter counters[GROUP / LANES * 256];
@@ -84,7 +96,17 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
 
 #pragma unroll
     for (uint k = 0; k < SORT_ITEMS; k++) word[k] = mine + k * LANES < present ? keys[k * LANES] : NONE;
+#if HAS_CHAINS
+    volatile global ulong *link = CHAINS_IN(places) + get_group_id(0) * DIGITS + me;
+    uint epoch = shift + 1, place = 0;
+    if (first == 0) {
+        uint counted;
+        place = group_scan(tile, places[shift / 8 * DIGITS + me], &counted);
+        place += me == 0 ? 0u : n - counted;
+    }
+#else
     uint place = places[me * tiles + get_group_id(0)];
+#endif
 #pragma unroll
     for (uint k = 0; k < 256 / LANES; k++) warp_counters[k * LANES + lane] = 0;
     warp_barrier();
@@ -102,8 +124,10 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
     uint count = 0;
 #pragma unroll
     for (uint warp = 0; warp < GROUP / LANES; warp++) count += counters[warp * 256 + me];
+#if HAS_CHAINS
+    *link = first == 0 ? LINK_OF(WHOLE_SUM, place + count) : LINK_OF(OWN_SUM, count);
+#endif
     uint start = scan_by_warps(warp_totals, count);
-    bases[me] = place - start;
 #pragma unroll
     for (uint warp = 0; warp < GROUP / LANES; warp++) {
         uint in_warp = counters[warp * 256 + me];
@@ -119,6 +143,13 @@ KERNEL scatter_pairs(global uint *sorted_keys, global uint *sorted_values, globa
     }
 #pragma unroll
     for (uint k = 0; k < SORT_ITEMS; k++) word[k] = has_values != 0 && mine + k * LANES < present ? values[k * LANES] : 0u;
+#if HAS_CHAINS
+    if (first != 0) {
+        place = keys_before(link, epoch);
+        *link = LINK_OF(WHOLE_SUM, place + count);
+    }
+#endif
+    bases[me] = place - (start - count);
     barrier(CLK_LOCAL_MEM_FENCE);
 
     // Four to a word, since registers are what limits the groups that run at once.

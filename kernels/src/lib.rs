@@ -1,8 +1,9 @@
 //! The built-in kernels of atomlane, as text. They are a crate so that packages include them.
 //!
 //! Every kernel runs in one dimension, in the groups of a [`Tiling`], uses 32-bit atomics at most and no
-//! more than 8 buffers, and never waits for another group. No work-item loops over a whole hub or a
-//! whole long name, since that would serialise a GPU and some drivers cut long loops short.
+//! more than 8 buffers. No work-item loops over a whole hub or a whole long name, since that would
+//! serialise a GPU and some drivers cut long loops short. A group waits for another only in the chained
+//! scan and sort, which are for NVIDIA's GPUs: those start groups in order, and starve none.
 
 /// How the kernels share out their work, which is fixed when they are built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,31 +40,49 @@ pub const SHORT_WORDS: usize = 256;
 /// The work-items that share a vector when its distance is measured.
 pub const ROW_LANES: usize = 32;
 
-macro_rules! files {
-    ($($name:literal),*) => {
-        &[$(($name, include_str!(concat!("../cl/", $name)))),*]
-    };
+/// The numbers that each work-item of a chained scan takes. Longer tiles make a shorter chain.
+pub const CHAINED_ITEMS: usize = 31;
+
+/// A file of OpenCL C, as its name and text.
+pub type File = (&'static str, &'static str);
+
+/// Kernels that are built together. Each part needs only the shared files, so it can be built apart.
+#[derive(Clone, Copy)]
+pub struct Files {
+    /// Those that go first.
+    pub shared: &'static [File],
+    /// Those that have kernels.
+    pub parts: &'static [&'static [File]],
 }
 
-/// The atom table's kernels in OpenCL C, as file name and text. In this order they are one program.
-pub const TABLE_CL: &[(&str, &str)] = files!(
-    "common.cl",
-    "scan.cl",
-    "sort.cl",
-    "sort_warps.cl",
-    "records.cl",
-    "intern.cl",
-    "index.cl",
-    "columns.cl",
-    "join.cl"
+macro_rules! files {
+    ($shared:tt; $($part:tt),*) => { Files { shared: files!($shared), parts: &[$(files!($part)),*] } };
+    ([$($name:literal),*]) => { &[$(($name, include_str!(concat!("../cl/", $name)))),*] };
+}
+
+/// The atom table's kernels.
+pub const TABLE_CL: Files = files!(
+    ["common.cl", "group_scan.cl", "atoms.cl"];
+    ["index.cl"],
+    ["scan.cl"],
+    ["select.cl"],
+    ["columns.cl"],
+    ["intern.cl"],
+    ["intern_rows.cl"],
+    ["cells.cl"],
+    ["id_sets.cl"],
+    ["records.cl"],
+    ["join.cl"]
 );
 
-/// The kernels that move, convert and order numbers as words, a program of their own.
-pub const NUMBERS_CL: &[(&str, &str)] = files!("common.cl", "numbers.cl", "order.cl");
+/// The radix sort, which takes longest to build and which a small table never needs.
+pub const SORT_CL: Files = files!(["common.cl", "group_scan.cl"]; ["sort.cl", "sort_warps.cl"]);
 
-/// The kernels that do arithmetic, a program for each type of number.
-pub const SUMS_CL: &[(&str, &str)] =
-    files!("common.cl", "scan.cl", "sums.cl", "sequences.cl", "distances.cl");
+/// The kernels that move, convert and order numbers as words.
+pub const NUMBERS_CL: Files = files!(["common.cl"]; ["order.cl"], ["numbers.cl"]);
 
-/// The kernels that enter rows in sets, a program of their own.
-pub const SETS_CL: &[(&str, &str)] = files!("common.cl", "sets.cl");
+/// The kernels that do arithmetic, which are built for each type of number.
+pub const SUMS_CL: Files = files!(["common.cl", "group_scan.cl"]; ["scan.cl"], ["sums.cl", "sequences.cl"], ["distances.cl"]);
+
+/// The kernels that enter rows in sets.
+pub const SETS_CL: Files = files!(["common.cl"]; ["sets.cl"]);

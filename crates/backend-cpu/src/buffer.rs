@@ -11,7 +11,7 @@ use crate::memory::Memory;
 use crate::parallel;
 
 /// Fewer bytes than this are copied or filled faster than a thread wakes.
-const GRAIN_BYTES: usize = 1 << 20;
+const GRAIN_BYTES: usize = 1 << 17;
 
 /// Bytes that a task will use: part of a buffer, or the host's side of a transfer.
 pub struct Span {

@@ -21,11 +21,11 @@ mod columns;
 mod interop;
 mod kernel;
 mod memory;
-mod parallel;
 mod processor;
 mod queue;
 mod table;
 
+use atomlane_core::parallel;
 pub use backend::Cpu;
 pub use interop::{adopt_pointer, raw_pointer};
 pub use kernel::closure::{ByValue, Shared, closure};

@@ -12,7 +12,7 @@ use atomlane_core::{Error, Result};
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
-use crate::processor;
+use crate::{parallel, processor};
 
 /// That of OpenCL's largest type.
 pub const ALIGNMENT: usize = 128;
@@ -63,10 +63,20 @@ impl Memory {
                 lender: None,
             });
         }
-        let mapping = MmapMut::map_anon(whole_pages(bytes)?).map_err(|_| refused(bytes))?;
+        Self::mapped(bytes, 0)
+    }
+
+    /// What is `spilt` past the pages of `bytes` is too little for a huge one.
+    fn mapped(bytes: usize, spilt: usize) -> Result<Self> {
+        let mapping = MmapMut::map_anon(whole_pages(bytes.saturating_add(spilt))?);
+        let mapping = mapping.map_err(|_| refused(bytes))?;
         // A system without huge pages says no, and is only slower.
         #[cfg(target_os = "linux")]
-        let _ = mapping.advise(memmap2::Advice::HugePage);
+        {
+            let own = whole_pages(bytes)?;
+            let _ = mapping.advise_range(memmap2::Advice::HugePage, 0, own);
+            let _ = mapping.advise_range(memmap2::Advice::NoHugePage, own, mapping.len() - own);
+        }
         let mut memory = Self::EMPTY;
         memory.mapping = Some(mapping);
         memory.follow_mapping();
@@ -81,12 +91,7 @@ impl Memory {
             return Self::zeros(bytes);
         }
         let skipped = MADE.fetch_add(1, Ordering::Relaxed) % 4 * STAGGER;
-        let mut memory = Self::zeros(bytes.saturating_add(skipped))?;
-        // What spills past the buffer's own pages is too little for a huge one.
-        #[cfg(target_os = "linux")]
-        if let Some((mapping, own)) = memory.mapping.as_ref().zip(whole_pages(bytes).ok()) {
-            let _ = mapping.advise_range(memmap2::Advice::NoHugePage, own, memory.len - own);
-        }
+        let mut memory = Self::mapped(bytes, skipped)?;
         // SAFETY: the mapping is longer than what is skipped.
         memory.start = unsafe { memory.start.add(skipped) };
         memory.len -= skipped;
@@ -121,6 +126,7 @@ impl Memory {
 
     fn follow_mapping(&mut self) {
         if let Some(mapping) = &mut self.mapping {
+            touch(&mut mapping[self.len..]);
             self.len = mapping.len();
             self.start = NonNull::from(&mut mapping[..]).cast();
         }
@@ -133,6 +139,17 @@ impl Drop for Memory {
             // SAFETY: `zeros` allocated it with this layout.
             unsafe { alloc::dealloc(self.start(), heap_layout(self.len)) };
         }
+    }
+}
+
+/// Threads that meet on a new huge page each clear one, and all but one are thrown away. So where
+/// that is likely, the pages are shared out first.
+fn touch(zeros: &mut [u8]) {
+    if parallel::has_many_threads() && zeros.len() <= 4 * parallel::threads() * HUGE_PAGE {
+        parallel::for_each_in(zeros.chunks_exact_mut(HUGE_PAGE), |page| {
+            // SAFETY: the byte is this step's own.
+            unsafe { page.as_mut_ptr().write_volatile(0) }
+        });
     }
 }
 

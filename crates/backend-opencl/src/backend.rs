@@ -1,5 +1,6 @@
 //! The backend: a context on one device.
 
+use std::ops::DerefMut;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use cl3::OpenClRuntime;
 use opencl3::context::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use opencl3::types::{CL_NON_BLOCKING, cl_context, cl_device_id};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::buffer::{ClBuffer, memory};
 use crate::chunk::Chunk;
@@ -34,6 +35,8 @@ pub struct OpenClBackend {
     pub(crate) samplers: Mutex<Vec<(Sampler, Object)>>,
     pub(crate) notes: Notes,
     bulk: Bulk<Chunk>,
+    /// For the small transfers that are waited for.
+    spare_chunk: Mutex<Option<Chunk>>,
     /// On a GPU, touches and maps new buffers without waiting for the work on other queues.
     allocation_queue: Option<Arc<ClQueue>>,
     context: Object,
@@ -60,6 +63,7 @@ impl OpenClBackend {
             samplers: Mutex::default(),
             notes: Notes::default(),
             bulk: Bulk::default(),
+            spare_chunk: Mutex::default(),
             allocation_queue: None,
             context,
         };
@@ -195,6 +199,16 @@ unsafe impl ComputeBackend for OpenClBackend {
         };
         // SAFETY: core gives room for as many bytes as the region has.
         unsafe { self.bulk.read(data, from.len, pin, download) }
+    }
+
+    fn pinned(&self, bytes: usize) -> Option<Box<dyn DerefMut<Target = [u8]> + '_>> {
+        let queue = self.allocation_queue.as_ref().filter(|_| bytes <= CHUNK_BYTES)?;
+        let mut spare = self.spare_chunk.try_lock()?;
+        if spare.is_none() {
+            *spare = Chunk::new(self.raw_context(), queue).ok();
+        }
+        let bytes = MutexGuard::try_map(spare, |spare| Some(&mut spare.as_mut()?.bytes()[..bytes]));
+        Some(Box::new(bytes.ok()?))
     }
 
     unsafe fn copy(&self, queue: &Handle, from: Region, to: Region) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The pinned memory that large transfers pass through.
+//! The pinned memory that transfers pass through.
 
 use std::cell::Cell;
 use std::ptr::{null, null_mut};
@@ -52,6 +52,12 @@ impl Chunk {
                 mapped_on: queue.clone(),
             })
         }
+    }
+
+    /// Its memory, for a caller that waits for its own transfers.
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the mapping is so long, and is borrowed exclusively.
+        unsafe { std::slice::from_raw_parts_mut(self.start, CHUNK_BYTES) }
     }
 
     /// Runs `copy`, which enqueues a transfer of this memory on `queue` and stores its event.

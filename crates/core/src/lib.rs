@@ -14,8 +14,9 @@ pub mod columns;
 mod compression;
 mod compute;
 mod error;
+#[doc(hidden)]
+pub mod parallel;
 pub mod relations;
-mod threads;
 
 #[doc(hidden)]
 pub use atoms::contents;
@@ -55,5 +56,3 @@ pub use compute::source::{Language, Source, SourcePart};
 pub use compute::stream::{Job, JobArg, Stream};
 pub use compute::url::{DeviceName, Url};
 pub use error::{Error, Place, Result};
-#[doc(hidden)]
-pub use threads::in_parallel;

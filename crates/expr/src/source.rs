@@ -128,7 +128,7 @@ fn unary_name(function: Unary) -> &'static str {
 fn filled(name: &str, template: &str, parts: &[(&str, String)]) -> Source {
     let text =
         parts.iter().fold(template.to_owned(), |text, (name, part)| text.replace(name, part));
-    Source::text(name, text).generated()
+    Source::text(name, text)
 }
 
 pub fn opencl(blueprint: &Blueprint, tiling: Tiling) -> Source {

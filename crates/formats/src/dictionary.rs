@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use atomlane_atomese::Atomese;
-use atomlane_core::{AtomId, AtomTable, AtomType, Error, Result, StoredAtom, in_parallel};
+use atomlane_core::{AtomId, AtomTable, AtomType, Error, Result, StoredAtom, parallel};
 use hashbrown::HashMap;
 
 /// The ids that a thread looks up at a time.
@@ -109,13 +109,13 @@ pub(crate) fn encode(
         Vec::from_iter(columns.iter_mut().map(|ids| Vec::from_iter(ids.chunks_mut(PART))));
     let known = encoders.iter().zip(&mut left).filter(|(encoder, _)| !encoder.keys.is_empty());
     let parts = known.flat_map(|(encoder, parts)| parts.iter_mut().map(move |ids| (encoder, ids)));
-    in_parallel(Vec::from_iter(parts).into_iter(), turn, |(encoder, ids)| {
+    parallel::try_for_each_in(Vec::from_iter(parts).into_iter(), turn, |(encoder, ids)| {
         *ids = replace(std::mem::take(ids), |id| encoder.keys.get(&id).copied());
         Ok(())
     })?;
     left.iter_mut().for_each(|parts| parts.retain(|ids| !ids.is_empty()));
     let learning = encoders.iter_mut().zip(left).filter(|(_, parts)| !parts.is_empty());
-    in_parallel(Vec::from_iter(learning).into_iter(), turn, |(encoder, parts)| {
+    parallel::try_for_each_in(Vec::from_iter(learning).into_iter(), turn, |(encoder, parts)| {
         encoder.learn(table, parts)
     })?;
     Ok(encoders.iter().zip(columns).map(|(encoder, keys)| encoder.dictionary(keys)).collect())

@@ -51,7 +51,7 @@ impl Primitives {
             Operand::Constant(fixed) => (a.clone(), fixed, 1),
         };
         // SAFETY: both columns have `n` rows.
-        unsafe { self.each("compare", n, (&flags, a, &b, fixed, is_fixed, how as u32, n)) }?;
+        unsafe { self.fours("compare", n, (&flags, a, &b, fixed, is_fixed, how as u32, n)) }?;
         Ok(flags)
     }
 }
@@ -68,15 +68,22 @@ impl ColumnOps for Primitives {
         let (gathered, n) = (self.words(positions.len() * width)?, positions.len() * width);
         // SAFETY: the kernel checks each position against the number of rows.
         unsafe {
-            self.each("gather", n, (&gathered, values, positions, values.len() / width, width, n))
+            self.fours("gather", n, (&gathered, values, positions, values.len() / width, width, n))
         }?;
         Ok(gathered)
     }
 
-    fn count_up(&self, len: usize, step: u32) -> Result<Column> {
+    fn part(&self, values: &Column, part: Range<usize>) -> Result<Column> {
+        let copy = self.words(values.slice(part.clone())?.len())?;
+        // SAFETY: the part lies inside the values, and is as long as the copy.
+        unsafe { self.fours("copy_words", copy.len(), (&copy, values, part.start, copy.len())) }?;
+        Ok(copy)
+    }
+
+    fn count_up(&self, start: u32, len: usize, step: u32) -> Result<Column> {
         let positions = self.words(len)?;
         // SAFETY: the count is the buffer's own.
-        unsafe { self.each("count_up", len, (&positions, step, len)) }?;
+        unsafe { self.fours("count_up", len, (&positions, start, step, len)) }?;
         Ok(positions)
     }
 
@@ -133,20 +140,18 @@ impl ColumnOps for Primitives {
             n,
         );
         // SAFETY: all three columns have `n` rows.
-        unsafe { self.each("flag_changes", n, args) }?;
+        unsafe { self.fours("flag_changes", n, args) }?;
         Ok(flags)
     }
 
     fn sort(&self, keys: &Column, values: Option<&Column>) -> Result<Pairs> {
-        let values = values.cloned().map_or_else(|| self.count_up(keys.len(), 1), Ok)?;
-        Ok(self.sort_pairs(Pairs { keys: keys.clone(), values })?.0)
+        let values = values.cloned().map_or_else(|| self.count_up(0, keys.len(), 1), Ok)?;
+        self.sort_pairs(Pairs { keys: keys.clone(), values })
     }
 
     fn sort_rows(&self, columns: &[Column], _: usize) -> Result<Option<Vec<Column>>> {
         let [keys] = columns else { return Ok(None) };
-        let (sorted, _) =
-            self.radix_sort(Pairs { keys: keys.clone(), values: self.words(1)? }, false)?;
-        Ok(Some(vec![sorted.keys]))
+        Ok(Some(vec![self.sort_keys(keys)?]))
     }
 
     fn distinct(&self, ids: &Column, part: Range<u32>, end: u32) -> Result<Column> {

@@ -75,7 +75,7 @@ impl IncomingIndex {
         }
         let recent_pairs = (storage.extent.child_words as usize).saturating_sub(index.main_words);
         if recent_pairs.max(storage.atoms() - index.main.atoms) <= MOST_RECENT {
-            let (sorted, _) = sorted_pairs(on, storage, index.main.atoms..storage.atoms())?;
+            let sorted = sorted_pairs(on, storage, index.main.atoms..storage.atoms())?;
             return index.with_recent(on, storage, sorted);
         }
         drop(index);
@@ -107,7 +107,9 @@ impl IncomingIndex {
     }
 
     fn build(on: &Primitives, storage: &Storage) -> Result<Self> {
-        let (sorted, largest) = sorted_pairs(on, storage, 0..storage.atoms())?;
+        let sorted = sorted_pairs(on, storage, 0..storage.atoms())?;
+        let largest =
+            sorted.keys.len().checked_sub(1).map_or(Ok(0), |last| sorted.keys.get(last))?;
         let main = Covered { atoms: storage.atoms(), pairs: sorted.keys.len() };
         let n = largest as usize + 2;
         let offsets = on.words(n)?;
@@ -133,7 +135,7 @@ impl IncomingIndex {
         let slots = on.device().upload(&Vec::from_iter(self.stored.slots.iter().copied()))?;
         let Pairs { keys, values } =
             gather_pairs(on, storage, &storage.gather(on, &slots)?, 0..slots.len())?;
-        let (sorted, _) = on.sort_pairs(Pairs { keys, values: on.gather(&slots, 1, &values)? })?;
+        let sorted = on.sort_pairs(Pairs { keys, values: on.gather(&slots, 1, &values)? })?;
         self.stored.indexed = Some(slots);
         self.with_recent(on, storage, sorted)
     }
@@ -301,14 +303,14 @@ fn merge_runs(
     // SAFETY: the sets lie end to end in the links, and each link goes to a place of its own two.
     unsafe { on.each("merge_sets", n, (&merged, &links, &offsets, sets, n)) }?;
     Ok(DeviceSets {
-        offsets: on.gather(&offsets, 1, &on.count_up(sets / 2 + 1, 2)?)?,
+        offsets: on.gather(&offsets, 1, &on.count_up(0, sets / 2 + 1, 2)?)?,
         links: merged,
     })
 }
 
-/// The (child, link) pairs of some atoms, and the largest child. The sort is stable, so each
+/// The (child, link) pairs of some atoms. The sort is stable, so each
 /// child's links come out in order.
-fn sorted_pairs(on: &Primitives, storage: &Storage, atoms: Range<usize>) -> Result<(Pairs, u32)> {
+fn sorted_pairs(on: &Primitives, storage: &Storage, atoms: Range<usize>) -> Result<Pairs> {
     let pairs = if atoms.start == 0 && storage.is_in_order && storage.widest_link <= NARROW {
         let keys = storage.pool(Kind::Link).slice(..storage.extent.child_words as usize)?;
         let values = on.words(keys.len())?;

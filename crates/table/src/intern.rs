@@ -2,9 +2,10 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use atomlane_core::columns::Pairs;
 use atomlane_core::columns::backend::ColumnOps;
 use atomlane_core::table_backend::{Atoms, IdRows, Kind, LinkColumns, Record};
-use atomlane_core::{Buffer, Result, limits};
+use atomlane_core::{Buffer, Error, Result, limits, parallel};
 use atomlane_kernels::SHORT_WORDS;
 
 use crate::primitives::Primitives;
@@ -12,6 +13,9 @@ use crate::storage::{Layout, Storage, grow};
 
 /// Links that all differ are added so many at a time, which bounds the working memory.
 const DISTINCT_ROWS: usize = 1 << 25;
+
+/// Fewer records than this are not worth a thread of the host.
+const GRAIN: usize = 1 << 12;
 
 /// The hash table of an interned [`Storage`].
 pub struct Interner {
@@ -74,8 +78,12 @@ impl Interner {
 
     pub fn upload(&self, on: &Primitives, atoms: Atoms) -> Result<Candidates> {
         let (mut long_hashes, mut chunks) = (Vec::new(), Vec::new());
+        let parts = atoms.records.chunks(parallel::part_len(atoms.records.len(), GRAIN));
+        let widest = parallel::map(parts, |part| part.iter().map(|record| record.len).max());
+        let widest = widest.max().flatten().unwrap_or(0) as usize;
+        let records = if widest > SHORT_WORDS { atoms.records } else { &[] };
         for (index, record) in
-            (0..).zip(atoms.records).filter(|(_, record)| record.words() as usize > SHORT_WORDS)
+            (0..).zip(records).filter(|(_, record)| record.words() as usize > SHORT_WORDS)
         {
             // Equal atoms are equally long, so long ones can have a hash function of their own.
             long_hashes.resize(atoms.records.len(), 0);
@@ -96,7 +104,6 @@ impl Interner {
         unsafe {
             on.each("hash_atoms", n, (&hashes, &cursors, &records, &words, self.hash_mask, n))
         }?;
-        let widest = atoms.records.iter().map(|record| record.len as usize).max().unwrap_or(0);
         Ok(Candidates {
             kind: atoms.kind,
             widest,
@@ -130,7 +137,7 @@ impl Interner {
             n,
         );
         // SAFETY: there is a hash and an id for each row, and a word for each child.
-        unsafe { on.each("hash_rows", n, args) }?;
+        unsafe { on.fours("hash_rows", n, args) }?;
         Ok(Candidates {
             kind: Kind::Link,
             widest: width,
@@ -219,7 +226,7 @@ impl Interner {
         let ids = self.probe(on, storage, &cells, batch, true)?;
         let bits = on.device().zeros::<u32>(n.div_ceil(32))?;
         // SAFETY: the probe leaves each cursor at a cell, and there is a bit for each atom.
-        unsafe { on.each("read_claims", n, (&ids, &bits, &cells, &batch.cursors, atoms, n)) }?;
+        unsafe { on.fours("read_claims", n, (&ids, &bits, &cells, &batch.cursors, atoms, n)) }?;
         let (before, count) = on.count_bits(&bits)?;
         let repeats = Repeats { bits, before, count };
         if repeats.count < n {
@@ -228,8 +235,7 @@ impl Interner {
             unsafe {
                 match repeats.count {
                     0 => Ok(()),
-                    // Passing over a cell costs a small part of what jumping to one does.
-                    _ if n > cells.len() / 8 && cells.len() <= limits::MAX_ATOMS => on.tiles(
+                    _ if fills_much_of(&cells, n) => on.tiles(
                         "renumber_all_cells",
                         cells.len(),
                         (&cells, &repeats.bits, &repeats.before, atoms, cells.len()),
@@ -351,6 +357,10 @@ impl Interner {
         let (records, chunks) = match &batch.form {
             Form::Records { records, chunks } => (records, chunks),
             Form::Rows { head, ids } => {
+                let (hashes, order) = match claim && fills_much_of(cells, n) {
+                    true => in_order_of_cells(on, cells, hashes)?,
+                    false => (hashes.clone(), 0),
+                };
                 let args = (
                     cells,
                     cursors,
@@ -359,7 +369,8 @@ impl Interner {
                     pool,
                     &self.hashes,
                     words,
-                    hashes,
+                    &hashes,
+                    order,
                     *head,
                     batch.widest,
                     cells.len() - 1,
@@ -421,4 +432,30 @@ impl Interner {
             }
         }
     }
+}
+
+/// Whether to pass over all cells, which costs each a small part of what jumping to it does.
+fn fills_much_of(cells: &Buffer<u32>, atoms: usize) -> bool {
+    atoms > cells.len() / 8 && cells.len() <= limits::MAX_ATOMS
+}
+
+/// The `batch_hashes` and `order` of `probe_rows`, such that it finds its cells in the cache.
+fn in_order_of_cells(
+    on: &Primitives,
+    cells: &Buffer<u32>,
+    hashes: &Buffer<u32>,
+) -> Result<(Buffer<u32>, usize)> {
+    // Every device can start an argument there.
+    let (n, order) = (hashes.len(), hashes.len().next_multiple_of(1024));
+    let cached_cells = if on.device().info().is_gpu() { 1 << 23 } else { 1 << 14 };
+    if cells.len() <= cached_cells || limits::check_words(2 * order).is_err() {
+        return Ok((hashes.clone(), 0));
+    }
+    let both = match on.words(2 * order) {
+        Err(Error::OutOfMemory { .. }) => return Ok((hashes.clone(), 0)),
+        both => both?,
+    };
+    let pairs = Pairs { keys: hashes.clone(), values: on.count_up(0, n, 1)? };
+    let sorted = Pairs { keys: both.slice(..n)?, values: both.slice(order..order + n)? };
+    on.sort_by_digit(&pairs, cells.len().ilog2() - 8, &sorted).map(|()| (both, order))
 }

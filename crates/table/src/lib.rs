@@ -18,6 +18,7 @@ mod reading;
 mod removal;
 mod restore;
 mod set_ops;
+mod sort;
 mod storage;
 mod table;
 mod typed_ops;

@@ -6,21 +6,22 @@ use atomlane_core::columns::Column;
 use atomlane_core::columns::backend::{KeyRuns, NumberOps, Precision};
 use atomlane_core::{AnyBuffer, Device, Result, Scalar, with_numeric};
 
-use crate::kernels::Family;
+use crate::kernels::{Family, Lanes};
 use crate::primitives::Primitives;
 
 /// Clones share their programs.
 #[derive(Clone)]
 pub struct NumberKernels {
     pub device: Device,
+    lanes: Lanes,
     moves: Arc<OnceLock<Primitives>>,
     /// By the number of their [`Scalar`].
     sums: Arc<[OnceLock<Primitives>; Scalar::F64 as usize + 1]>,
 }
 
 impl NumberKernels {
-    pub fn new(device: &Device) -> Self {
-        Self { device: device.clone(), moves: Arc::default(), sums: Arc::default() }
+    pub fn new(device: &Device, lanes: Lanes) -> Self {
+        Self { device: device.clone(), lanes, moves: Arc::default(), sums: Arc::default() }
     }
 
     pub fn moves(&self) -> Result<&Primitives> {
@@ -32,7 +33,11 @@ impl NumberKernels {
             let what = "f64 arithmetic, so it adds only to f32 values";
             return Err(self.device.lacks(what, |other| other.f64));
         }
-        Primitives::once(&self.sums[scalar as usize], &self.device, Family::Sums(scalar))
+        Primitives::once(
+            &self.sums[scalar as usize],
+            &self.device,
+            Family::Sums(scalar, self.lanes),
+        )
     }
 }
 

@@ -1,20 +1,25 @@
-//! Scan, sort and their kin, over buffers of `u32`.
+//! Launches, scans and their kin, over buffers of `u32`.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use atomlane_core::columns::Pairs;
 use atomlane_core::table_backend::TableOptions;
 use atomlane_core::{Args, Buffer, Device, Grid, Numeric, Program, Result, limits};
-use atomlane_kernels::Tiling;
+use atomlane_kernels::{CHAINED_ITEMS, Tiling};
+use parking_lot::Mutex;
 
 use crate::kernels::{Family, Lanes};
 
 /// The built-in kernels on one device.
 #[derive(Clone)]
 pub struct Primitives {
-    program: Program,
+    programs: Arc<[Program]>,
     pub tiling: Tiling,
-    has_warps: bool,
+    pub has_warps: bool,
+    pub has_chains: bool,
+    /// The links of chained scans, and the last epoch that used them. So they need no clearing.
+    chain: Arc<Mutex<Option<(Buffer<u64>, u32)>>>,
+    family: Family,
+    sort: Arc<OnceLock<Self>>,
 }
 
 /// Elements laid end to end in segments, so that a kernel can take one element for each item.
@@ -28,8 +33,7 @@ pub struct Segments {
 
 impl Primitives {
     pub fn new(device: &Device, options: TableOptions) -> Result<Self> {
-        let lanes = if options.is_portable { Lanes::PORTABLE } else { Lanes::of(device.info()) };
-        Self::build(device, Family::Table(lanes))
+        Self::build(device, Family::Table(Lanes::of(device.info(), options)))
     }
 
     /// The same ways to launch, for another built-in program, which is built when it is first needed.
@@ -46,12 +50,20 @@ impl Primitives {
     }
 
     fn build(device: &Device, family: Family) -> Result<Self> {
-        let (program, tiling) = family.build(device)?;
-        Ok(Self { program, tiling, has_warps: family.has_warps(tiling) })
+        let (programs, tiling) = family.build(device)?;
+        let (has_warps, has_chains) = (family.has_warps(tiling), family.has_chains(tiling));
+        let (programs, (chain, sort)) = (programs.into(), Default::default());
+        Ok(Self { programs, tiling, has_warps, has_chains, chain, family, sort })
+    }
+
+    /// The radix sort that goes with a table's kernels.
+    pub fn sort_kernels(&self) -> Result<&Self> {
+        let Family::Table(lanes) = self.family else { unreachable!("only a table's kernels sort") };
+        Self::once(&self.sort, self.device(), Family::Sort(lanes))
     }
 
     pub fn device(&self) -> &Device {
-        self.program.device()
+        self.programs[0].device()
     }
 
     pub fn words(&self, len: usize) -> Result<Buffer<u32>> {
@@ -69,12 +81,26 @@ impl Primitives {
         elements: usize,
         args: impl Args<'a>,
     ) -> Result<()> {
+        let has_it = |own: &&Program| own.signatures().iter().any(|own| own.name == kernel);
+        let program = self.programs.iter().find(has_it).expect("the kernel is in its family");
+        let grid = Grid::new(elements).group(self.tiling.group).rounded_up();
         // SAFETY: the caller's promise; every kernel ignores the items past its count.
-        unsafe {
-            self.program
-                .kernel(kernel)?
-                .launch(Grid::new(elements).group(self.tiling.group).rounded_up(), args)
-        }
+        unsafe { program.kernel(kernel)?.launch(grid, args) }
+    }
+
+    /// Launches a kernel that takes its elements by `FOUR_OF`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`each`](Self::each).
+    pub unsafe fn fours<'a>(
+        &self,
+        kernel: &str,
+        elements: usize,
+        args: impl Args<'a>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.each(kernel, elements.div_ceil(4), args) }
     }
 
     /// Launches a kernel that takes a tile of elements for each group.
@@ -109,6 +135,13 @@ impl Primitives {
         is_inclusive: bool,
     ) -> Result<()> {
         assert!(n <= values.len() && sums.len() <= n + 1);
+        if self.has_chains {
+            let groups = sums.len().div_ceil(CHAINED_ITEMS * self.tiling.group);
+            let (links, epoch) = self.unused_links(groups)?;
+            let args = (sums, values, &links, epoch, n, sums.len(), u32::from(is_inclusive));
+            // SAFETY: there are `n` values, and a link for each group that no other launch tags alike.
+            return unsafe { self.each("scan_tiles", groups * self.tiling.group, args) };
+        }
         let tile = self.tiling.tile();
         let bases = self.device().allocate::<T>(n / tile + 1)?;
         if n >= tile {
@@ -119,6 +152,18 @@ impl Primitives {
         let args = (sums, values, &bases, n, sums.len(), u32::from(is_inclusive));
         // SAFETY: there are `n` values, and a base for each tile of the sums.
         unsafe { self.tiles("scan_tiles", sums.len(), args) }
+    }
+
+    /// At least so many links, and an epoch that none of them has.
+    fn unused_links(&self, count: usize) -> Result<(Buffer<u64>, u32)> {
+        let mut chain = self.chain.lock();
+        let unused = match chain.take() {
+            Some((links, epoch)) if links.len() >= count && epoch < u32::MAX / 2 => {
+                (links, epoch + 1)
+            }
+            _ => (self.device().zeros(count.next_power_of_two().max(1 << 10))?, 1),
+        };
+        Ok(chain.insert(unused).clone())
     }
 
     /// Scans, and waits for the total.
@@ -163,7 +208,7 @@ impl Primitives {
     pub fn compact(&self, ranks: &Buffer<u32>, total: usize, first: usize) -> Result<Buffer<u32>> {
         let (kept, n) = (self.words(total)?, ranks.len() - 1);
         // SAFETY: each rank that steps up is below the total.
-        unsafe { self.each("compact_positions", n, (&kept, ranks, first, n)) }?;
+        unsafe { self.fours("compact_positions", n, (&kept, ranks, first, n)) }?;
         Ok(kept)
     }
 
@@ -173,53 +218,5 @@ impl Primitives {
         // SAFETY: there is a count for each word.
         unsafe { self.each("count_marks", bits.len(), (&before, bits, bits.len())) }?;
         self.scan_to_total(&before).map(|total| (before, total))
-    }
-
-    /// Sorts by key, stably, into new buffers, and gives the largest key. Only the bytes that it
-    /// uses cost a pass.
-    pub fn sort_pairs(&self, pairs: Pairs) -> Result<(Pairs, u32)> {
-        self.radix_sort(pairs, true)
-    }
-
-    /// Unless it `has_values`, those are neither read nor written.
-    pub fn radix_sort(&self, mut pairs: Pairs, has_values: bool) -> Result<(Pairs, u32)> {
-        let n = pairs.keys.len();
-        let tiles = n.div_ceil(self.tiling.tile() * if self.has_warps { 2 } else { 1 });
-        let places = self.words(256 * tiles + 1)?;
-        let (seen, mut largest) = (self.device().zeros::<u32>(1)?, 0);
-        for shift in [0, 8, 16, 24] {
-            if shift > 0 && largest >> shift == 0 {
-                break;
-            }
-            // SAFETY: there is a count for each digit of each tile.
-            unsafe {
-                self.each(
-                    "count_digits",
-                    tiles * self.tiling.group,
-                    (&places, &seen, &pairs.keys, n, shift, tiles),
-                )
-            }?;
-            if shift == 0 {
-                largest = seen.get(0)?;
-            }
-            self.scan(&places)?;
-            let sorted =
-                Pairs { keys: self.words(n)?, values: self.words(if has_values { n } else { 1 })? };
-            let args = (
-                &sorted.keys,
-                &sorted.values,
-                &pairs.keys,
-                &pairs.values.slice(..sorted.values.len())?,
-                &places,
-                n,
-                shift,
-                tiles,
-                u32::from(has_values),
-            );
-            // SAFETY: the places were counted from these keys, so they are a permutation of `0..n`.
-            unsafe { self.each("scatter_pairs", tiles * self.tiling.group, args) }?;
-            pairs = sorted;
-        }
-        Ok((pairs, largest))
     }
 }

@@ -12,6 +12,7 @@ use atomlane_core::{Buffer, Device, DeviceSets, Result};
 
 use crate::index::IncomingIndex;
 use crate::intern::Interner;
+use crate::kernels::Lanes;
 use crate::number_ops::NumberKernels;
 use crate::primitives::Primitives;
 use crate::removal::Remains;
@@ -25,7 +26,7 @@ pub fn device_table() -> Builtins {
 
 fn columns(device: &Device, options: TableOptions) -> Result<ColumnBackend> {
     let on = Primitives::new(device, options)?;
-    let numbers = NumberKernels::new(device);
+    let numbers = NumberKernels::new(device, Lanes::of(device.info(), options));
     Ok(ColumnBackend {
         typed: Box::new(numbers.clone()),
         numbers: Box::new(numbers),

@@ -1,7 +1,7 @@
 //! The operations on numbers of any type, as kernels.
 
 use atomlane_core::columns::Column;
-use atomlane_core::columns::backend::{Metric, Numbers, Ranking, TypedOps, Vectors};
+use atomlane_core::columns::backend::{FEW, Metric, Numbers, Ranking, TypedOps, Vectors};
 use atomlane_core::{Number, Result, Scalar, with_numeric};
 use atomlane_kernels::ROW_LANES;
 
@@ -75,7 +75,7 @@ impl TypedOps for NumberKernels {
     fn first_ranks(&self, numbers: &Numbers, ranking: Ranking) -> Result<Column> {
         let Ranking { mut width, most, is_descending } = ranking;
         let (on, rows) = (self.moves()?, numbers.count() / width);
-        assert!(2 * most <= on.tiling.tile());
+        assert!((1..=FEW).contains(&most));
         let format = format_of(numbers.scalar) | if is_descending { DESCENDING } else { 0 };
         let (mut candidates, mut has_candidates) = (on.words(1)?, 0u32);
         loop {

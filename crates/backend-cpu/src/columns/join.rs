@@ -23,6 +23,9 @@ const SIFTED: usize = 256;
 /// Maps of the lists that are searched most, by their side and their start.
 type Maps = HashMap<(usize, usize), RankMap>;
 
+/// How often each list is searched, by its side and its range.
+type Searches = HashMap<(usize, Range<usize>), usize>;
+
 /// A search of one row's list on one side.
 #[derive(Default)]
 struct Search<'a> {
@@ -239,14 +242,25 @@ pub fn intersect(
 }
 
 fn maps_for(sides: &[Side], offsets: &[u32], shortest: &[u32], window: Range<usize>) -> Maps {
-    let mut searches = HashMap::<(usize, Range<usize>), usize>::new();
-    for (row, own) in rows_in(offsets, window).filter(|(_, own)| own.len() >= FEWEST_MAPPED) {
-        for (number, side) in sides.iter().enumerate() {
-            if number != shortest[row] as usize && side.map.is_none() {
-                *searches.entry((number, side.range(row))).or_default() += own.len();
+    let first = window.start;
+    let parts = parallel::ranges(window.len(), parallel::part_len(window.len(), GRAIN));
+    let counted = parallel::map(parts, |part| {
+        let mut searches = Searches::new();
+        let rows = rows_in(offsets, first + part.start..first + part.end);
+        for (row, own) in rows.filter(|(_, own)| own.len() >= FEWEST_MAPPED) {
+            for (number, side) in sides.iter().enumerate() {
+                if number != shortest[row] as usize && side.map.is_none() {
+                    *searches.entry((number, side.range(row))).or_default() += own.len();
+                }
             }
         }
-    }
+        searches
+    });
+    let merged = counted.reduce(|mut all, own| {
+        own.into_iter().for_each(|(list, count)| *all.entry(list).or_default() += count);
+        all
+    });
+    let mut searches = merged.unwrap_or_default();
     searches.retain(|(side, list), searches| {
         RankMap::pays_among_many(&sides[*side].values[list.clone()], *searches)
     });

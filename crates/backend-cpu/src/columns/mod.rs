@@ -15,6 +15,7 @@ mod typed;
 
 use std::num::NonZeroU32;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use atomlane_core::columns::backend::{ColumnBackend, ColumnOps};
 use atomlane_core::columns::{Column, Comparison, Extension, Fanout, Lists, NONE, Operand, Pairs};
@@ -22,7 +23,7 @@ use atomlane_core::{Device, Result};
 
 use self::selection::MASKED;
 pub use self::selection::{Selection, mask_of};
-use crate::buffer::produce;
+use crate::buffer::{atomic, fill, produce};
 use crate::parallel;
 
 /// Fewer rows than this, at about a nanosecond each, are not worth sharing with another thread.
@@ -155,6 +156,22 @@ fn run_starts(sorted: &[Column]) -> Result<Option<Column>> {
     })
 }
 
+/// Sets the bit of each id that is below `end`.
+fn mark(words: &mut [u32], ids: &[u32], end: u32) {
+    let bits = |ids| {
+        <[u32]>::iter(ids).filter(|&&id| id < end).map(|id| (*id as usize / 32, 1 << (id % 32)))
+    };
+    if !parallel::has_many_threads() {
+        return bits(ids).for_each(|(at, bit)| words[at] |= bit);
+    }
+    let words = atomic(words);
+    parallel::for_each_in(ids.chunks(parallel::part_len(ids.len(), GRAIN / 2)), |part| {
+        for (at, bit) in bits(part).filter(|&(at, bit)| words[at].load(Relaxed) & bit == 0) {
+            words[at].fetch_or(bit, Relaxed);
+        }
+    });
+}
+
 impl ColumnOps for NativeColumns {
     fn gather(&self, values: &Column, width: usize, positions: &Column) -> Result<Column> {
         let (rows, inputs) = (positions.len(), [values, positions]);
@@ -171,10 +188,11 @@ impl ColumnOps for NativeColumns {
         Ok(gathered)
     }
 
-    fn count_up(&self, len: usize, step: u32) -> Result<Column> {
+    fn count_up(&self, start: u32, len: usize, step: u32) -> Result<Column> {
         let ([positions], ()) = produce(&self.0, &[], [len], |_, [positions]| {
             parallel::for_each_part(positions, GRAIN, |first, part| {
-                write(part, (first..first + part.len()).map(|nth| (nth as u32).wrapping_mul(step)))
+                let number = |nth| start.wrapping_add((nth as u32).wrapping_mul(step));
+                write(part, (first..first + part.len()).map(number))
             });
             Ok(())
         })?;
@@ -258,15 +276,14 @@ impl ColumnOps for NativeColumns {
         let ids = ids.slice(part.start as usize..part.end as usize)?;
         let words = 2 * (end as usize).div_ceil(MASKED);
         let (_, marked) = produce(&self.0, &[&ids], [words], |inputs, [words]| {
-            let masks: &mut [u64] = bytemuck::cast_slice_mut(words);
-            masks.fill(0);
-            for &id in inputs[0].iter().filter(|&&id| id < end) {
-                masks[id as usize / MASKED] |= 1 << (id as usize % MASKED);
-            }
+            fill(words, 0);
+            mark(words, inputs[0], end);
+            let masks: &[[u32; 2]] = words.as_chunks().0;
+            let mask = |[low, high]: [u32; 2]| u64::from(high) << 32 | u64::from(low);
             // An id that is not marked costs a sixty-fourth of what a row does.
             let part = parallel::part_len(masks.len(), GRAIN / 4) * MASKED;
             let parts = parallel::ranges(end as usize, part);
-            Ok(Selection::of_parts(parts, |ids| masks[ids.start / MASKED]))
+            Ok(Selection::of_parts(parts, |ids| mask(masks[ids.start / MASKED])))
         })?;
         marked.positions(&self.0)
     }

@@ -9,13 +9,16 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use atomlane_core::table_backend::{Atoms, Record};
 use atomlane_core::{Result, prefetch};
 
-use super::lookup::{GRAIN, GROUP, Lookup, same_words};
+use super::lookup::{GROUP, Lookup, same_words};
 use super::store::Store;
 use crate::buffer::atomic;
 use crate::parallel;
 
 /// Room is made for so many atoms at a time.
 pub const ROUND: usize = 1 << 18;
+
+/// Fewer atoms than this are not worth a thread, since each takes a few cache misses.
+const GRAIN: usize = 1 << 9;
 
 /// How many atoms ahead a slot is prefetched.
 const AHEAD: usize = 16;

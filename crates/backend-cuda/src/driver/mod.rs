@@ -11,7 +11,7 @@ mod objects;
 mod program;
 mod queue;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use atomlane_clc::Unit;
@@ -31,10 +31,7 @@ use crate::Compiler;
 
 struct CudaBackend {
     info: DeviceInfo,
-    architecture: u32,
-    /// The version of CUDA that the driver supports.
-    driver_version: (u32, u32),
-    compiler: OnceLock<Result<Compiler>>,
+    compiler: Result<Compiler>,
     notes: Notes,
     bulk: Bulk<Chunk>,
     context: Arc<Context>,
@@ -44,13 +41,6 @@ struct CudaBackend {
 struct Timing {
     start: Event,
     end: Event,
-}
-
-impl CudaBackend {
-    fn compiler(&self) -> Result<Compiler> {
-        let find = || Compiler::for_driver(self.architecture, self.driver_version);
-        self.compiler.get_or_init(find).clone()
-    }
 }
 
 #[inline]
@@ -145,7 +135,7 @@ unsafe impl ComputeBackend for CudaBackend {
             let identity = format!("{:?}\0{}", source.defines, parts.join("\0"));
             return Ok(Prepared { identity: identity.into(), state: Handle::new(()) });
         }
-        let compiler = self.compiler()?;
+        let compiler = self.compiler.clone()?;
         let unit = compiler.preprocess(source, &self.notes)?;
         let identity = format!("{} {:?}\n{}", source.language, compiler.version(), unit.identity());
         Ok(Prepared { identity: identity.into(), state: Handle::new(unit) })
@@ -154,7 +144,7 @@ unsafe impl ComputeBackend for CudaBackend {
     fn compile(&self, source: &Source, prepared: &Prepared) -> Result<Compiled> {
         let cubin = match source.language {
             Language::Ptx => program::assemble(&self.context, source)?,
-            _ => self.compiler()?.compile_unit(source, prepared.state.get::<Unit>())?,
+            _ => self.compiler.clone()?.compile_unit(source, prepared.state.get::<Unit>())?,
         };
         let program = Handle::new(Program::new(&self.context, source, prepared, &cubin)?);
         Ok(Compiled { program, signatures: cubin.signatures, log: cubin.log, memory_safe: false })

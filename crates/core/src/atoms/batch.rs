@@ -5,10 +5,14 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use super::atom::canonical_name;
 use super::backend::{Atoms, Kind, Packed};
 use super::limits::{self, check_kind, reserve};
+use crate::parallel::{self, Scatter};
 use crate::{Atom, AtomId, AtomType, Error, Result};
 
 /// Marks a child as a position in the batch and not an id in the table. Ids never have this bit.
 const IN_BATCH: u32 = limits::MAX_ATOMS as u32;
+
+/// Fewer ids than this are not worth a thread.
+const GRAIN: usize = 1 << 11;
 
 /// Atoms to add to a table, or to look up, all at once.
 ///
@@ -33,6 +37,7 @@ pub struct Batch {
 struct Level {
     atoms: Packed,
     positions: Vec<u32>,
+    has_unordered: bool,
 }
 
 /// An atom in a [`Batch`], or, made from an [`AtomId`], one that is in the table already.
@@ -74,6 +79,7 @@ impl Batch {
         for level in &mut self.levels {
             level.atoms.clear();
             level.positions.clear();
+            level.has_unordered = false;
         }
         *self = Self { levels: std::mem::take(&mut self.levels), ..Self::new() };
     }
@@ -113,6 +119,7 @@ impl Batch {
             .iter()
             .map(|child| if child.batch == 0 { child.index } else { child.index | IN_BATCH });
         self.level(level)?.push_link(atom_type.code(), words)?;
+        self.levels[level as usize].has_unordered |= atom_type.is_unordered();
         Ok(self.count_in(level))
     }
 
@@ -135,7 +142,7 @@ impl Batch {
         if self.levels.len() <= level as usize {
             self.levels.resize_with(level as usize + 1, Level::default);
         }
-        let Level { atoms, positions } = &mut self.levels[level as usize];
+        let Level { atoms, positions, .. } = &mut self.levels[level as usize];
         reserve(positions, 1).map(|()| atoms)
     }
 
@@ -164,34 +171,44 @@ impl Batch {
         &self,
         mut identify: impl FnMut(Atoms) -> Result<Vec<u32>>,
     ) -> Result<BatchIds> {
+        // With few cores, the others are busy making the next batches.
+        let grain = if parallel::has_many_threads() { GRAIN } else { usize::MAX };
         let (mut ids, mut children) = (Vec::new(), Vec::new());
         reserve(&mut ids, self.len())?;
         ids.resize(self.len(), AtomId::NONE);
-        for (depth, Level { atoms, positions }) in self.levels.iter().enumerate() {
+        for (depth, Level { atoms, positions, has_unordered }) in self.levels.iter().enumerate() {
             if positions.is_empty() {
                 continue;
             }
-            let found = if depth == 0 {
+            let mut found = if depth == 0 {
                 identify(atoms.as_atoms(Kind::Node))?
             } else {
-                let id_of = |&word: &u32| {
+                let id_of = |word: u32| {
                     if word & IN_BATCH == 0 { word } else { ids[(word ^ IN_BATCH) as usize].0 }
                 };
-                children.clear();
-                reserve(&mut children, atoms.words.len())?;
-                children.extend(atoms.words.iter().map(id_of));
-                for link in atoms
-                    .records
-                    .iter()
-                    .filter(|link| AtomType::from_code(link.type_code()).is_unordered())
+                let more = atoms.words.len().saturating_sub(children.len());
+                reserve(&mut children, more)?;
+                children.resize(atoms.words.len(), 0);
+                parallel::for_each_part(&mut children, grain, |first, part| {
+                    part.iter_mut()
+                        .zip(&atoms.words[first..])
+                        .for_each(|(to, &word)| *to = id_of(word));
+                });
+                let links = if *has_unordered { &atoms.records[..] } else { &[] };
+                for link in
+                    links.iter().filter(|link| AtomType::from_code(link.type_code()).is_unordered())
                 {
                     children[link.start as usize..][..link.len as usize].sort_unstable();
                 }
                 identify(Atoms { words: &children, ..atoms.as_atoms(Kind::Link) })?
             };
-            for (&position, id) in positions.iter().zip(found) {
-                ids[position as usize] = AtomId(id);
-            }
+            let all = Scatter::new(&mut ids);
+            parallel::for_each_part(&mut found, grain, |first, part| {
+                for (&position, &id) in positions[first..].iter().zip(&*part) {
+                    // SAFETY: each atom of the batch has a position of its own.
+                    unsafe { all.put(position as usize, AtomId(id)) };
+                }
+            });
         }
         Ok(BatchIds { ids, batch: self.serial })
     }

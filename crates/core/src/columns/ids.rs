@@ -18,8 +18,14 @@ pub trait ColumnOps: Send + Sync {
     /// The rows of `values`, each of `width` words, at `positions`. One not there is all [`NONE`].
     fn gather(&self, values: &Column, width: usize, positions: &Column) -> Result<Column>;
 
-    /// The first `len` multiples of `step`, from 0. They wrap.
-    fn count_up(&self, len: usize, step: u32) -> Result<Column>;
+    /// A copy of some values. A GPU starts a kernel sooner than a transfer.
+    fn part(&self, values: &Column, part: Range<usize>) -> Result<Column> {
+        let copy = values.device().allocate(part.len())?;
+        copy.copy_from(&values.slice(part)?).map(|()| copy)
+    }
+
+    /// So many numbers, from `start` on by `step`. They wrap.
+    fn count_up(&self, start: u32, len: usize, step: u32) -> Result<Column>;
 
     /// The largest value, or 0 if there is none.
     fn largest(&self, values: &Column) -> Result<u32>;

@@ -86,7 +86,7 @@ impl Columns {
 
     pub(crate) fn multiples(&self, len: usize, step: u32) -> Result<Column> {
         limits::check_words(len)?;
-        self.backend.ids.count_up(len, step)
+        self.backend.ids.count_up(0, len, step)
     }
 
     /// A copy in memory of its own.
@@ -311,6 +311,22 @@ impl Columns {
         positions: &[bool],
     ) -> Result<Extension> {
         self.backend.ids.extend(sides, fanout, window, positions)
+    }
+
+    /// As [`ColumnOps::part`](backend::ColumnOps::part).
+    pub(crate) fn part(&self, values: &Column, part: Range<usize>) -> Result<Column> {
+        self.backend.ids.part(values, part)
+    }
+
+    /// As [`extend`](Self::extend), for one row whose one list is a `part` of some values.
+    pub fn list(&self, values: &Column, part: Range<u32>, positions: bool) -> Result<Extension> {
+        let len = part.len();
+        let positions = positions.then(|| self.backend.ids.count_up(part.start, len, 1));
+        Ok(Extension {
+            values: self.part(values, part.start as usize..part.end as usize)?,
+            rows: self.device.zeros(len)?,
+            positions: vec![positions.transpose()?],
+        })
     }
 }
 

@@ -204,16 +204,24 @@ impl AnyBuffer {
 
     pub(crate) fn write_bytes(&self, data: &[u8]) -> Result<()> {
         self.queue.catch_up();
-        // SAFETY: `data` is borrowed until the queue has finished, whatever the outcome.
-        let begun = unsafe { self.begin_write(data) };
+        let mut pinned = self.queue.backend().pinned(data.len());
+        pinned.iter_mut().for_each(|pinned| pinned.copy_from_slice(data));
+        // SAFETY: the bytes are borrowed until the queue has finished, whatever the outcome.
+        let begun = unsafe { self.begin_write(pinned.as_ref().map_or(data, |pinned| pinned)) };
         begun.and(self.queue.backend().finish(self.queue.raw()))
     }
 
     pub(crate) fn read_bytes(&self, data: &mut [u8]) -> Result<()> {
         self.queue.catch_up();
-        // SAFETY: `data` is borrowed until the queue has finished, whatever the outcome.
-        let begun = unsafe { self.begin_read(data) };
-        begun.and(self.queue.backend().finish(self.queue.raw()))
+        let read = |data: &mut [u8]| {
+            // SAFETY: `data` is borrowed until the queue has finished, whatever the outcome.
+            let begun = unsafe { self.begin_read(data) };
+            begun.and(self.queue.backend().finish(self.queue.raw()))
+        };
+        match self.queue.backend().pinned(data.len()) {
+            Some(mut pinned) => read(&mut pinned).map(|()| data.copy_from_slice(&pinned)),
+            None => read(data),
+        }
     }
 
     pub(crate) fn copy_bytes_from(&self, source: &Self) -> Result<()> {

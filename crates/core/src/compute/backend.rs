@@ -4,6 +4,7 @@
 //! backend. So a backend only forwards each call to its API.
 
 use std::any::{Any, TypeId};
+use std::ops::DerefMut;
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -78,6 +79,11 @@ pub unsafe trait ComputeBackend: Any + Send + Sync {
 
     /// Enqueues a copy to the host. `data` stays valid until the copy is known to be done.
     unsafe fn read(&self, queue: &Handle, from: Region, data: *mut u8) -> Result<()>;
+
+    /// So many bytes that a transfer reaches sooner than ordinary memory, if it has them to spare.
+    fn pinned(&self, _bytes: usize) -> Option<Box<dyn DerefMut<Target = [u8]> + '_>> {
+        None
+    }
 
     /// Enqueues a copy between regions of one length, which may share a buffer but do not overlap.
     unsafe fn copy(&self, queue: &Handle, from: Region, to: Region) -> Result<()>;

@@ -11,6 +11,8 @@ use crate::{DeviceInfo, Error, Result};
 const GRANULE: usize = 16;
 /// A smaller request than this is met only from its own size class.
 const LEAST_LOOSE: usize = 1 << 20;
+/// A GPU has room to spare for requests up to this size, and each new block costs several launches.
+const MOST_CHEAP: usize = 1 << 24;
 
 /// One allocation from a backend.
 pub(crate) struct Block {
@@ -51,7 +53,8 @@ impl Pool {
         }
         let exact = (bytes as usize).max(1).next_multiple_of(GRANULE);
         let mut shelves = self.0.lock();
-        let rounded = size_class(exact);
+        let is_cheap = exact <= MOST_CHEAP && backend.info().is_gpu();
+        let rounded = size_class(exact, if is_cheap { 2 } else { 8 });
         let capacity = if rounded <= shelves.limit.min(largest) { rounded } else { exact };
         if let Some(block) = shelves.pop(capacity).or_else(|| shelves.pop_larger(capacity)) {
             return Ok(block);
@@ -131,7 +134,7 @@ impl Shelves {
     }
 }
 
-/// Rounds up to one of eight sizes in each doubling, which wastes at most an eighth.
-fn size_class(bytes: usize) -> usize {
-    bytes.next_multiple_of((1 << bytes.ilog2() >> 3).max(GRANULE))
+/// Rounds up to one of so many sizes in each doubling.
+fn size_class(bytes: usize, sizes: usize) -> usize {
+    bytes.next_multiple_of(((1 << bytes.ilog2()) / sizes).max(GRANULE))
 }

@@ -94,8 +94,8 @@ impl RowSet {
         match &self.form {
             Form::Empty => self.on.stack(&[], self.width),
             Form::Entered(set) => {
-                let logged = logged(set, self.len)?;
-                logged.iter().map(|column| self.on.copy(&column.slice(start..)?)).collect()
+                let firsts = (0..set.width).map(|at| at * set.capacity);
+                firsts.map(|at| self.on.part(&set.log, at + start..at + self.len)).collect()
             }
             Form::Sorted(_, added) => {
                 let (mut first, mut rows) = (added.len(), 0);

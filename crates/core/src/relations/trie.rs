@@ -14,6 +14,7 @@ use crate::{Columns, Result};
 const WORDS_PER_SEARCH: usize = 8;
 /// Fewer searches than this, in all, are not worth asking how large a directory would be.
 const FEWEST_SEARCHES: usize = 1 << 14;
+const MOST_REMEMBERED: usize = 64;
 
 /// Distinct rows in order, or those of them below some leading constants. Clones are cheap.
 #[derive(Clone)]
@@ -32,6 +33,9 @@ struct Levels {
     offsets: Vec<Column>,
     /// For each level that has been asked about.
     contents: Mutex<HashMap<usize, Contents>>,
+    /// The children of some constants, by their level, their list's start and their id. A GPU takes
+    /// longer to say where they are than to run a small query.
+    below: Mutex<HashMap<(usize, u32, u32), Range<u32>>>,
 }
 
 /// What is known of a level's values.
@@ -79,7 +83,8 @@ impl Trie {
     }
 
     fn whole(values: Vec<Column>, offsets: Vec<Column>) -> Self {
-        let levels = Levels { values, offsets, contents: Mutex::default() };
+        let levels =
+            Levels { values, offsets, contents: Mutex::default(), below: Mutex::default() };
         let roots = 0..levels.values[0].len() as u32;
         Self { levels: levels.into(), skipped: 0, roots, directory: Arc::default() }
     }
@@ -88,15 +93,27 @@ impl Trie {
     pub fn below(&self, on: &Columns, constants: impl IntoIterator<Item = u32>) -> Result<Self> {
         let mut trie = self.clone();
         for constant in constants {
-            let position = match trie.is_empty() || constant == NONE {
-                true => NONE,
-                false => on.seek(trie.lists(0, None), &on.repeat(constant, 1)?)?.get(0)?,
-            };
-            trie.roots =
-                if position == NONE { 0..0 } else { trie.children_of(0, position..position + 1)? };
+            let has_none = trie.is_empty() || constant == NONE;
+            trie.roots = if has_none { 0..0 } else { trie.children_of_root(on, constant)? };
             (trie.skipped, trie.directory) = (trie.skipped + 1, Arc::default());
         }
         Ok(trie)
+    }
+
+    fn children_of_root(&self, on: &Columns, id: u32) -> Result<Range<u32>> {
+        let (key, mut known) = ((self.skipped, self.roots.start, id), self.levels.below.lock());
+        if let Some(children) = known.get(&key) {
+            return Ok(children.clone());
+        }
+        let children = match on.seek(self.lists(0, None), &on.repeat(id, 1)?)?.get(0)? {
+            NONE => 0..0,
+            position => self.children_of(0, position..position + 1)?,
+        };
+        if known.len() == MOST_REMEMBERED {
+            known.clear();
+        }
+        known.insert(key, children.clone());
+        Ok(children)
     }
 
     /// The number of its columns.

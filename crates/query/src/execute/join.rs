@@ -37,19 +37,31 @@ impl Execution {
         {
             return Ok(());
         }
-        let (fanout, next) =
-            progress.map_or_else(|| self.measure(&offered, rows.len).map(|all| (all, 0)), Ok)?;
-        if fanout.total == u32::MAX {
-            // One row's candidates can always be numbered.
-            return self.split(&rows, rows.len / 2, at);
-        }
-        if fanout.total == 0 {
-            return Ok(());
-        }
-
-        let end = fanout.total.min(next.saturating_add(window as u32));
         let goes_on = Vec::from_iter(sides.iter().map(|side| side.goes_on));
-        let extension = on.extend(&offered, &fanout, next..end, &goes_on)?;
+        let (extension, candidates, progress) = match offered[..] {
+            // This is how most plans start, and the host knows the list's length without asking.
+            [Lists::Shared { values, start, end }]
+                if rows.len == 1
+                    && progress.is_none()
+                    && self.most_candidates.is_none()
+                    && (1..=window).contains(&(start..end).len()) =>
+            {
+                (on.list(values, start..end, goes_on[0])?, end - start, None)
+            }
+            _ => {
+                let (fanout, next) = progress
+                    .map_or_else(|| self.measure(&offered, rows.len).map(|all| (all, 0)), Ok)?;
+                match fanout.total {
+                    0 => return Ok(()),
+                    // One row's candidates can always be numbered.
+                    u32::MAX => return self.split(&rows, rows.len / 2, at),
+                    _ => {}
+                }
+                let end = fanout.total.min(next.saturating_add(window as u32));
+                let extension = on.extend(&offered, &fanout, next..end, &goes_on)?;
+                (extension, end - next, (end < fanout.total).then_some((fanout, end)))
+            }
+        };
         let mut passed = rows.clone();
         let runs = Vec::from_iter(
             sides.iter().map(|side| passed.cursors[side.scan].take().map_or(0, |own| own.run)),
@@ -62,10 +74,10 @@ impl Execution {
         }
         passed.values[var] = Some(extension.values);
 
-        self.tallies[at].candidates += u64::from(end - next);
+        self.tallies[at].candidates += u64::from(candidates);
         self.tallies[at].rows += passed.len as u64;
-        if end < fanout.total {
-            self.stack.push(Frame { rows, at, progress: Some((fanout, end)) });
+        if progress.is_some() {
+            self.stack.push(Frame { rows, at, progress });
         }
         self.push(passed, at + 1);
         Ok(())

@@ -9,7 +9,7 @@ use crate::atoms::backend::{Extent, Layout, Record, TableArrays};
 use crate::atoms::limits::{self, reserve};
 use crate::atoms::removal::Removed;
 use crate::atoms::values::Values;
-use crate::{AtomId, AtomTable, AtomType, Result, in_parallel};
+use crate::{AtomId, AtomTable, AtomType, Result, parallel};
 
 /// Neighbouring pieces share huge pages, so a thread takes several and faults on its own.
 const TURN: usize = 8;
@@ -116,7 +116,7 @@ impl Reader<'_> {
             let children = cut(&mut children, end.child_words - start.child_words);
             (piece, records, names, children, cut(&mut starts, end.atoms - start.atoms))
         });
-        in_parallel(parts, TURN, |(piece, records, names, children, offsets)| {
+        parallel::try_for_each_in(parts, TURN, |(piece, records, names, children, offsets)| {
             self.arrays.read(Array::Offsets, piece.start.atoms as usize, offsets)?;
             self.read_atoms(piece, records, names, children)
         })?;
@@ -131,7 +131,9 @@ impl Reader<'_> {
             let offsets = &offsets[piece.start.atoms as usize..=piece.end.atoms as usize];
             (offsets, cut(&mut links, offsets[offsets.len() - 1] - offsets[0]))
         });
-        in_parallel(parts, TURN, |(offsets, links)| self.read_sets(offsets, links, atoms as u32))?;
+        parallel::try_for_each_in(parts, TURN, |(offsets, links)| {
+            self.read_sets(offsets, links, atoms as u32)
+        })?;
         self.arrays.verify()
     }
 

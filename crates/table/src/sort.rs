@@ -1,0 +1,110 @@
+//! The radix sort.
+
+use atomlane_core::columns::Pairs;
+use atomlane_core::{Buffer, Result};
+
+use crate::primitives::Primitives;
+
+const DIGITS: usize = 256;
+/// So few keys are sorted by one launch that compares them all, with no wait.
+const FEW: usize = 1 << 9;
+/// A chained sort counts its digits in no more groups than this, since each adds to every total.
+const MOST_COUNTING_GROUPS: usize = 1 << 10;
+
+/// What the passes of one sort share.
+struct Passes<'a> {
+    scans: &'a Primitives,
+    on: &'a Primitives,
+    tiles: usize,
+    /// The `counts` of `count_digits`, which become the `places` of `scatter_pairs`.
+    places: Buffer<u32>,
+    largest: Buffer<u32>,
+}
+
+impl Primitives {
+    /// Sorts by key, stably, into new buffers. Only the bytes that the largest key uses cost a pass.
+    pub fn sort_pairs(&self, pairs: Pairs) -> Result<Pairs> {
+        self.sorted(pairs, true)
+    }
+
+    pub fn sort_keys(&self, keys: &Buffer<u32>) -> Result<Buffer<u32>> {
+        Ok(self.sorted(Pairs { keys: keys.clone(), values: self.words(1)? }, false)?.keys)
+    }
+
+    /// Unless it `has_values`, those are neither read nor written.
+    fn sorted(&self, mut pairs: Pairs, has_values: bool) -> Result<Pairs> {
+        let n = pairs.keys.len();
+        pairs.values = pairs.values.slice(..if has_values { n } else { 1 })?;
+        let room = |pairs: &Pairs| -> Result<_> {
+            Ok(Pairs { keys: self.words(n)?, values: self.words(pairs.values.len())? })
+        };
+        if n <= FEW {
+            let sorted = room(&pairs)?;
+            let Pairs { keys, values } = &pairs;
+            let args = (&sorted.keys, &sorted.values, keys, values, u32::from(has_values), n);
+            // SAFETY: the kernel keeps each place below the number of keys.
+            return unsafe { self.each("sort_few", n, args) }.map(|()| sorted);
+        }
+        let passes = Passes::start(self, &pairs.keys, 0)?;
+        let largest = passes.largest.get(0)?;
+        for shift in [0, 8, 16, 24].into_iter().filter(|&shift| shift == 0 || largest >> shift != 0)
+        {
+            // With chains, the first count served for every pass.
+            if shift > 0 && !passes.on.has_chains {
+                passes.count(&pairs.keys, shift)?;
+            }
+            let sorted = room(&pairs)?;
+            passes.scatter(&pairs, shift, &sorted, has_values)?;
+            pairs = sorted;
+        }
+        Ok(pairs)
+    }
+
+    /// Sorts, stably, by only the 8 bits of each key from `shift` up.
+    pub fn sort_by_digit(&self, pairs: &Pairs, shift: u32, sorted: &Pairs) -> Result<()> {
+        assert!([&sorted.keys, &sorted.values].iter().all(|own| own.len() == pairs.keys.len()));
+        Passes::start(self, &pairs.keys, shift)?.scatter(pairs, shift, sorted, true)
+    }
+}
+
+impl<'a> Passes<'a> {
+    /// Counts the digits for the first pass.
+    fn start(scans: &'a Primitives, keys: &Buffer<u32>, shift: u32) -> Result<Self> {
+        let on = scans.sort_kernels()?;
+        let tiles = keys.len().div_ceil(on.tiling.tile() * if on.has_warps { 2 } else { 1 });
+        let places = match on.has_chains {
+            true => on.device().zeros(DIGITS * (4 + 2 * tiles))?,
+            false => on.words(DIGITS * tiles + 1)?,
+        };
+        let passes = Self { scans, on, tiles, places, largest: on.device().zeros(1)? };
+        passes.count(keys, shift).map(|()| passes)
+    }
+
+    fn count(&self, keys: &Buffer<u32>, shift: u32) -> Result<()> {
+        let Self { on, tiles, places, largest, .. } = self;
+        let groups = if on.has_chains { MOST_COUNTING_GROUPS.min(*tiles) } else { *tiles };
+        let args = (places, largest, keys, keys.len(), shift, *tiles);
+        // SAFETY: there is a count for each digit of each tile, or with chains of each pass.
+        unsafe { on.each("count_digits", groups * on.tiling.group, args) }
+    }
+
+    fn scatter(&self, pairs: &Pairs, shift: u32, sorted: &Pairs, has_values: bool) -> Result<()> {
+        let Self { on, tiles, places, .. } = self;
+        if !on.has_chains {
+            self.scans.scan(places)?;
+        }
+        let args = (
+            &sorted.keys,
+            &sorted.values,
+            &pairs.keys,
+            &pairs.values.slice(..sorted.values.len())?,
+            places,
+            pairs.keys.len(),
+            shift,
+            *tiles,
+            u32::from(has_values),
+        );
+        // SAFETY: the kernel keeps each place below the number of keys, and each shift is used once.
+        unsafe { on.each("scatter_pairs", tiles * on.tiling.group, args) }
+    }
+}
