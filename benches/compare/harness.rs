@@ -74,6 +74,11 @@ impl Bench {
         self.figures.push(Figure { device: device.to_string(), what: what.into(), value });
     }
 
+    /// Records work that was timed elsewhere.
+    pub fn record(&mut self, row: Comparison) {
+        self.comparisons.push(row);
+    }
+
     /// Records the first three runs after `forget`, which build what later runs use. They stand
     /// beside the peer's repeated runs of the work called `what`.
     pub fn early_runs<T>(

@@ -34,6 +34,7 @@ mod scheme;
 #[expect(dead_code, reason = "the example has its own `main`")]
 mod similar_genes;
 mod store;
+mod sweep;
 mod transfers;
 
 use atomlane::Device;
@@ -69,6 +70,7 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("globs", globs::lists),
     ("rules", rules::rules),
     ("scheme", scheme::loops),
+    ("sweep", sweep::sweep),
     ("scale", scale::scale),
 ];
 

@@ -51,15 +51,17 @@ impl Peer {
             return Ok(None);
         }
         SCRIPTS.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))?;
-        let mut child = Command::new("python3")
-            .arg(format!("with_{library}.py"))
-            .current_dir(folder)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
+        let mut python = Command::new("python3");
+        python.arg(format!("with_{library}.py")).current_dir(folder);
+        Self::serving(&mut python, work, args).map(Some)
+    }
+
+    /// Starts any program that keeps the protocol.
+    pub fn serving(program: &mut Command, work: &str, args: &[&dyn ToString]) -> Outcome<Self> {
+        let mut child = program.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let replies = BufReader::new(child.stdout.take().ok_or("no pipe")?).lines();
         let mut peer = Self { child, replies, answer: String::new() };
-        peer.switch_to(work, args).map(|()| Some(peer))
+        peer.switch_to(work, args).map(|()| peer)
     }
 
     pub fn start_if(

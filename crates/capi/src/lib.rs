@@ -13,8 +13,8 @@ use std::ptr::null_mut;
 use atomlane::{Device, Error, Result, SlotAtom, SlotTable};
 use parking_lot::Mutex;
 
-use crate::boundary::{array, given, hand_over, status};
-use crate::usage::Usage;
+use self::boundary::{array, given, hand_over, status};
+use self::usage::Usage;
 
 /// The caller's struct. It is *valid* if it is null or zeroed, or if an allocating call filled it
 /// and no copy of it has been freed.
