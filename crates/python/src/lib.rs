@@ -16,6 +16,7 @@ mod device;
 mod display;
 mod dlpack;
 mod expr;
+mod forms;
 mod groups;
 mod kernels;
 mod rows;

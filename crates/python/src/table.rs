@@ -5,7 +5,7 @@ use std::ffi::CString;
 use std::path::PathBuf;
 
 use arrow_array::ffi_stream::RecordBatchStreamReader;
-use atomlane::atomese::{Form, Input, Output, Reply, Script};
+use atomlane::atomese::{Input, Script};
 use atomlane::formats::import::{self, Dialect, Template};
 use atomlane::formats::snapshot::{self, Snapshot, Stored};
 use atomlane::formats::{self, Dictionary};
@@ -22,7 +22,8 @@ use crate::buffer::{Buffer, Made};
 use crate::calls::{invalid, patiently, raise};
 use crate::device::{Device, DeviceArg};
 use crate::expr::{Expr, with_float};
-use crate::rows::{Found, Rows};
+use crate::forms::{Outcome, executed, reply, run};
+use crate::rows::Rows;
 use crate::{display, sharing, streams};
 
 /// A set of atoms with their values, in device memory.
@@ -30,82 +31,6 @@ use crate::{display, sharing, streams};
 pub struct Table {
     table: AtomTable,
     script: Mutex<Script>,
-}
-
-enum Outcome {
-    Rows(Box<Found>),
-    Reply(Reply),
-}
-
-/// Reads some text, and hands each of its forms to `act`. If that fails, the rest is dropped.
-fn each_form(
-    script: &mut Script,
-    input: Input,
-    mut act: impl FnMut(&mut Script, Form) -> Result<()>,
-) -> Result<()> {
-    script.read(input)?;
-    let mut act_on_all = || {
-        while let Some(form) = script.next_form()? {
-            act(script, form)?;
-        }
-        Ok(())
-    };
-    act_on_all().inspect_err(|_| script.discard_forms())
-}
-
-fn run(script: &mut Script, input: Input, fixpoint: bool, trusted: bool) -> Result<Vec<Outcome>> {
-    let mut outcomes = Vec::new();
-    each_form(script, input, |script, form| {
-        if fixpoint && script.keep_rule(&form) {
-            return Ok(());
-        }
-        script.settle()?;
-        if let Some(query) = script.query(&form)? {
-            return Found::of_query(script.table(), query)
-                .map(|rows| outcomes.push(Outcome::Rows(rows.into())));
-        }
-        let output = match trusted {
-            // SAFETY: the caller vouches for the script's kernels.
-            true => unsafe { script.execute_trusted(&form) },
-            false => script.execute(&form),
-        };
-        match output? {
-            Output::Rows(answer) => outcomes.push(Outcome::Rows(Found::of_answer(answer).into())),
-            Output::Replies(replies) => outcomes.extend(replies.into_iter().map(Outcome::Reply)),
-        }
-        Ok(())
-    })?;
-    script.settle().and_then(|_| script.finish()).map(|()| outcomes)
-}
-
-/// The form that executes a query, or that seeks all of some patterns.
-fn executed(script: &Script, patterns: &[AtomArg]) -> Result<String> {
-    let texts = Vec::from_iter(patterns.iter().map(AtomArg::atomese));
-    let is_query = |own: &atomlane::Atom| {
-        ["MeetLink", "GetLink", "QueryLink", "BindLink"].contains(&own.atom_type().name())
-    };
-    Ok(match &texts[..] {
-        [] => return Err(invalid("a query needs a pattern")),
-        [only] => match script.parse_atom(only) {
-            Ok(query) if is_query(&query) => format!("(cog-execute! {only}\n)"),
-            Ok(_) => format!("(cog-execute! (Meet {only}\n))"),
-            Err(_) if only.contains("cog-execute!") => only.clone(),
-            Err(error) => return Err(error),
-        },
-        all => format!("(cog-execute! (Meet (And {}\n)))", all.join("\n")),
-    })
-}
-
-fn reply(py: Python, own: Reply) -> PyResult<Py<PyAny>> {
-    match own {
-        Reply::Value(value) => from_value(py, value),
-        Reply::DeviceVector(numbers) => numbers.into_py_any(py),
-        Reply::Job { args: all, .. } | Reply::List(all) => {
-            all.into_iter().map(|own| reply(py, own)).collect::<PyResult<Vec<_>>>()?.into_py_any(py)
-        }
-        Reply::Missing => Ok(py.None()),
-        other => other.to_string().into_py_any(py),
-    }
 }
 
 impl Table {
@@ -297,7 +222,7 @@ impl Table {
         self.with_script(py, |script| {
             let mut lowered = Vec::new();
             for rule in rules.chunks(1) {
-                each_form(script, Input::text(&executed(script, rule)?), |script, form| {
+                script.for_each_form(Input::text(&executed(script, rule)?), |script, form| {
                     lowered.push(
                         script
                             .rule(&form)?

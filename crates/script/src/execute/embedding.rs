@@ -194,12 +194,10 @@ impl<'a> Embedding<'a> {
         self.script.values.store_made()?;
         // A procedure that a form calls may load a file, which must not go on with the outer one.
         let outer = std::mem::take(&mut self.script.waiting);
-        let outcome = self.script.read(input).and_then(|()| {
-            while let Some(form) = self.script.next_form()? {
-                self.script.execute_with(&form, self.site.trust)?;
-            }
-            Ok(())
-        });
+        let trust = self.site.trust;
+        let outcome = self
+            .script
+            .for_each_form(input, |script, form| script.execute_with(&form, trust).map(drop));
         self.script.waiting = outer;
         outcome
     }

@@ -174,19 +174,25 @@ impl Script {
     }
 
     fn run_with(&mut self, input: Input, mut out: impl Write, trust: Trust) -> Result<()> {
+        self.for_each_form(input, |script, form| {
+            script.execute_with(&form, trust)?.write_to(&mut out)
+        })
+    }
+
+    /// Reads a file, and hands each of its forms to `act`. If that fails, the rest is dropped.
+    pub fn for_each_form(
+        &mut self,
+        input: Input,
+        mut act: impl FnMut(&mut Self, Form) -> Result<()>,
+    ) -> Result<()> {
         self.read(input)?;
-        let mut run_all = || {
+        let mut act_on_all = || {
             while let Some(form) = self.next_form()? {
-                self.execute_with(&form, trust)?.write_to(&mut out)?;
+                act(self, form)?;
             }
             Ok(())
         };
-        run_all().inspect_err(|_| self.discard_forms())
-    }
-
-    /// Drops what has been read and is still waiting, as after a form that failed.
-    pub fn discard_forms(&mut self) {
-        self.waiting.clear();
+        act_on_all().inspect_err(|_| self.waiting.clear())
     }
 
     /// Reads a file, and stores its atoms up to the first form to execute. The rest waits for
