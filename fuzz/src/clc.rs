@@ -32,7 +32,7 @@ fn make_shaders(program: &Program, features: &Features, is_checked: bool) {
         turns: if features.is_nvidia && !is_checked { 4 } else { 1 },
         local_bytes: Vec::new(),
         same_buffers: Vec::new(),
-        pieces: if program.functions.len() % 2 == 0 { vec![(0, 2)] } else { Vec::new() },
+        pieces: if program.functions.len().is_multiple_of(2) { vec![(0, 2)] } else { Vec::new() },
         is_checked,
     };
     for &kernel in &program.kernels {
