@@ -19,6 +19,7 @@ pub struct Dictionary {
     /// Each row's entry, or -1 where it has no atom.
     pub(crate) keys: Vec<i32>,
     /// Whether any key may be -1.
+    #[cfg_attr(not(feature = "arrow"), expect(dead_code, reason = "only Arrow marks its gaps"))]
     pub(crate) has_gaps: bool,
     /// No two are equal.
     pub(crate) entries: Entries,
