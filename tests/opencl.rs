@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use atomlane::opencl::{OpenCl, OpenClBackend, raw_buffer, raw_program, raw_queue};
-use atomlane::{Result, Source};
+use atomlane::{Grid, Result, Source};
 use atomlane_clc::{Fusion, Target, preprocess};
 use atomlane_conformance::{Case, Fixture, Suite, assert_error, cases};
 use opencl3::command_queue::{CommandQueue, enqueue_fill_buffer};
@@ -13,7 +13,7 @@ use opencl3::program::Program;
 
 const CASES: &[Case] = cases! {
     |_| true => existing_handles_are_adopted, another_library_works_on_a_lent_buffer, driver_errors_have_their_names,
-        conditions_see_what_the_driver_defines;
+        conditions_see_what_the_driver_defines, small_and_large_grids_of_one_kernel_run_at_once;
     |info| info.f64 => products_that_are_written_out_fuse_as_clangs_do;
 };
 
@@ -41,6 +41,29 @@ fn existing_handles_are_adopted(t: &Fixture) -> Result<()> {
         unsafe { program.kernel("twice")?.launch(2, (&mut numbers,)) }?;
         assert_eq!((numbers, device.info()), ([2, 4], t.device.info()));
     }
+    Ok(())
+}
+
+/// PoCL 5 loads a kernel again for a wider grid, and has aborted if the kernel was running meanwhile.
+fn small_and_large_grids_of_one_kernel_run_at_once(t: &Fixture) -> Result<()> {
+    const ROUNDS: u32 = 200_000_000;
+    let text = "kernel void count(volatile global uint *x, uint rounds) {
+        if (get_global_id(0) == 0) while (rounds--) ++*x;
+    }";
+    let count = t.device.build(&Source::text("count.cl", text))?.kernel("count")?;
+    let launch = |items: usize, rounds: u32| -> Result<_> {
+        let (count, x) = (count.on(&t.device.new_queue()?)?, t.device.zeros::<u32>(1)?);
+        // SAFETY: one work-item touches the one number.
+        unsafe { count.launch(Grid::new(items).group(32), (&x, rounds)) }?;
+        Ok((x, count))
+    };
+    assert_eq!(launch(32, 1)?.0.get(0)?, 1);
+    let rounds = if t.device.info().is_gpu() { ROUNDS / 1000 } else { ROUNDS };
+    let slow = launch(32, rounds)?;
+    // Time for it to start, without which there is only less to find.
+    std::thread::sleep(std::time::Duration::from_millis(10));
+    let large = launch(64, 2)?;
+    assert_eq!([large.0.get(0)?, slow.0.get(0)?], [2, rounds]);
     Ok(())
 }
 

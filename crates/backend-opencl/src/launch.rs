@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_void};
 use std::ptr::{from_ref, null};
+use std::sync::Arc;
 
 use atomlane_core::backend::{Handle, RawArg, RawKernel, Region};
 use atomlane_core::{Error, Grid, Result, Signature};
@@ -18,9 +19,13 @@ use crate::buffer::{ClBuffer, memory};
 use crate::object::{During, Object};
 use crate::program::ClProgram;
 use crate::queue::ClQueue;
+use crate::rival_grids::{Launches, launches_of};
 
-/// Arguments are state of the kernel object, so setting them and enqueueing is one locked step.
-pub struct ClKernel(Mutex<Object>);
+pub struct ClKernel {
+    /// Arguments are state of the object, so setting them and enqueueing is one locked step.
+    object: Mutex<Object>,
+    launches: Option<Arc<Mutex<Launches>>>,
+}
 
 pub fn find_kernel(
     backend: &OpenClBackend,
@@ -50,8 +55,9 @@ pub fn find_kernel(
     } else {
         limit(CL_KERNEL_WORK_GROUP_SIZE)?.into()
     };
+    let launches = launches_of(&backend.found.info.platform, &signature.name);
     Ok(RawKernel {
-        handle: Handle::new(ClKernel(Mutex::new(kernel))),
+        handle: Handle::new(ClKernel { object: Mutex::new(kernel), launches }),
         max_group_size,
         local_bytes: limit(CL_KERNEL_LOCAL_MEM_SIZE)?.into(),
     })
@@ -71,7 +77,9 @@ impl ClKernel {
     ) -> Result<()> {
         let api = backend.api;
         let mut slices = Vec::new();
-        let kernel = self.0.lock();
+        let mut launches = self.launches.as_ref().map(|launches| launches.lock());
+        launches.iter_mut().try_for_each(|launches| launches.admit(queue, grid))?;
+        let kernel = self.object.lock();
         for (index, arg) in (0..).zip(args) {
             let set = |size, value: *const c_void| {
                 api.clSetKernelArg(kernel.raw(), index, size, value).during("clSetKernelArg")

@@ -19,6 +19,7 @@ mod macros;
 mod object;
 mod program;
 mod queue;
+mod rival_grids;
 
 pub use backend::OpenClBackend;
 pub use devices::OpenCl;

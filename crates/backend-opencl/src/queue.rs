@@ -1,7 +1,7 @@
 //! Command queues and events.
 
 use std::ptr::{null, null_mut};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use atomlane_core::Result;
@@ -16,7 +16,7 @@ use crate::OpenClBackend;
 use crate::object::{During, Object};
 
 pub struct ClQueue {
-    queue: Object,
+    queue: Arc<Object>,
     /// Profiling is fixed when a queue is made and slows every launch, so timed launches take a
     /// detour through a queue of their own.
     timed: OnceLock<Box<ClQueue>>,
@@ -39,11 +39,16 @@ impl ClQueue {
     /// The caller gives up one reference to an in-order queue.
     pub unsafe fn own(raw: cl_command_queue) -> Self {
         // SAFETY: the caller's promise.
-        Self { queue: unsafe { Object::own(raw, release_command_queue) }, timed: OnceLock::new() }
+        let queue = Arc::new(unsafe { Object::own(raw, release_command_queue) });
+        Self { queue, timed: OnceLock::new() }
     }
 
     pub fn raw(&self) -> cl_command_queue {
         self.queue.raw()
+    }
+
+    pub fn weak(&self) -> Weak<Object> {
+        Arc::downgrade(&self.queue)
     }
 
     /// Runs `launch` on the profiling queue, in this queue's order. It stores an event where it is told.

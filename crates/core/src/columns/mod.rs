@@ -314,19 +314,13 @@ impl Columns {
     }
 
     /// As [`ColumnOps::part`](backend::ColumnOps::part).
-    pub(crate) fn part(&self, values: &Column, part: Range<usize>) -> Result<Column> {
+    pub fn part(&self, values: &Column, part: Range<usize>) -> Result<Column> {
         self.backend.ids.part(values, part)
     }
 
-    /// As [`extend`](Self::extend), for one row whose one list is a `part` of some values.
-    pub fn list(&self, values: &Column, part: Range<u32>, positions: bool) -> Result<Extension> {
-        let len = part.len();
-        let positions = positions.then(|| self.backend.ids.count_up(part.start, len, 1));
-        Ok(Extension {
-            values: self.part(values, part.start as usize..part.end as usize)?,
-            rows: self.device.zeros(len)?,
-            positions: vec![positions.transpose()?],
-        })
+    /// The numbers of a range, in order.
+    pub fn numbers_in(&self, range: Range<u32>) -> Result<Column> {
+        self.backend.ids.count_up(range.start, range.len(), 1)
     }
 }
 

@@ -1,7 +1,7 @@
 //! One window of a join: the values that all sides offer each row.
 
 use atomlane_core::Result;
-use atomlane_core::columns::{Comparison, Fanout, Lists, NONE};
+use atomlane_core::columns::{Column, Comparison, Extension, Fanout, Lists, NONE};
 
 use super::{Bindings, Cursor, Execution, Frame, Sink, Tally};
 use crate::formula::{Var, Vars};
@@ -37,50 +37,65 @@ impl Execution {
         {
             return Ok(());
         }
-        let goes_on = Vec::from_iter(sides.iter().map(|side| side.goes_on));
-        let (extension, candidates, progress) = match offered[..] {
-            // This is how most plans start, and the host knows the list's length without asking.
-            [Lists::Shared { values, start, end }]
-                if rows.len == 1
-                    && progress.is_none()
-                    && self.most_candidates.is_none()
-                    && (1..=window).contains(&(start..end).len()) =>
-            {
-                (on.list(values, start..end, goes_on[0])?, end - start, None)
-            }
-            _ => {
-                let (fanout, next) = progress
-                    .map_or_else(|| self.measure(&offered, rows.len).map(|all| (all, 0)), Ok)?;
-                match fanout.total {
-                    0 => return Ok(()),
-                    // One row's candidates can always be numbered.
-                    u32::MAX => return self.split(&rows, rows.len / 2, at),
-                    _ => {}
-                }
-                let end = fanout.total.min(next.saturating_add(window as u32));
-                let extension = on.extend(&offered, &fanout, next..end, &goes_on)?;
-                (extension, end - next, (end < fanout.total).then_some((fanout, end)))
-            }
-        };
-        let mut passed = rows.clone();
-        let runs = Vec::from_iter(
-            sides.iter().map(|side| passed.cursors[side.scan].take().map_or(0, |own| own.run)),
-        );
-        passed = passed.map(extension.rows.len(), self.needed[at], |column| {
-            on.gather(column, &extension.rows)
-        })?;
-        for ((side, run), positions) in sides.iter().zip(runs).zip(extension.positions) {
-            passed.cursors[side.scan] = side.goes_on.then_some(Cursor { run, positions });
+        // This is how most plans start, and the host knows the list's length without asking.
+        if let ([Lists::Shared { values, start, end }], 1, None, None) =
+            (&offered[..], rows.len, &progress, self.most_candidates)
+            && (1..=window).contains(&(*start..*end).len())
+        {
+            let values = on.part(values, *start as usize..*end as usize)?;
+            let positions = sides[0].goes_on.then(|| on.numbers_in(*start..*end)).transpose()?;
+            let len = values.len();
+            let repeated = |column: &Column| on.gather(column, &on.device().zeros(len)?);
+            self.tallies[at].candidates += len as u64;
+            let passed =
+                self.extended(rows, at, (var, values), sides, vec![positions], repeated)?;
+            self.push(passed, at + 1);
+            return Ok(());
         }
-        passed.values[var] = Some(extension.values);
+        let (fanout, next) =
+            progress.map_or_else(|| self.measure(&offered, rows.len).map(|all| (all, 0)), Ok)?;
+        if fanout.total == u32::MAX {
+            // One row's candidates can always be numbered.
+            return self.split(&rows, rows.len / 2, at);
+        }
+        if fanout.total == 0 {
+            return Ok(());
+        }
 
-        self.tallies[at].candidates += u64::from(candidates);
-        self.tallies[at].rows += passed.len as u64;
-        if progress.is_some() {
-            self.stack.push(Frame { rows, at, progress });
+        let end = fanout.total.min(next.saturating_add(window as u32));
+        let goes_on = Vec::from_iter(sides.iter().map(|side| side.goes_on));
+        let Extension { rows: origins, values, positions } =
+            on.extend(&offered, &fanout, next..end, &goes_on)?;
+        let gathered = |column: &Column| on.gather(column, &origins);
+        let passed = self.extended(rows.clone(), at, (var, values), sides, positions, gathered)?;
+        self.tallies[at].candidates += u64::from(end - next);
+        if end < fanout.total {
+            self.stack.push(Frame { rows, at, progress: Some((fanout, end)) });
         }
         self.push(passed, at + 1);
         Ok(())
+    }
+
+    /// A row for each of a variable's values, with what `carry` makes of the columns that go on.
+    fn extended(
+        &mut self,
+        mut rows: Bindings,
+        at: usize,
+        (var, values): (Var, Column),
+        sides: &[Side],
+        positions: Vec<Option<Column>>,
+        carry: impl Fn(&Column) -> Result<Column>,
+    ) -> Result<Bindings> {
+        let runs = Vec::from_iter(
+            sides.iter().map(|side| rows.cursors[side.scan].take().map_or(0, |own| own.run)),
+        );
+        let mut passed = rows.map(values.len(), self.needed[at], carry)?;
+        for ((side, run), positions) in sides.iter().zip(runs).zip(positions) {
+            passed.cursors[side.scan] = side.goes_on.then_some(Cursor { run, positions });
+        }
+        passed.values[var] = Some(values);
+        self.tallies[at].rows += passed.len as u64;
+        Ok(passed)
     }
 
     /// A join that has kept few of its candidates can try more at once, and still fill no more of a
