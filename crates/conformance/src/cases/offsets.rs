@@ -9,7 +9,8 @@ pub const CASES: &[Case] = cases! {
     KERNELS => a_slice_may_start_anywhere, slices_of_one_buffer_are_written_from_two_threads,
         a_buffer_is_used_whole_as_launches_on_its_slices_end;
     OPENCL_C => a_grids_offset_shifts_global_ids_only, slices_are_aligned_and_alias_as_given,
-        overlapping_slices_keep_each_others_writes, each_item_of_a_large_grid_runs_once;
+        overlapping_slices_keep_each_others_writes, aligned_slices_of_one_buffer_go_to_one_launch,
+        each_item_of_a_large_grid_runs_once;
 };
 
 const IDS: &str = "
@@ -124,6 +125,29 @@ fn overlapping_slices_keep_each_others_writes(t: &Fixture) -> Result<()> {
         unsafe { kernel.launch(1, (&all.slice(a..)?, &all.slice(b..)?, 6)) }?;
         (wanted[a], wanted[b + 6]) = (wanted[b] + 100, -1);
         assert_eq!(all.to_vec()?, wanted, "from {a} and {b}");
+    }
+    Ok(())
+}
+
+/// A driver may be given these in place, as sub-buffers.
+fn aligned_slices_of_one_buffer_go_to_one_launch(t: &Fixture) -> Result<()> {
+    const PART: usize = 1024;
+    let text = "kernel void add(global int *sum, global const int *x, global const int *y) {
+        sum[get_global_id(0)] = x[get_global_id(0)] + y[get_global_id(0)];
+    }";
+    let device = t.own_device()?;
+    let add = device.build(&Source::text("add.cl", text))?.kernel("add")?;
+    for starts in [[6, 0, 3], [0, 3, 6], [6, 0, 1], [0, 4, 5], [3, 0, 0]] {
+        for is_profiled in [false, true] {
+            device.set_profiling(is_profiled);
+            let mut wanted = Vec::from_iter(0..9 * PART as i32);
+            let (all, starts) = (device.upload(&wanted)?, starts.map(|start| start * PART));
+            let [sum, x, y] = starts.map(|start| all.slice(start..start + 3 * PART));
+            unsafe { add.launch(3 * PART, (&sum?, &x?, &y?)) }?;
+            let [sum, x, y] = starts;
+            (0..3 * PART).for_each(|at| wanted[sum + at] = wanted[x + at] + wanted[y + at]);
+            assert!(all.to_vec()? == wanted, "from {starts:?}");
+        }
     }
     Ok(())
 }

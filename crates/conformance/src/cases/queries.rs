@@ -14,6 +14,7 @@ use crate::{Case, Fixture, assert_error, cases};
 
 pub const CASES: &[Case] = cases! {
     ANY => triangles_of_a_skewed_graph_are_found, counts_pass_32_bits_and_chunks_stay_bounded,
+        many_products_of_lengths_are_summed_exactly,
         two_constants_thin_what_lies_between_them, a_query_sees_the_table_as_it_was,
         one_call_answers_for_a_column_of_constants, tests_read_values_and_numbers,
         a_rule_stores_and_gives_distinct_rewrites, a_fixpoint_is_the_transitive_closure,
@@ -116,6 +117,21 @@ fn counts_pass_32_bits_and_chunks_stay_bounded(t: &Fixture) -> Result<()> {
     let table = graph(t, 9, edges.iter().take(8))?;
     let first = Query::new(&spokes, Pattern::And(star))?.run(&table)?.chunks().next();
     assert!(first.unwrap()?.len() <= 1 << 18, "a chunk of many columns has fewer rows");
+    Ok(())
+}
+
+fn many_products_of_lengths_are_summed_exactly(t: &Fixture) -> Result<()> {
+    const NODES: u32 = 20_000;
+    // One hub's product has more digits than an `f64`, once there are five factors.
+    let degree = |node: u32| if node == 0 { 3001 } else { 1 + node % 3 };
+    let edges = (0..NODES).flat_map(|node| (1..=degree(node)).map(move |to| (node, to)));
+    let table = graph(t, NODES, &Edges::from_iter(edges))?;
+    for factors in [2, 5] {
+        let all = Vec::from_iter((0..=factors).map(|number| Variable::new(&number.to_string())));
+        let star = all[1..].iter().map(|spoke| link!(EDGE, &all[0], spoke).into()).collect();
+        let wanted: u64 = (0..NODES).map(|node| u64::from(degree(node)).pow(factors)).sum();
+        assert_eq!(Query::new(&all, Pattern::And(star))?.run(&table)?.count()?, wanted);
+    }
     Ok(())
 }
 

@@ -183,6 +183,8 @@ impl KernelCode {
             }
             raw_args.push(raw);
         }
+        let clashes = |arg: &RawArg| matches!(*arg, RawArg::Buffer(slice) if realign::clashes(device, slice, &raw_args));
+        is_askew |= raw_args.iter().any(clashes);
         let info = device.info();
         if let Some(len) = shortest_local {
             self.fit_groups(info, grid, len);

@@ -18,6 +18,14 @@ pub(crate) fn is_aligned(device: &Device, param: &Param, region: Region) -> bool
     region.offset == 0 || divides(device.info().buffer_alignment.max(own()), region.offset)
 }
 
+/// Whether a slice must be copied even if it is aligned. OpenCL leaves it undefined to write sub-buffers
+/// that overlap, and NVIDIA's driver can crash as it frees them.
+#[inline]
+pub(crate) fn clashes(device: &Device, slice: Region, args: &[RawArg]) -> bool {
+    let is_rival = |arg: &RawArg| matches!(*arg, RawArg::Buffer(other) if overlap(other, slice) && !starts_alike(other, slice));
+    slice.offset != 0 && device.info().scheme == "opencl" && args.iter().any(is_rival)
+}
+
 /// The copy for all arguments that start at one place, so that they still see each other's writes.
 struct StandIn<'a> {
     /// As long as the longest of them.
@@ -55,7 +63,7 @@ pub(crate) fn launch(
         .filter_map(|(param, slice)| (param.direction() == Direction::Output).then_some(slice));
     let mut stand_ins: Vec<StandIn> = Vec::new();
     for (param, slice) in slices.clone() {
-        if is_aligned(queue.device(), param, slice)
+        if is_aligned(queue.device(), param, slice) && !clashes(queue.device(), slice, args)
             || stand_ins.iter().any(|made| starts_alike(made.slice, slice))
         {
             continue;

@@ -5,12 +5,17 @@
 
 use atomlane_core::columns::{Column, Comparison, Fanout, NONE};
 use atomlane_core::{Buffer, Columns, Error, Result};
-use atomlane_expr::{Expr, eval};
+use atomlane_expr::{Expr, eval, sum};
 
 use super::join::lists;
 use super::{Bindings, Check, Execution, Subject};
 use crate::formula::{Var, Vars, set_of};
 use crate::operators::{Operator, Pipeline, Side};
+
+/// The host adds up fewer products than this sooner than a device does.
+const FEWEST_SUMMED: usize = 1 << 14;
+/// A sum of whole numbers in `f64` that stays below this was never rounded.
+const MOST_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// A join with one side, whose variable is only counted, and the atoms that it must differ from.
 struct Leaf {
@@ -78,16 +83,13 @@ impl Weighed {
                     .extend([rows.part(rows.len / 2..rows.len)?, rows.part(0..rows.len / 2)?]);
                 continue;
             };
-            let mut factors = fanouts
-                .iter()
-                .map(|fanout| on.lengths(&fanout.offsets))
-                .collect::<Result<Vec<_>>>()?;
+            let mut factors = lengths(on, &fanouts)?;
             factors.extend(
                 (self.factor != 1.0).then(|| on.repeat(self.factor, rows.len)).transpose()?,
             );
             let weights = match factors.len() {
                 0 | 1 => factors.pop(),
-                _ => factors.iter().map(Expr::from).reduce(|a, b| a * b).map(eval).transpose()?,
+                _ => Some(eval(product(&factors))?),
             };
             return Ok(Some((rows, weights)));
         }
@@ -105,6 +107,14 @@ fn measure(
     let measure = |leaf: &Leaf| on.measure(&[lists(pipeline, &leaf.side, rows)], rows.len);
     let fanouts = leaves.iter().map(measure).collect::<Result<Vec<_>>>()?;
     Ok(fanouts.iter().all(|fanout| fanout.total < u32::MAX).then_some(fanouts))
+}
+
+fn lengths(on: &Columns, fanouts: &[Fanout]) -> Result<Vec<Buffer<f64>>> {
+    fanouts.iter().map(|fanout| on.lengths(&fanout.offsets)).collect()
+}
+
+fn product(factors: &[Buffer<f64>]) -> Expr<f64> {
+    factors.iter().map(Expr::from).reduce(|a, b| a * b).expect("there is a factor")
 }
 
 /// The variables that an operator ties together.
@@ -208,8 +218,14 @@ fn weight(on: &Columns, pipeline: &Pipeline, leaves: &[Leaf], rows: &Bindings) -
         ([leaf], [fanout]) => {
             Ok(u128::from(fanout.total) - left_out(on, pipeline, leaf, rows)? as u128)
         }
-        // A product can pass any integer that a device has.
         _ => {
+            if rows.len >= FEWEST_SUMMED && on.device().info().f64 {
+                let total = eval(sum(product(&lengths(on, &fanouts)?)))?.get(0)?;
+                if total < MOST_EXACT {
+                    return Ok(total as u128);
+                }
+            }
+            // A product can pass any number that a device holds exactly.
             let offsets =
                 fanouts.iter().map(|fanout| fanout.offsets.to_vec()).collect::<Result<Vec<_>>>()?;
             let lengths =
