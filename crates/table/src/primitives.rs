@@ -9,6 +9,9 @@ use parking_lot::Mutex;
 
 use crate::kernels::{Family, Lanes};
 
+/// The links of chained scans, and the last epoch that used them. So they need no clearing.
+type Chain = (Buffer<u64>, u32);
+
 /// The built-in kernels on one device.
 #[derive(Clone)]
 pub struct Primitives {
@@ -16,8 +19,7 @@ pub struct Primitives {
     pub tiling: Tiling,
     pub has_warps: bool,
     pub has_chains: bool,
-    /// The links of chained scans, and the last epoch that used them. So they need no clearing.
-    chain: Arc<Mutex<Option<(Buffer<u64>, u32)>>>,
+    chain: Arc<Mutex<Option<Chain>>>,
     family: Family,
     sort: Arc<OnceLock<Self>>,
 }
@@ -155,7 +157,7 @@ impl Primitives {
     }
 
     /// At least so many links, and an epoch that none of them has.
-    fn unused_links(&self, count: usize) -> Result<(Buffer<u64>, u32)> {
+    fn unused_links(&self, count: usize) -> Result<Chain> {
         let mut chain = self.chain.lock();
         let unused = match chain.take() {
             Some((links, epoch)) if links.len() >= count && epoch < u32::MAX / 2 => {
