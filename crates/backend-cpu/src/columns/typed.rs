@@ -12,6 +12,8 @@ use crate::parallel;
 
 /// The numbers that are summed apart. It fixes the order of the additions, for any number of threads.
 const BLOCK: usize = 1 << 10;
+/// The numbers that a scan takes at once, so that they are still in the cache when it reads them again.
+const SLAB: usize = 1 << 19;
 /// The running sums of a block, which are enough for a vector unit to keep several going.
 const LANES: usize = 32;
 
@@ -159,24 +161,44 @@ fn block_sums<T: Numeric>(numbers: &[T]) -> Vec<T> {
 }
 
 fn scan<T: Numeric>(numbers: &[T], sums: &mut [T], is_inclusive: bool) {
-    let mut bases = vec![T::zeroed(); numbers.len().div_ceil(BLOCK)];
-    if bases.len() > 1 {
-        scan(&block_sums(numbers), &mut bases, false);
-    }
-    let part = parallel::part_len(numbers.len(), GRAIN).next_multiple_of(BLOCK);
-    let parts = sums.chunks_mut(part).zip(numbers.chunks(part)).zip(bases.chunks(part / BLOCK));
-    parallel::for_each_in(parts, |((sums, numbers), bases)| {
-        for ((sums, numbers), &base) in sums.chunks_mut(BLOCK).zip(numbers.chunks(BLOCK)).zip(bases)
-        {
-            // Small floats would be lost if each were added to a large base.
-            let mut sum = T::zeroed();
-            sums[0] = base;
-            for (place, &number) in sums[usize::from(!is_inclusive)..].iter_mut().zip(numbers) {
-                sum = sum.plus(number);
-                *place = base.plus(sum);
-            }
+    let mut before = T::zeroed();
+    for (numbers, sums) in numbers.chunks(SLAB).zip(sums.chunks_mut(SLAB)) {
+        let mut bases = block_sums(numbers);
+        let mut total = T::zeroed();
+        for base in &mut bases {
+            total = total.plus(std::mem::replace(base, before.plus(total)));
         }
-    });
+        before = before.plus(total);
+        let part = parallel::part_len(numbers.len(), GRAIN).next_multiple_of(BLOCK);
+        let parts = sums.chunks_mut(part).zip(numbers.chunks(part)).zip(bases.chunks(part / BLOCK));
+        parallel::for_each_in(parts, |((sums, numbers), bases)| {
+            let blocks = sums.chunks_mut(BLOCK).zip(numbers.chunks(BLOCK));
+            for ((sums, numbers), &base) in blocks.zip(bases) {
+                sums[0] = base;
+                scan_block(numbers, &mut sums[usize::from(!is_inclusive)..], base);
+            }
+        });
+    }
+}
+
+/// Fills `sums` four at a time, so that few additions wait for each other.
+fn scan_block<T: Numeric>(numbers: &[T], sums: &mut [T], base: T) {
+    let add_earlier = |four: [T; 4], by: usize| -> [T; 4] {
+        std::array::from_fn(|at| if at < by { four[at] } else { four[at].plus(four[at - by]) })
+    };
+    let ((fours, rest), (places, last_places)) =
+        (numbers[..sums.len()].as_chunks(), sums.as_chunks_mut());
+    // Small floats would be lost if each were added to a large base.
+    let mut sum = T::zeroed();
+    for (places, &four) in places.iter_mut().zip(fours) {
+        let within = add_earlier(add_earlier(four, 1), 2);
+        *places = within.map(|part| base.plus(sum.plus(part)));
+        sum = sum.plus(within[3]);
+    }
+    for (place, &number) in last_places.iter_mut().zip(rest) {
+        sum = sum.plus(number);
+        *place = base.plus(sum);
+    }
 }
 
 /// For each part of the numbers, how many reach none of the edges, one of them, and so on.
