@@ -63,8 +63,9 @@ fn kernel(before: &str, body: &str) -> Result<()> {
 fn the_portable_table_needs_nothing_optional() {
     let has = |source: &Source, name: &str| source.defines.contains(&(name.into(), "1".into()));
     let mut sources = atomlane_table::kernel_sources();
-    sources
-        .retain(|source| !["HAS_PTX", "IS_DOUBLE", "IS_LONG"].iter().any(|name| has(source, name)));
+    // Only NVIDIA's own compilers get the first two, and only 64-bit columns the others.
+    let optional = ["HAS_PTX", "HAS_CHAINS", "IS_DOUBLE", "IS_LONG"];
+    sources.retain(|source| !optional.iter().any(|name| has(source, name)));
     assert!(sources.len() >= 3);
     sources.iter().for_each(|source| translate_all(source).unwrap());
 }
