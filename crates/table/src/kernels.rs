@@ -64,7 +64,7 @@ impl Lanes {
 /// sort, so that a backend can check that they build.
 pub fn kernel_sources() -> Vec<Source> {
     let [largest, .., smallest] = Tiling::ALL;
-    let programs = [
+    let on_cuda = [
         (Family::Table(Lanes::CUDA), largest),
         (Family::Sort(Lanes::CUDA), largest),
         (Family::Numbers, largest),
@@ -73,6 +73,8 @@ pub fn kernel_sources() -> Vec<Source> {
         (Family::Sums(Scalar::I64, Lanes::CUDA), largest),
         (Family::Sums(Scalar::F32, Lanes::CUDA), largest),
         (Family::Sums(Scalar::F64, Lanes::CUDA), largest),
+    ];
+    let portable = [
         (Family::Sums(Scalar::I32, Lanes::PORTABLE), largest),
         (Family::Table(Lanes::PORTABLE), largest),
         (Family::Sort(Lanes::PORTABLE), largest),
@@ -81,7 +83,8 @@ pub fn kernel_sources() -> Vec<Source> {
     let parts = |(family, tiling): (Family, _)| {
         family.files().parts.chunks(1).map(move |part| family.source(tiling, part))
     };
-    programs.into_iter().flat_map(parts).collect()
+    let whole = |(family, tiling): (Family, _)| family.source(tiling, family.files().parts);
+    on_cuda.into_iter().flat_map(parts).chain(portable.map(whole)).collect()
 }
 
 impl Family {
