@@ -16,6 +16,12 @@
        "(Edge\n  (Predicate \"key\")\n  (List\n    (Item \"a\\\"b\")\n    (List)))\n")
 (check (text (LinkValue (FloatValue 0.1 1e21 1e-7) (Float32Value 0.1) (BoolValue #t 0) (VoidValue)))
        "(LinkValue\n  (FloatValue 0.1 1e+21 1e-07)\n  (Float32Value 0.1)\n  (BoolValue 1 0)\n  (VoidValue))\n")
+;; Nodes with short names are held in another way than the rest.
+(let* ((names (map (lambda (length) (make-string length #\n)) '(0 1 255 256 5000)))
+       (link (List (map Item names))))
+  (gc)
+  (check (map cog-name (cog-outgoing-set link)) names)
+  (check (map (lambda (name) (cog-incoming-set (Item name))) names) (make-list 5 (list link))))
 
 ;; Equality
 (check (FloatValue (+ 0.1 0.2)) (OpenclFloatValue 0.3))

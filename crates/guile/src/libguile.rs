@@ -44,6 +44,7 @@ functions! {
     scm_set_automatic_finalization_enabled(c_int) -> c_int;
     scm_run_finalizers() -> c_int;
     scm_gc_register_allocation(usize);
+    scm_gc_malloc_pointerless(usize, *const c_char) -> *mut c_void;
 
     scm_cons(Scm, Scm) -> Scm;
     scm_is_pair(Scm) -> c_int;

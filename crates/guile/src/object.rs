@@ -2,12 +2,15 @@
 //!
 //! Each is a record of a hash and a smob. The smob owns the [`Datum`], and tells what it equals. The
 //! record lets hash tables tell atoms apart, and is printed by Scheme, where a port is free to throw.
+//!
+//! A smob that owns anything needs a finaliser, which costs more than all else in making it. So a
+//! node with a short name is spelt out in its smob instead.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
-use atomlane_core::Atom;
+use atomlane_core::{Atom, AtomType};
 use atomlane_script::embed::{Datum, Element};
 
 use crate::libguile::guile;
@@ -16,6 +19,18 @@ use crate::{collector, session};
 
 static SMOB_TAG: AtomicUsize = AtomicUsize::new(0);
 static RECORD_TYPE: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+
+/// A flag beside the tag, as `SCM_SMOB_FLAGS` in `smob.h` has them.
+const IS_SPELT: usize = 1 << 16;
+const LONGEST_SPELT: usize = u8::MAX as usize;
+
+/// The start of a smob that spells out a node. The name follows.
+#[repr(C)]
+struct Spelt {
+    tag: usize,
+    atom_type: AtomType,
+    len: u8,
+}
 
 /// # Safety
 ///
@@ -39,21 +54,58 @@ fn record_type() -> Scm {
 ///
 /// # Safety
 ///
-/// It is a smob of ours.
-unsafe fn datum_in(smob: Scm) -> *mut Datum {
-    // SAFETY: a smob is a tag and a word of data.
+/// It is a smob of ours, and not a spelt one.
+unsafe fn owned_by(smob: Scm) -> *mut Datum {
+    // SAFETY: such a smob is a tag and a word of data.
     unsafe { smob.0.cast::<Datum>().add(1) }
 }
 
+/// # Safety
+///
+/// It is a smob of ours.
+unsafe fn datum_in(smob: Scm) -> Datum {
+    // SAFETY: the flag tells which kind it is, and `new_smob` wrote a whole name.
+    unsafe {
+        if *smob.0.cast::<usize>() & IS_SPELT == 0 {
+            return Datum::clone(&*owned_by(smob));
+        }
+        let spelt = smob.0.cast::<Spelt>();
+        let name = std::slice::from_raw_parts(spelt.add(1).cast(), (*spelt).len.into());
+        let node = Atom::node((*spelt).atom_type, str::from_utf8_unchecked(name));
+        node.expect("it was a node before").into()
+    }
+}
+
+fn new_smob(datum: Datum) -> Scm {
+    let tag = SMOB_TAG.load(Ordering::Acquire);
+    if let Some(node) = datum.atom()
+        && let Some(name) = node.name().filter(|name| name.len() <= LONGEST_SPELT)
+    {
+        let start =
+            Spelt { tag: tag | IS_SPELT, atom_type: node.atom_type(), len: name.len() as u8 };
+        // SAFETY: there is room for both parts, and neither holds a pointer.
+        return unsafe {
+            let bytes = size_of::<Spelt>() + name.len();
+            let smob = (guile().scm_gc_malloc_pointerless)(bytes, c"node".as_ptr()).cast::<Spelt>();
+            smob.write(start);
+            smob.add(1).cast::<u8>().copy_from_nonoverlapping(name.as_ptr(), name.len());
+            Scm(smob.cast())
+        };
+    }
+    collector::note_allocation(datum.held_bytes());
+    // SAFETY: a datum is one word, which the smob takes.
+    unsafe { (guile().scm_new_smob)(tag, std::mem::transmute::<Datum, *mut c_void>(datum)) }
+}
+
 unsafe extern "C" fn free(smob: Scm) -> usize {
-    // SAFETY: Guile frees each smob once, when nothing can reach it.
-    let _ = catch_unwind(AssertUnwindSafe(|| unsafe { datum_in(smob).drop_in_place() }));
+    // SAFETY: Guile frees each smob that `scm_new_smob` made once, when nothing can reach it.
+    let _ = catch_unwind(AssertUnwindSafe(|| unsafe { owned_by(smob).drop_in_place() }));
     0
 }
 
 unsafe extern "C" fn are_equal(a: Scm, b: Scm) -> Scm {
     // SAFETY: Guile compares only smobs of one type, and keeps both alive.
-    let compare = || unsafe { session::are_equal(&*datum_in(a), &*datum_in(b)) };
+    let compare = || unsafe { session::are_equal(&datum_in(a), &datum_in(b)) };
     catch_unwind(compare).unwrap_or(false).into()
 }
 
@@ -70,21 +122,16 @@ impl Scm {
             let smob = (guile.scm_struct_ref)(self, 1.into());
             let is_ours = smob.0.addr() & 6 == 0
                 && *smob.0.cast::<usize>() & 0xffff == SMOB_TAG.load(Ordering::Acquire);
-            is_ours.then(|| Datum::clone(&*datum_in(smob)))
+            is_ours.then(|| datum_in(smob))
         }
     }
 }
 
 impl From<Datum> for Scm {
     fn from(datum: Datum) -> Self {
-        collector::note_allocation(datum.held_bytes());
-        let hash = Self::from(datum.short_hash() as usize >> 4);
-        // SAFETY: a datum is one word, which the smob takes. The record has two fields.
-        unsafe {
-            let owned = std::mem::transmute::<Datum, *mut c_void>(datum);
-            let fields = [hash, (guile().scm_new_smob)(SMOB_TAG.load(Ordering::Acquire), owned)];
-            (guile().scm_c_make_structv)(record_type(), 0, fields.len(), fields.as_ptr())
-        }
+        let fields = [Self::from(datum.short_hash() as usize >> 4), new_smob(datum)];
+        // SAFETY: the record has two fields.
+        unsafe { (guile().scm_c_make_structv)(record_type(), 0, fields.len(), fields.as_ptr()) }
     }
 }
 

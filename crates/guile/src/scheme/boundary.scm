@@ -107,7 +107,10 @@
 
 (define <value> (make-record-type 'value '(hash smob)))
 
+(define never-calling-back '(cog-name cog-type cog-subtype? cog-value->list))
+
 (define procedures
   (let ((names (ask 'start <value> mailbox)))
-    (map (lambda (name index) (cons name (wrap name index #t))) names (iota (length names)))))
+    (map (lambda (name index) (cons name (wrap name index (not (memq name never-calling-back)))))
+         names (iota (length names)))))
 
