@@ -54,7 +54,17 @@ impl Dictionary {
 
     /// The text of each row, unless it has no atom.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Option<&str>> {
-        self.keys.iter().map(|&key| usize::try_from(key).ok().map(|key| self.entries.get(key)))
+        self.keys().map(|key| key.map(|key| self.entries.get(key)))
+    }
+
+    /// Each text, once.
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.entries.len()).map(|key| self.entries.get(key))
+    }
+
+    /// Each row's place among the [`entries`](Self::entries), unless it has no atom.
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = Option<usize>> {
+        self.keys.iter().map(|&key| usize::try_from(key).ok())
     }
 
     /// Nodes of two types may have one name, and pandas refuses a dictionary that repeats it.

@@ -25,6 +25,10 @@ pub fn number(object: &Bound<PyAny>) -> PyResult<Number> {
 
 pub fn to_python(py: Python<'_>, number: Number) -> PyResult<Bound<'_, PyAny>> {
     Ok(match number {
+        // The stable ABI builds a wider integer from two halves.
+        Number::Integer(whole) if let Ok(narrow) = i64::try_from(whole) => {
+            narrow.into_pyobject(py)?.into_any()
+        }
         Number::Integer(whole) => whole.into_pyobject(py)?.into_any(),
         Number::Float(float) => float.into_pyobject(py)?.into_any(),
     })

@@ -3,9 +3,8 @@
 use atomlane::formats::picture::{Markup, Picture};
 use atomlane::formats::{Dictionary, Field, Frame};
 use atomlane::{Number, Result};
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyString, PyTuple};
 
 use crate::arguments::to_python;
 use crate::calls::patiently;
@@ -50,15 +49,27 @@ impl Page {
     }
 }
 
+/// Each row's name or `None`. Rows that have one name share its string.
+pub fn names<'py>(
+    py: Python<'py>,
+    column: &Dictionary,
+) -> impl ExactSizeIterator<Item = Bound<'py, PyAny>> {
+    let texts = Vec::from_iter(column.entries().map(|text| PyString::new(py, text).into_any()));
+    column
+        .keys()
+        .map(move |key| key.map_or_else(|| py.None().into_bound(py), |key| texts[key].clone()))
+}
+
 pub fn tuples(py: Python<'_>, mut frame: Frame) -> PyResult<Vec<Bound<'_, PyTuple>>> {
-    let mut tuples = Vec::new();
-    while let page @ Page { len: 1.., .. } = patiently(py, || Page::read(&mut frame, 1 << 16))? {
-        let mut names = Vec::from_iter(page.names.iter().map(Dictionary::iter));
+    let (mut tuples, mut cells) = (Vec::new(), Vec::new());
+    while let page @ Page { len: 1.., .. } = patiently(py, || Page::read(&mut frame, 1 << 18))? {
+        let mut columns = Vec::from_iter(page.names.iter().map(|column| names(py, column)));
         for row in 0..page.len {
-            let names =
-                names.iter_mut().map(|column| column.next().flatten().into_bound_py_any(py));
-            let numbers = page.numbers.iter().map(|column| to_python(py, column[row]));
-            tuples.push(PyTuple::new(py, names.chain(numbers).collect::<PyResult<Vec<_>>>()?)?);
+            cells.extend(columns.iter_mut().filter_map(Iterator::next));
+            for column in &page.numbers {
+                cells.push(to_python(py, column[row])?);
+            }
+            tuples.push(PyTuple::new(py, cells.drain(..))?);
         }
         py.check_signals()?;
     }

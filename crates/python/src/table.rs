@@ -259,7 +259,8 @@ impl Table {
 
     fn names<'py>(&self, py: Python<'py>, ids: &Bound<PyAny>) -> PyResult<Bound<'py, PyList>> {
         let ids = self.column(ids)?;
-        PyList::new(py, patiently(py, || Dictionary::of(&self.table, ids.to_vec()?))?.iter())
+        let column = patiently(py, || Dictionary::of(&self.table, ids.to_vec()?))?;
+        PyList::new(py, display::names(py, &column))
     }
 
     #[pyo3(signature = (*atoms))]
