@@ -155,6 +155,60 @@ fn rows_are_counted_limited_explained_and_timed() {
     );
 }
 
+const WEIGHTS: &str = r#"
+    (cog-set-value! (Concept "oak") (Predicate "kg") (FloatValue 9))
+    (cog-set-value! (Concept "pine") (Predicate "kg") (FloatValue 5))
+    (cog-execute! (Query (Inheritance (Variable "$x") tree) (FloatValueOf (Variable "$x") (Predicate "kg"))))"#;
+
+#[test]
+fn rows_of_values_are_counted_and_limited() {
+    let folder = Folder::with(&[("a.scm", TREES), ("w.scm", WEIGHTS)]);
+    assert_eq!(folder.print(&["run", "a.scm", "w.scm", "--count"]), "2\n");
+    assert_eq!(folder.print(&["run", "a.scm", "w.scm", "--limit", "1"]), "(FloatValue 5)\n");
+}
+
+#[test]
+#[cfg(feature = "arrow")]
+fn parquet_never_gets_an_earlier_query_in_place_of_the_last() {
+    let folder = Folder::with(&[("a.scm", TREES), ("q.scm", PAIRS), ("w.scm", WEIGHTS)]);
+    let args = ["run", "a.scm", "q.scm", "w.scm", "--out", "rows.parquet"];
+    folder.assert_fails(&args, 1, "rows of values are not supported in Parquet");
+    assert!(!folder.0.path().join("rows.parquet").exists());
+}
+
+#[test]
+fn a_name_that_promises_another_format_is_refused() {
+    let folder = Folder::with(&[("a.scm", TREES), ("q.scm", PAIRS), ("m.csv", "gene,term\n")]);
+    for (command, out, cause) in [
+        ("run", "o.tsv", "`.tsv` names no format"),
+        ("run", "o.atoms", "`dump` saves a snapshot"),
+        ("dump", "o.csv.gz", "names a file of rows"),
+    ] {
+        folder.assert_fails(&[command, "a.scm", "q.scm", "--out", out], 1, cause);
+        assert!(!folder.0.path().join(out).exists());
+    }
+    folder.print(&["run", "a.scm", "q.scm", "--out", "o.json", "--format", "jsonl"]);
+    assert_eq!(folder.read("o.json").lines().count(), 2);
+    folder.assert_fails(&["run", "m.csv"], 1, "`atomlane import` reads it");
+}
+
+#[test]
+fn an_option_with_nothing_to_act_on_says_so() {
+    let folder = Folder::with(&[("a.scm", TREES), ("v.scm", "(Member $x (Concept \"a\"))")]);
+    folder.assert_fails(&["run", "a.scm", "--group-by", "x"], 1, "the files execute none");
+    let ran = folder.run(&["run", "a.scm", "--fixpoint"]);
+    assert!(ran.status == Some(0) && ran.err.contains("--fixpoint has no rules"), "{ran:?}");
+    folder.assert_fails(&["run", "v.scm"], 1, "(Variable \"$x\")");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_log_that_cannot_be_written_is_no_failure() {
+    let folder = Folder::with(&[("a.scm", TREES)]);
+    let mut command = folder.command_after("exec 2>/dev/full;", &["stats", "a.scm", "-v"]);
+    assert!(command.env("ATOMLANE_DEVICE", "auto").status().unwrap().success());
+}
+
 #[test]
 fn rules_run_together_to_a_fixpoint() {
     let chain: String =

@@ -1,6 +1,7 @@
 //! Input that may be compressed.
 
 use std::io::{self, Cursor, Read};
+use std::path::Path;
 
 use liblzma::read::XzDecoder;
 use niffler::send::compression::Format;
@@ -20,5 +21,14 @@ pub fn decompressed<'a>(
         // niffler would drop all but the first of several joined xz files.
         (whole, Format::Lzma) => Ok(Box::new(XzDecoder::new_multi_decoder(whole))),
         (whole, _) => Ok(niffler::send::get_reader(whole).map_err(io::Error::other)?.0),
+    }
+}
+
+/// A file's extension in lower case, apart from that of any compression.
+pub fn extension(path: &Path) -> String {
+    let of = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match of(path) {
+        own if matches!(&*own, "gz" | "bz2" | "xz" | "zst") => of(&path.with_extension("")),
+        own => own,
     }
 }

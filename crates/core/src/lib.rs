@@ -27,7 +27,7 @@ pub use atoms::{
 };
 pub use columns::{Columns, Fold, Metric, Numeric};
 #[doc(hidden)]
-pub use compression::decompressed;
+pub use compression::{decompressed, extension};
 pub use compute::any_buffer::AnyBuffer;
 pub use compute::arg::{Arg, Args, Immediate};
 pub use compute::backend;

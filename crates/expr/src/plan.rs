@@ -267,7 +267,7 @@ impl Engine<'_> {
             [Some(a), Some(b)] if a != b => {
                 return Err(Error::Invalid(format!(
                     "an expression combines vectors of unequal lengths, {a} and {b}; \
-                     `pad` the shorter or `cut` the longer"
+                     slice the longer, or in Rust `cut` it or `pad` the shorter"
                 )));
             }
             [len, _] => len,

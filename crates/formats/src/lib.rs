@@ -15,25 +15,29 @@ pub mod snapshot;
 
 use std::path::Path;
 
-use atomlane_core::{AtomTable, Result};
+use atomlane_core::{AtomTable, Error, Result};
 
 pub use self::dictionary::Dictionary;
 pub use self::frame::{Field, Frame, Window};
 
 /// Writes a table to a file, which replaces the old one only once it is whole: a snapshot if its
 /// name ends in `.atoms`, and otherwise Atomese. A `.gz`, `.bz2`, `.xz` or `.zst` after that
-/// compresses it.
+/// compresses it. A name such as `.csv`, which promises rows, is refused.
 pub fn save(table: &AtomTable, path: impl AsRef<Path>) -> Result<()> {
     match path.as_ref() {
         path if files::extension(path) == "atoms" => snapshot::save(table, path),
+        path if files::names_rows(path) => Err(Error::Invalid(format!(
+            "{} names a file of rows, which only a query gives; a table is saved as .scm or .atoms",
+            path.display()
+        ))),
         path => files::save(path, |out| atomlane_atomese::dump(table, out).map_err(files::to_io)),
     }
 }
 
 /// The error of a build that lacks the feature `arrow`.
 #[doc(hidden)]
-pub fn needs_arrow() -> atomlane_core::Error {
-    atomlane_core::Error::Unsupported(
+pub fn needs_arrow() -> Error {
+    Error::Unsupported(
         "this build has no Parquet or Arrow; build it with `--features arrow`".to_owned(),
     )
 }

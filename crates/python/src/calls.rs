@@ -1,11 +1,12 @@
 //! Calling the library: errors, the GIL and Ctrl-C.
 
 use std::cell::{Cell, OnceCell};
+use std::ffi::CString;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use atomlane::query::interruptible;
-use pyo3::exceptions::{PyException, PyIndexError, PyMemoryError};
+use pyo3::exceptions::{PyException, PyIndexError, PyMemoryError, PyUserWarning};
 use pyo3::prelude::*;
 
 pyo3::create_exception!(atomlane, Error, PyException, "What atomlane refused, and why.");
@@ -22,6 +23,10 @@ pub fn raise(error: atomlane::Error) -> PyErr {
         atomlane::Error::Range { .. } => PyIndexError::new_err(message),
         _ => Error::new_err(message),
     }
+}
+
+pub fn warn(py: Python, text: String) -> PyResult<()> {
+    PyErr::warn(py, &py.get_type::<PyUserWarning>(), &CString::new(text.replace('\0', "\\0"))?, 1)
 }
 
 pub fn invalid(message: impl Into<String>) -> atomlane::Error {

@@ -37,7 +37,9 @@ pub fn run(
         };
         match output? {
             Output::Rows(answer) => outcomes.push(Outcome::Rows(Found::of_answer(answer).into())),
-            Output::Replies(replies) => outcomes.extend(replies.into_iter().map(Outcome::Reply)),
+            Output::Replies(replies) | Output::Values(replies) => {
+                outcomes.extend(replies.into_iter().map(Outcome::Reply))
+            }
         }
         Ok(())
     })?;

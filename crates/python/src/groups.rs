@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use atomlane::atomese::Atomese;
 use atomlane::formats::picture::Picture;
 use atomlane::formats::{Field, Frame};
 use atomlane::query::{self, Grouping, Query, Reading, Variable};
@@ -11,7 +12,7 @@ use pyo3::types::{PyCapsule, PyIterator, PyTuple};
 
 use crate::atoms::{AtomArg, bare};
 use crate::buffer::{Buffer, Made};
-use crate::calls::{invalid, patiently, raise};
+use crate::calls::{invalid, patiently, raise, warn};
 use crate::display;
 use crate::expr::Expr;
 
@@ -92,13 +93,18 @@ impl Groups {
 
     fn fold(
         &self,
+        py: Python,
         of: AtomArg,
         key: AtomArg,
         name: &str,
         add: fn(Grouping, Reading) -> Grouping,
     ) -> PyResult<Self> {
+        let key = key.key().map_err(raise)?;
+        if !patiently(py, || self.table.transaction(|table| Ok(table.kinds_under(&key).any)))? {
+            warn(py, format!("no atom has a value under {}", Atomese(&key)))?;
+        }
         self.aggregate((name, Field::Numbers), |grouping, variables| {
-            Ok(add(grouping, Reading::value(of.term(variables)?, &key.key()?)))
+            Ok(add(grouping, Reading::value(of.term(variables)?, &key)))
         })
     }
 
@@ -153,23 +159,23 @@ impl Groups {
     }
 
     #[pyo3(signature = (of, key, *, name="sum"))]
-    fn sum(&self, of: AtomArg, key: AtomArg, name: &str) -> PyResult<Self> {
-        self.fold(of, key, name, Grouping::sum)
+    fn sum(&self, py: Python, of: AtomArg, key: AtomArg, name: &str) -> PyResult<Self> {
+        self.fold(py, of, key, name, Grouping::sum)
     }
 
     #[pyo3(signature = (of, key, *, name="mean"))]
-    fn mean(&self, of: AtomArg, key: AtomArg, name: &str) -> PyResult<Self> {
-        self.fold(of, key, name, Grouping::mean)
+    fn mean(&self, py: Python, of: AtomArg, key: AtomArg, name: &str) -> PyResult<Self> {
+        self.fold(py, of, key, name, Grouping::mean)
     }
 
     #[pyo3(signature = (of, key, *, name="least"))]
-    fn least(&self, of: AtomArg, key: AtomArg, name: &str) -> PyResult<Self> {
-        self.fold(of, key, name, Grouping::least)
+    fn least(&self, py: Python, of: AtomArg, key: AtomArg, name: &str) -> PyResult<Self> {
+        self.fold(py, of, key, name, Grouping::least)
     }
 
     #[pyo3(signature = (of, key, *, name="greatest"))]
-    fn greatest(&self, of: AtomArg, key: AtomArg, name: &str) -> PyResult<Self> {
-        self.fold(of, key, name, Grouping::greatest)
+    fn greatest(&self, py: Python, of: AtomArg, key: AtomArg, name: &str) -> PyResult<Self> {
+        self.fold(py, of, key, name, Grouping::greatest)
     }
 
     #[pyo3(signature = (k, by=None, *, of_each=None))]

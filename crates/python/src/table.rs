@@ -1,7 +1,6 @@
 //! Tables, each with the script that gives Atomese its meaning there.
 
 use std::collections::BTreeMap;
-use std::ffi::CString;
 use std::path::PathBuf;
 
 use arrow_array::ffi_stream::RecordBatchStreamReader;
@@ -12,14 +11,14 @@ use atomlane::formats::{self, Dictionary};
 use atomlane::{AtomId, AtomTable, Result, Scalar, Value};
 use parking_lot::Mutex;
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::{PyTypeError, PyUserWarning};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyType};
 
 use crate::arguments::{self, readable};
 use crate::atoms::{Atom, AtomArg, from_value, to_value};
 use crate::buffer::{Buffer, Made};
-use crate::calls::{invalid, patiently, raise};
+use crate::calls::{invalid, patiently, raise, warn};
 use crate::device::{Device, DeviceArg};
 use crate::expr::{Expr, with_float};
 use crate::forms::{Outcome, executed, reply, run};
@@ -51,9 +50,7 @@ impl Table {
             warnings = script.take_warnings();
             outcome
         })?;
-        for warning in warnings.into_iter().filter_map(|text| CString::new(text).ok()) {
-            PyErr::warn(py, &py.get_type::<PyUserWarning>(), &warning, 1)?;
-        }
+        warnings.into_iter().try_for_each(|text| warn(py, text))?;
         Ok(outcome)
     }
 
@@ -211,7 +208,7 @@ impl Table {
             let text = executed(script, &patterns)?;
             match <[_; 1]>::try_from(run(script, Input::text(&text), false, false)?) {
                 Ok([Outcome::Rows(rows)]) => Ok(rows),
-                _ => Err(invalid("this is not one query; `run` takes any script")),
+                _ => Err(invalid("this is not one query that gives atoms; `run` takes any script")),
             }
         })?;
         Ok(rows.within(slf.clone().unbind()))

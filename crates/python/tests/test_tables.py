@@ -250,3 +250,9 @@ def test_a_long_call_lets_threads_run_and_answers_ctrl_c(
     thread.join()
     signal.signal(signal.SIGINT, old)
     assert len(table) == before
+
+
+def test_an_aggregate_of_a_key_that_no_atom_has_is_a_warning() -> None:
+    groups = members_of(pa.table(COLUMNS)).group_by(TERM)
+    with pytest.warns(UserWarning, match="no atom has a value under .*kgg"):
+        assert groups.sum(GENE, "kgg")["sum"].tolist() == [0, 0]

@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use atomlane::atomese::{Form, Input, Script, Settled};
+use atomlane::formats::files::names_rows;
 use atomlane::formats::snapshot::Stored;
-use atomlane::{Registry, Result};
+use atomlane::{Error, Registry, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::output::warn;
 
 #[derive(clap::Args)]
 pub struct AtomeseFiles {
@@ -74,21 +77,26 @@ impl AtomeseFiles {
                 act(script, Event::Settled(settled))?;
             }
             let outcome = form.map_or(Ok(()), |form| act(script, Event::Form(form)));
-            for warning in script.take_warnings() {
-                crate::output::note(format_args!("atomlane: warning: {warning}"));
-            }
+            script.take_warnings().into_iter().for_each(warn);
             outcome
         };
+        let mut has_rules = false;
         for path in &self.files {
             let Some(input) = open(path)?.into_atomese(script.table())? else { continue };
             let input = with_progress(input, path);
-            script.read(if self.literal { input.literal() } else { input })?;
+            let read = script.read(if self.literal { input.literal() } else { input });
+            read.map_err(|error| advise_import(path, error))?;
             while let Some(form) = script.next_form()? {
                 end_load(&script)?;
-                if !(self.fixpoint && script.keep_rule(&form)) {
+                if self.fixpoint && script.keep_rule(&form) {
+                    has_rules = true;
+                } else {
                     settle_before(&mut script, Some(&form))?;
                 }
             }
+        }
+        if self.fixpoint && !has_rules {
+            warn("--fixpoint has no rules: a rule is a Query or a Bind inside `cog-execute!`");
         }
         end_load(&script)?;
         settle_before(&mut script, None).map(|()| script)
@@ -104,6 +112,13 @@ impl AtomeseFiles {
 
 fn open(path: &Path) -> Result<Stored> {
     if path == "-" { Stored::reader("<stdin>", io::stdin()) } else { Stored::file(path) }
+}
+
+fn advise_import(path: &Path, error: Error) -> Error {
+    if !names_rows(path) {
+        return error;
+    }
+    Error::Invalid(format!("{error}\nIf {} holds rows, `atomlane import` reads it", path.display()))
 }
 
 /// Progress shows only on a terminal, and only once the work has taken this long.

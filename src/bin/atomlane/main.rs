@@ -90,6 +90,7 @@ impl Cli {
             tracing_subscriber::fmt()
                 .with_writer(std::io::stderr)
                 .with_max_level(tracing_subscriber::filter::LevelFilter::DEBUG)
+                .log_internal_errors(false)
                 .without_time()
                 .with_target(false)
                 .init();

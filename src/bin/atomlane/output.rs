@@ -31,3 +31,7 @@ pub fn human_bytes(bytes: u64) -> String {
 pub fn note(line: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
+
+pub fn warn(line: impl std::fmt::Display) {
+    note(format_args!("atomlane: warning: {line}"));
+}

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use atomlane::atomese::{Answer, Form, Format, Output, RowWriter, Script, Settled};
+use atomlane::formats::files::{self, extension};
 use atomlane::formats::picture::Picture;
-use atomlane::formats::{self, Frame, files};
+use atomlane::formats::{self, Frame};
 use atomlane::{Error, Place, Registry, Result};
 use clap::ValueEnum;
 
@@ -24,7 +25,7 @@ pub struct Run {
     /// Print only each query's number of rows
     #[arg(long)]
     count: bool,
-    /// How to write results [default: as the extension of --out says, else atomese]
+    /// How to write results [default: as the extension of --out says, or atomese]
     #[arg(long, value_enum)]
     format: Option<FormatName>,
     /// Write results to this file, which is replaced only once it is whole
@@ -48,6 +49,7 @@ pub struct Run {
 enum FormatName {
     Atomese,
     Csv,
+    #[value(alias = "ndjson")]
     Jsonl,
     /// A graph of each query's rows, for Graphviz
     #[value(alias = "gv")]
@@ -60,6 +62,18 @@ enum FormatName {
 }
 
 impl FormatName {
+    fn of_file(path: Option<&Path>) -> Result<Self> {
+        match &*path.map(extension).unwrap_or_default() {
+            "" | "scm" | "txt" => Ok(Self::Atomese),
+            own => Self::from_str(own, true).map_err(|_| {
+                Error::Invalid(match own {
+                    "atoms" => "`run` writes rows; `dump` saves a snapshot".to_owned(),
+                    _ => format!("`.{own}` names no format that `run` writes; give --format"),
+                })
+            }),
+        }
+    }
+
     fn lines(self) -> Option<Format> {
         match self {
             Self::Atomese => Some(Format::Atomese),
@@ -80,15 +94,15 @@ struct Running<'a> {
     format: FormatName,
     out: &'a mut dyn Write,
     out_name: &'a Path,
-    /// The latest query, if only the last is written.
-    latest: Option<(Answer, Place)>,
+    /// The latest query, if only the last is written. One that gives values has no answer.
+    latest: Option<(Option<Answer>, Place)>,
+    has_grouped: bool,
 }
 
 impl Run {
     pub fn run(self, registry: &Registry) -> Result<()> {
         let path = self.out.as_deref().filter(|path| *path != "-");
-        let by_name = || FormatName::from_str(&files::extension(path?), true).ok();
-        let format = self.format.or_else(by_name).unwrap_or(FormatName::Atomese);
+        let format = self.format.map_or_else(|| FormatName::of_file(path), Ok)?;
         let refusal = match format.is_binary() {
             true if !cfg!(feature = "arrow") => return Err(formats::needs_arrow()),
             true if self.count => Some("--count prints text, and not Parquet or Arrow"),
@@ -99,7 +113,8 @@ impl Run {
         };
         refusal.map_or(Ok(()), |reason| Err(Error::Invalid(reason.to_owned())))?;
         let run = |out: &mut dyn Write, out_name: &Path| {
-            Running { options: &self, format, out, out_name, latest: None }.run(registry)
+            Running { options: &self, format, out, out_name, latest: None, has_grouped: false }
+                .run(registry)
         };
         match path {
             Some(path) => files::save(path, |out| run(out, path).map_err(io::Error::other)),
@@ -115,8 +130,18 @@ impl Running<'_> {
             Event::Settled(settled) => self.show_rules(settled),
         })?;
         script.finish()?;
+        if !self.options.group_by.is_empty() && !self.has_grouped {
+            let reason =
+                "--group-by groups the rows of a Meet or a Get, and the files execute none";
+            return Err(Error::Invalid(reason.to_owned()));
+        }
         match self.latest.take() {
-            Some((answer, place)) => self.write(answer, Instant::now(), &place),
+            Some((Some(answer), place)) => self.write(answer, Instant::now(), &place),
+            Some((None, place)) => {
+                let reason =
+                    "rows of values are not supported in Parquet or Arrow; use csv or jsonl";
+                Err(Error::Unsupported(reason.to_owned()).at(place))
+            }
             None if self.format.is_binary() => Err(Error::Invalid(
                 "the files run no query, so there are no rows to write".to_owned(),
             )),
@@ -135,7 +160,8 @@ impl Running<'_> {
     }
 
     fn execute(&mut self, script: &mut Script, form: &Form) -> Result<()> {
-        let (start, Run { group_by, top, files, .. }) = (Instant::now(), self.options);
+        let (start, Run { group_by, top, files, count, limit, .. }) =
+            (Instant::now(), self.options);
         if !group_by.is_empty()
             && let Some(query) = script.query(form)?
         {
@@ -143,18 +169,31 @@ impl Running<'_> {
             let answer =
                 Answer::of_counts(script.table(), query, &names, top.unwrap_or(usize::MAX));
             let answer = answer.map_err(|error| error.at(form.place().clone()))?;
+            self.has_grouped = true;
             return self.show(answer, start, form.place());
         }
         // SAFETY: by asking to run a script, the user vouches for its kernels.
         match unsafe { script.execute_trusted(form) }? {
             Output::Rows(answer) => self.show(answer, start, form.place()),
-            replies => {
-                files.report("execute", start.elapsed());
-                match self.format.lines() {
-                    Some(format) => self.print(|out| replies.write_as(format, out)),
-                    None => replies.write_to(io::stderr()),
+            Output::Values(mut rows) => {
+                rows.truncate(limit.map_or(usize::MAX, |most| most as usize));
+                if *count {
+                    files.report("execute", start.elapsed());
+                    return self.print_text(format_args!("{}\n", rows.len()));
+                } else if self.format.is_binary() {
+                    self.keep_latest(None, form.place());
                 }
+                self.show_replies(Output::Values(rows), start)
             }
+            replies => self.show_replies(replies, start),
+        }
+    }
+
+    fn show_replies(&mut self, replies: Output, start: Instant) -> Result<()> {
+        self.options.files.report("execute", start.elapsed());
+        match self.format.lines() {
+            Some(format) => self.print(|out| replies.write_as(format, out)),
+            None => replies.write_to(io::stderr()),
         }
     }
 
@@ -171,12 +210,16 @@ impl Running<'_> {
         if !self.format.is_binary() {
             return self.write(answer, start, place);
         }
+        self.keep_latest(Some(answer), place);
+        Ok(())
+    }
+
+    fn keep_latest(&mut self, answer: Option<Answer>, place: &Place) {
         if let Some((_, earlier)) = self.latest.replace((answer, place.clone())) {
-            output::note(format_args!(
-                "atomlane: warning: {earlier}: these rows are left out, since the file holds one query's"
+            output::warn(format_args!(
+                "{earlier}: these rows are left out, since the file holds one query's"
             ));
         }
-        Ok(())
     }
 
     fn write(&mut self, answer: Answer, start: Instant, place: &Place) -> Result<()> {

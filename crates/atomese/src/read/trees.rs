@@ -93,6 +93,9 @@ impl<'a> Parser<'a> {
         let reason = match &self.symbols.get(symbol).meaning {
             Meaning::Atom(tree) => return Ok(tree.clone()),
             _ if parse_number::<f64>(name).is_some() => "is a bare number, where an atom belongs",
+            _ if name.starts_with('$') => {
+                &format!("is not defined; a variable is written (Variable \"{}\")", excerpt(name))
+            }
             _ => &format!("is not the name of a defined atom{SCHEME}"),
         };
         Err(Fault::syntax(self.lexer.start, format!("`{}` {reason}{}", excerpt(name), hint(name))))

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::{Error, Result, decompressed};
+use crate::{Error, Result, decompressed, extension};
 
 /// The language of a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,15 +30,12 @@ pub enum Language {
 impl Language {
     /// The language that a file's extension names. Any other extension means OpenCL C.
     pub fn of_path(path: &Path) -> Self {
-        let is_gzipped = path.extension().is_some_and(|last| last.eq_ignore_ascii_case("gz"));
-        let path = if is_gzipped { &path.with_extension("") } else { path };
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        match extension.to_str() {
-            Some("clcpp") => Self::OpenClCpp,
-            Some("spv") => Self::SpirV,
-            Some("cu") => Self::Cuda,
-            Some("ptx") => Self::Ptx,
-            Some("wgsl") => Self::Wgsl,
+        match &*extension(path) {
+            "clcpp" => Self::OpenClCpp,
+            "spv" => Self::SpirV,
+            "cu" => Self::Cuda,
+            "ptx" => Self::Ptx,
+            "wgsl" => Self::Wgsl,
             _ => Self::OpenClC,
         }
     }
@@ -72,7 +69,7 @@ impl SourcePart {
     /// The largest file that is read.
     pub const MAX_BYTES: usize = 256 << 20;
 
-    /// Reads a file, and unpacks it if it is gzipped.
+    /// Reads a file, and unpacks it if it is compressed.
     pub fn read(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
         let part = Self::read_from(&path.display().to_string(), file)?;
@@ -241,6 +238,13 @@ impl Source {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_extension_before_any_compression_names_the_language() {
+        for name in ["a.wgsl", "a.WGSL.GZ", "a.wgsl.bz2", "a.wgsl.xz", "a.wgsl.zst"] {
+            assert_eq!(Language::of_path(name.as_ref()), Language::Wgsl, "{name}");
+        }
+    }
 
     #[test]
     fn gzip_is_known_by_its_bytes_and_not_by_its_name() {

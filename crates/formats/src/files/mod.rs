@@ -8,6 +8,7 @@ use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use atomlane_core::Error;
+pub use atomlane_core::extension;
 
 pub use self::save::save;
 
@@ -33,13 +34,10 @@ pub fn blame(place: impl AsRef<Path>, cause: io::Error) -> Error {
     cause.downcast().unwrap_or_else(|cause| Error::io(place, cause))
 }
 
-/// A file's extension in lower case, apart from that of any compression.
-pub fn extension(path: &Path) -> String {
-    let of = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    match of(path) {
-        own if matches!(&*own, "gz" | "bz2" | "xz" | "zst") => of(&path.with_extension("")),
-        own => own,
-    }
+/// Whether a file's extension is that of a format for rows.
+pub fn names_rows(path: &Path) -> bool {
+    ["csv", "tsv", "tab", "json", "jsonl", "ndjson", "parquet", "arrow", "feather"]
+        .contains(&&*extension(path))
 }
 
 pub(crate) fn output_error(cause: io::Error) -> Error {

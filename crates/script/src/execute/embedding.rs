@@ -123,9 +123,8 @@ impl<'a> Embedding<'a> {
     /// Executes an atom. A query gives a `UnisetValue` of its rows.
     pub fn execute(&mut self, atom: &Datum) -> Result<Datum> {
         let tree = atom.tree()?;
-        let is_query = tree.role().is_query() || tree.operation() == Some(Operation::Defined);
-        let item = self.call(Kind::Execute, vec![tree])?;
-        let is_of_query = is_query && matches!(item, Item::Rows(_) | Item::NumberRows(_));
+        let item = self.call(Kind::Execute, vec![tree.clone()])?;
+        let is_of_query = item.is_answer_to(&tree);
         // A tree is a part of what was executed, so it is stored already.
         let may_be_new = matches!(item, Item::Value(Value::Atom(_)));
         let result = Datum::of_result(item, is_of_query)?;

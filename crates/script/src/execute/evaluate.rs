@@ -8,6 +8,7 @@ use atomlane_atomese::read::TRUTH_KEY;
 use atomlane_atomese::roles::{Executed, Gives, Operation, Truth, unsupported};
 use atomlane_core::{Atom, AtomType, Error, Result, Value};
 
+use super::Output;
 use super::compute::add_padded;
 use super::item::Item;
 use super::messages::Message;
@@ -43,19 +44,26 @@ impl DerefMut for Evaluator<'_> {
 
 impl Evaluator<'_> {
     /// The results to print. Setting a value has none.
-    pub fn results(&mut self) -> Result<Vec<Item>> {
+    pub fn output(&mut self) -> Result<Output> {
         let tree = &self.form.tree;
-        check_constants(tree)?;
-        let is_assignment = match tree.kind() {
-            Kind::Execute => tree.children()[0].head() == "SetValueLink",
-            kind => matches!(kind, Kind::SetValue),
-        };
-        Ok(match self.evaluate(tree)? {
+        let result = check_constants(tree).and_then(|()| self.evaluate(tree));
+        let stored = self.values.store_made();
+        let executed = matches!(tree.kind(), Kind::Execute).then(|| &tree.children()[0]);
+        let is_assignment = matches!(tree.kind(), Kind::SetValue)
+            || executed.is_some_and(|link| link.head() == "SetValueLink");
+        let result = result.and_then(|item| stored.map(|()| item))?;
+        let is_of_query = executed.is_some_and(|link| result.is_answer_to(link));
+        let items = match result {
             _ if is_assignment => Vec::new(),
             Item::Rows(rows) => rows,
             Item::NumberRows(rows) => rows.to_values()?.into_iter().map(Item::Value).collect(),
             item => vec![item],
-        })
+        };
+        if let [Item::Answer(answer)] = &items[..] {
+            return Ok(Output::Rows(answer.clone()));
+        }
+        let replies = self.script.streams.look_at_all(items)?;
+        Ok(if is_of_query { Output::Values(replies) } else { Output::Replies(replies) })
     }
 
     /// As Scheme does it: calls are made, and every atom stands for itself.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use atomlane_atomese::expr::{Expr, Size};
 use atomlane_atomese::print::{excerpt, type_name};
-use atomlane_atomese::roles::{Executed, Role};
+use atomlane_atomese::roles::{Executed, Operation, Role};
 use atomlane_atomese::{Answer, Atomese};
 use atomlane_core::{Atom, AtomType, Buffer, Error, Result, Value};
 
@@ -81,6 +81,17 @@ impl Item {
             Self::Answer(answer) => Ok(Self::Value(Value::Link(answer.to_values()?))),
             Self::NumberRows(rows) => Ok(Self::Value(Value::Link(rows.to_values()?))),
             item => Ok(item),
+        }
+    }
+
+    /// Whether it is the rows of a query, as the result of executing `link`.
+    pub fn is_answer_to(&self, link: &Expr) -> bool {
+        match self {
+            Self::Answer(_) => true,
+            Self::Rows(_) | Self::NumberRows(_) => {
+                link.role().is_query() || link.operation() == Some(Operation::Defined)
+            }
+            _ => false,
         }
     }
 

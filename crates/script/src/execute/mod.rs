@@ -48,7 +48,6 @@ pub use self::describe::kernel_description;
 pub use self::embedding::{Embedding, Site};
 use self::evaluate::Evaluator;
 pub use self::inspect::Element;
-use self::item::Item;
 use self::names::Names;
 use self::node::Trust;
 pub use self::output::{Output, Reply};
@@ -263,14 +262,7 @@ impl Script {
     }
 
     fn execute_with(&mut self, form: &Form, trust: Trust) -> Result<Output> {
-        let results = self.evaluator(form, trust).results();
-        let stored = self.values.store_made();
-        let results = results.and_then(|items| stored.map(|()| items));
-        let output = results.and_then(|items| match &items[..] {
-            [Item::Answer(answer)] => Ok(Output::Rows(answer.clone())),
-            _ => self.streams.look_at_all(items).map(Output::Replies),
-        });
-        output.map_err(|error| error.at(form.place.clone()))
+        self.evaluator(form, trust).output().map_err(|error| error.at(form.place.clone()))
     }
 
     fn evaluator<'a>(&'a mut self, form: &'a Form, trust: Trust) -> Evaluator<'a> {

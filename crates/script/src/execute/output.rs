@@ -15,6 +15,8 @@ pub enum Output {
     Replies(Vec<Reply>),
     /// A query's rows, which are still on the device.
     Rows(Answer),
+    /// The rows of a query whose rewrites give values. They are on the host.
+    Values(Vec<Reply>),
 }
 
 impl Output {
@@ -27,7 +29,7 @@ impl Output {
     /// has under the key `result`.
     pub fn write_as(self, format: Format, mut out: impl Write) -> Result<()> {
         match self {
-            Self::Replies(replies) => replies
+            Self::Replies(replies) | Self::Values(replies) => replies
                 .iter()
                 .try_for_each(|reply| writeln!(out, "{}", format.line(&reply.to_string())))
                 .map_err(output_error),
@@ -41,7 +43,7 @@ impl Output {
     /// The results in order, on the host.
     pub fn into_replies(self) -> Result<Vec<Reply>> {
         match self {
-            Self::Replies(replies) => Ok(replies),
+            Self::Replies(replies) | Self::Values(replies) => Ok(replies),
             Self::Rows(answer) => Ok(answer.to_values()?.into_iter().map(Reply::Value).collect()),
         }
     }
