@@ -1,6 +1,6 @@
 //! The planner's rewrites give the rows that a plain join would, in far less work.
 
-use atomlane_core::{AtomId, AtomTable, Result, Value};
+use atomlane_core::{AtomId, AtomTable, AtomType, Result, Value};
 use atomlane_query::{
     Matches, OperatorReport, Pattern, Query, Reading, Rule, Test, Variable, link,
 };
@@ -12,7 +12,7 @@ use crate::{Case, Fixture, cases};
 
 pub const CASES: &[Case] = cases! {
     ANY => products_are_counted_without_listing_them, a_variable_that_need_only_exist_is_not_bound,
-        an_index_takes_additions_as_runs_and_outlasts_other_removals;
+        an_index_takes_additions_as_runs_and_outlasts_other_removals, several_attributes_are_joined_on_at_once;
     F64 => equal_values_are_joined_on, only_the_extreme_match_of_a_negation_is_compared;
 };
 
@@ -79,6 +79,28 @@ fn an_index_takes_additions_as_runs_and_outlasts_other_removals(t: &Fixture) -> 
         sorted_ids(&all.run(&table)?)?
             == Vec::from_iter(edges.iter().map(|&(from, to)| vec![from, to]))
     );
+    Ok(())
+}
+
+fn several_attributes_are_joined_on_at_once(t: &Fixture) -> Result<()> {
+    const NODES: u32 = 20_000;
+    // Two nodes have each pair of a city and a trade.
+    let table = graph(t, NODES + 100, &Edges::new())?;
+    let kinds = [AtomType::MEMBER, AtomType::INHERITANCE];
+    let columns =
+        |of: &dyn Fn(u32) -> u32| t.device.upload(&Vec::from_iter((0..NODES).map(of).map(AtomId)));
+    let nodes = columns(&|node| node)?;
+    table.add_links(kinds[0], &[&nodes, &columns(&|node| NODES + node % 100)?])?;
+    table.add_links(kinds[1], &[&nodes, &columns(&|node| NODES + node / 200)?])?;
+    let [a, b, city, trade] = &["a", "b", "city", "trade"].map(Variable::new);
+    let has = |node| link!(kinds[0], node, city).and(link!(kinds[1], node, trade));
+    let alike = Query::new([a, b, city, trade], has(a).and(has(b)))?.run(&table)?;
+    let pairs = (0..NODES).flat_map(|node| {
+        let first = node / 200 * 200 + node % 100;
+        [first, first + 100].map(|other| vec![node, other, NODES + node % 100, NODES + node / 200])
+    });
+    assert!(sorted_ids(&alike)? == Vec::from_iter(pairs));
+    assert!(candidates(&alike)? < 10 * u64::from(NODES));
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! From a branch and a locked table to a pipeline that needs neither.
 
 mod access;
+mod attributes;
 mod equality;
 mod extreme;
 mod filters;
@@ -181,7 +182,11 @@ impl<'a, 't> Planner<'a, 't> {
         }
         self.join_on_values(branch, &mut sources)?;
         self.reduce(&mut sources)?;
-        Ok(sources.iter().all(|source| source.sizes.rows > 0).then_some(sources))
+        let has_rows = |sources: &[Source]| sources.iter().all(|source| source.sizes.rows > 0);
+        if has_rows(&sources) {
+            self.combine_attributes(&mut sources)?;
+        }
+        Ok(has_rows(&sources).then_some(sources))
     }
 
     /// Joins some sources, binding the variables of `order` in rows that bind those `given`.

@@ -175,6 +175,15 @@ impl<'a> Estimates<'a> {
 
     /// The variables in the order that looks cheapest, of those that start with `first`.
     pub fn cheapest(&self, first: &[Var]) -> Vec<Var> {
+        self.search(first).1
+    }
+
+    /// The cost of the order that looks cheapest.
+    pub fn least_cost(&self) -> f64 {
+        self.search(&[]).0
+    }
+
+    fn search(&self, first: &[Var]) -> (f64, Vec<Var>) {
         let size = members(self.vars).count().max(self.relations.len());
         let beam = (BEAM * 8 / size.max(8)).max(1);
         let mut best = vec![(0.0, first.to_vec())];
@@ -193,7 +202,7 @@ impl<'a> Estimates<'a> {
             best.retain(|(_, order)| seen.insert(set_of(order.iter().copied())));
             best.truncate(beam);
         }
-        best.swap_remove(0).1
+        best.swap_remove(0)
     }
 
     /// Whether no step of `order` looks to give more rows than the relations have together.
