@@ -43,7 +43,8 @@ struct State {
     done: u64,
     events_made: u64,
     failures: Vec<Failure>,
-    has_worker: bool,
+    /// The process that started the worker. A forked child has none of its threads.
+    worker: Option<u32>,
     closed: bool,
 }
 
@@ -60,14 +61,19 @@ impl Queue {
     /// Enqueues a task, and does not wait for it.
     pub fn submit(&self, task: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
         let mut state = self.shared.state.lock();
-        if !state.has_worker {
+        if state.worker.is_some_and(|process| process != std::process::id()) {
+            self.shared.progressed.wait_while(&mut state, |state| state.done < state.submitted);
+            state.submitted += 1;
+            self.shared.run(&mut state, task);
+            return Ok(());
+        } else if state.worker.is_none() {
             let shared = self.shared.clone();
             let worker = thread::Builder::new().name("atomlane-queue".to_owned());
             worker.spawn(move || shared.serve()).map_err(|cause| Error::Driver {
                 call: "starting a thread",
                 code: cause.to_string(),
             })?;
-            state.has_worker = true;
+            state.worker = Some(std::process::id());
         }
         state.waiting.push_back(Box::new(task));
         state.submitted += 1;
@@ -75,7 +81,7 @@ impl Queue {
         Ok(())
     }
 
-    /// KeyRuns a task on this thread if the queue is idle, and enqueues it otherwise.
+    /// Runs a task on this thread if the queue is idle, and enqueues it otherwise.
     pub fn run_or_submit(&self, task: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
         let mut state = self.shared.state.lock();
         if state.done < state.submitted {

@@ -32,7 +32,7 @@ pub enum Argument {
 
 /// A kernel of either sort.
 pub trait Run: Send + Sync {
-    /// KeyRuns the whole grid.
+    /// Runs the whole grid.
     ///
     /// # Safety
     ///
