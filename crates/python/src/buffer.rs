@@ -20,7 +20,7 @@ use crate::sharing;
 #[derive(Clone)]
 pub struct Buffer {
     pub memory: AnyBuffer,
-    shape: Vec<usize>,
+    pub shape: Vec<usize>,
     pub is_read_only: bool,
     /// Whether another library has, or has had, this memory.
     is_shared: Arc<AtomicBool>,
@@ -297,6 +297,11 @@ impl Buffer {
     }
 
     fn scatter(&self, py: Python, positions: &Bound<PyAny>, values: &Bound<PyAny>) -> PyResult<()> {
+        if self.shape.len() > 1 {
+            return Err(PyValueError::new_err(
+                "`scatter` is for a flat buffer; `reshape` it first",
+            ));
+        }
         let (at, values) = (words(self.memory.device(), positions)?, self.like(values)?);
         patiently(py, || {
             self.change(|memory| {

@@ -2,11 +2,11 @@
 
 use std::sync::OnceLock;
 
+use atomlane::Result;
 use atomlane::atomese::Atomese;
 use atomlane::formats::picture::Picture;
 use atomlane::formats::{Field, Frame};
 use atomlane::query::{self, Grouping, Query, Reading, Variable};
-use atomlane::{AtomTable, Result};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyIterator, PyTuple};
 
@@ -15,11 +15,12 @@ use crate::buffer::{Buffer, Made};
 use crate::calls::{invalid, patiently, raise, warn};
 use crate::display;
 use crate::expr::Expr;
+use crate::table::Table;
 
 /// A row for each group: its atoms, and its aggregates. They are computed when first needed.
 #[pyclass(module = "atomlane", frozen)]
 pub struct Groups {
-    table: AtomTable,
+    owner: Table,
     keys: Vec<Variable>,
     values: Vec<(String, Field)>,
     /// What to compute and the query's variables, while aggregates can still be added.
@@ -37,9 +38,9 @@ enum Numbers {
 }
 
 impl Groups {
-    pub fn new(table: &AtomTable, query: &Query, keys: Vec<&Variable>) -> Self {
+    pub fn new(owner: &Table, query: &Query, keys: Vec<&Variable>) -> Self {
         Self {
-            table: table.clone(),
+            owner: owner.clone(),
             plan: Some((query.group_by(keys.iter().copied()), query.variables().to_vec())),
             keys: keys.into_iter().cloned().collect(),
             values: Vec::new(),
@@ -50,14 +51,14 @@ impl Groups {
     fn groups(&self) -> Result<&query::Groups> {
         match (self.computed.get(), &self.plan) {
             (None, Some((grouping, _))) => {
-                grouping.run(&self.table).map(|own| self.computed.get_or_init(|| own))
+                grouping.run(&self.owner.table).map(|own| self.computed.get_or_init(|| own))
             }
             (computed, _) => Ok(computed.expect("groups with no plan have been computed")),
         }
     }
 
     fn frame(&self, py: Python) -> PyResult<Frame> {
-        patiently(py, || Ok(Frame::of_groups(&self.table, self.groups()?, &self.values)))
+        patiently(py, || Ok(Frame::of_groups(&self.owner.table, self.groups()?, &self.values)))
     }
 
     /// The same columns and any more, with neither a plan nor rows.
@@ -69,8 +70,8 @@ impl Groups {
         }
         let values =
             self.values.iter().cloned().chain(more.map(|(name, field)| (name.to_owned(), field)));
-        let (table, keys) = (self.table.clone(), self.keys.clone());
-        Ok(Self { table, keys, values: values.collect(), plan: None, computed: OnceLock::new() })
+        let (owner, keys) = (self.owner.clone(), self.keys.clone());
+        Ok(Self { owner, keys, values: values.collect(), plan: None, computed: OnceLock::new() })
     }
 
     fn aggregate(
@@ -99,8 +100,9 @@ impl Groups {
         name: &str,
         add: fn(Grouping, Reading) -> Grouping,
     ) -> PyResult<Self> {
-        let key = key.key().map_err(raise)?;
-        if !patiently(py, || self.table.transaction(|table| Ok(table.kinds_under(&key).any)))? {
+        let key = self.owner.key(py, &key)?;
+        if !patiently(py, || self.owner.table.transaction(|table| Ok(table.kinds_under(&key).any)))?
+        {
             warn(py, format!("no atom has a value under {}", Atomese(&key)))?;
         }
         self.aggregate((name, Field::Numbers), |grouping, variables| {
@@ -210,11 +212,11 @@ impl Groups {
         key: AtomArg,
         numbers: Option<Numbers>,
     ) -> PyResult<()> {
-        patiently(py, || {
+        self.owner.write_values(py, &key, |key| {
             self.groups()?.store(
-                &self.table,
+                &self.owner.table,
                 holder.term(&self.keys)?,
-                &key.key()?,
+                key,
                 self.numbers(numbers)?,
             )
         })
@@ -266,7 +268,7 @@ impl Groups {
     fn _repr_html_(&self, py: Python) -> PyResult<String> {
         patiently(py, || {
             let groups = self.groups()?;
-            display::html(|| Frame::of_groups(&self.table, groups, &self.values))
+            display::html(|| Frame::of_groups(&self.owner.table, groups, &self.values))
         })
     }
 }

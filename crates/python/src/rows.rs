@@ -122,7 +122,7 @@ impl Rows {
                 .iter()
                 .map(|key| key.among(query.variables()))
                 .collect::<Result<Vec<_>>>()?;
-            Ok(Groups::new(self.answer.table(), query, keys))
+            Ok(Groups::new(self.table.get(), query, keys))
         };
         group().map_err(raise)
     }
@@ -147,7 +147,7 @@ impl Rows {
                 )));
             }
         };
-        let table = self.answer.table();
+        let (table, key) = (self.answer.table(), self.table.get().key(py, &key)?);
         let queries = readable(table.device(), queries, Some(Scalar::F32))?;
         let (atoms, distances) = patiently(py, || {
             let matches = self
@@ -156,8 +156,14 @@ impl Rows {
                 .ok_or_else(|| invalid("this needs a pattern's rows, and not a rule's"))?;
             let variable = variable.among(matches.variables())?;
             with_float!(queries.scalar(), T => {
-                let found = matches.nearest::<T>(table, variable, &key.key()?, &queries.memory.cast()?, k, metric)?;
+                let found = matches.nearest::<T>(table, variable, &key, &queries.memory.cast()?, k, metric)?;
                 let shape = vec![found.atoms.len() / found.width.max(1), found.width];
+                if let [rows, .., width] = queries.shape[..]
+                    && found.width > 0
+                    && rows != shape[0]
+                {
+                    return Err(invalid(format!("queries of {width} numbers do not suit the stored vectors")));
+                }
                 Ok((Buffer::of(&found.atoms).shaped(shape.clone()), Buffer::of(&found.distances).shaped(shape)))
             })
         })?;

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use arrow_array::ffi_stream::RecordBatchStreamReader;
-use atomlane::atomese::{Input, Script};
+use atomlane::atomese::{Copies, Input, Script};
 use atomlane::formats::import::{self, Dialect, Template};
 use atomlane::formats::snapshot::{self, Snapshot, Stored};
 use atomlane::formats::{self, Dictionary};
 use atomlane::{AtomId, AtomTable, Result, Scalar, Value};
 use parking_lot::Mutex;
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyType};
 
@@ -27,14 +28,15 @@ use crate::{display, sharing, streams};
 
 /// A set of atoms with their values, in device memory.
 #[pyclass(module = "atomlane", frozen)]
+#[derive(Clone)]
 pub struct Table {
-    table: AtomTable,
-    script: Mutex<Script>,
+    pub table: AtomTable,
+    script: Arc<Mutex<Script>>,
 }
 
 impl Table {
     fn of(table: AtomTable) -> Result<Self> {
-        Ok(Self { script: Mutex::new(Script::new(atomlane::registry()?, &table)), table })
+        Ok(Self { script: Mutex::new(Script::new(atomlane::registry()?, &table)).into(), table })
     }
 
     /// Works with the script, and passes on its warnings.
@@ -52,6 +54,35 @@ impl Table {
         })?;
         warnings.into_iter().try_for_each(|text| warn(py, text))?;
         Ok(outcome)
+    }
+
+    /// A key whose values can then be read from the table itself.
+    pub fn key(&self, py: Python, key: &AtomArg) -> PyResult<atomlane::Atom> {
+        self.with_script(py, |script| script.share_key(&key.key()?))
+    }
+
+    /// Writes to the table itself. The script is free meanwhile, since rows may come from Python
+    /// code that uses it.
+    fn write<T: Send>(
+        &self,
+        py: Python,
+        begin: impl FnOnce(&mut Script) -> Result<Copies> + Send,
+        write: impl FnOnce() -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let copies = self.with_script(py, begin)?;
+        let outcome = patiently(py, write);
+        let ended = self.with_script(py, |script| script.end_write(copies));
+        outcome.and_then(|written| ended.map(|()| written))
+    }
+
+    pub fn write_values(
+        &self,
+        py: Python,
+        key: &AtomArg,
+        write: impl FnOnce(&atomlane::Atom) -> Result<()> + Send,
+    ) -> PyResult<()> {
+        let key = self.key(py, key)?;
+        self.write(py, |script| script.begin_values(&key), || write(&key))
     }
 
     fn find(&self, script: &Script, atom: &AtomArg) -> Result<Option<AtomId>> {
@@ -168,7 +199,8 @@ impl Table {
         if let Ok(path) = source.extract::<PathBuf>() {
             let separator = separator.map(Dialect::separator_named).transpose().map_err(raise)?;
             let dialect = Dialect { separator, has_header: header, skip };
-            return patiently(py, || import::file(&self.table, path, &template, dialect));
+            let import = || import::file(&self.table, path, &template, dialect);
+            return self.write(py, Script::begin_additions, import);
         } else if !source.hasattr("__arrow_c_stream__")? {
             return Err(PyTypeError::new_err(
                 "rows come from a path, or from an object that has an Arrow stream",
@@ -177,7 +209,7 @@ impl Table {
             return Err(PyTypeError::new_err("`separator`, `header` and `skip` are for files"));
         }
         let stream = streams::import(source)?;
-        patiently(py, || {
+        self.write(py, Script::begin_additions, || {
             let rows = RecordBatchStreamReader::try_new(stream)
                 .map_err(|cause| invalid(cause.to_string()))?;
             import::batches(&self.table, rows, &template)
@@ -228,7 +260,8 @@ impl Table {
                     Ok(())
                 })?;
             }
-            Ok(atomlane::query::fixpoint(&self.table, &lowered)?.added)
+            let added = script.derive(lowered)?;
+            script.settle().map(|_| added)
         })
     }
 
@@ -275,15 +308,19 @@ impl Table {
     #[pyo3(signature = (atoms, *, recursive=false))]
     fn remove(&self, py: Python, atoms: &Bound<PyAny>, recursive: bool) -> PyResult<()> {
         let ids = self.column(atoms)?;
-        patiently(py, || match recursive {
-            true => self.table.remove_recursively(&ids.to_vec()?).map(drop),
-            false => self.table.remove(&ids.to_vec()?),
+        self.with_script(py, |script| {
+            match recursive {
+                true => self.table.remove_recursively(&ids.to_vec()?).map(drop),
+                false => self.table.remove(&ids.to_vec()?),
+            }?;
+            script.settle().map(drop)
         })
     }
 
     fn value(&self, py: Python, atom: AtomArg, key: AtomArg) -> PyResult<Option<Py<PyAny>>> {
-        let value = self
-            .with_script(py, |script| self.table.value(self.id_of(script, &atom)?, &key.key()?))?;
+        let value = self.with_script(py, |script| {
+            self.table.value(self.id_of(script, &atom)?, &script.share_key(&key.key()?)?)
+        })?;
         value.map(|value| from_value(py, value)).transpose()
     }
 
@@ -295,9 +332,10 @@ impl Table {
         value: Option<&Bound<PyAny>>,
     ) -> PyResult<()> {
         let value: Option<Value> = value.map(|value| to_value(value, 0)).transpose()?;
-        self.with_script(py, |script| match (self.id_of(script, &atom)?, value) {
-            (id, Some(value)) => self.table.set_value(id, &key.key()?, value),
-            (id, None) => self.table.remove_value(id, &key.key()?),
+        let id = self.with_script(py, |script| self.id_of(script, &atom))?;
+        self.write_values(py, &key, |key| match value {
+            Some(value) => self.table.set_value(id, key, value),
+            None => self.table.remove_value(id, key),
         })
     }
 
@@ -310,8 +348,8 @@ impl Table {
         dtype: Option<&Bound<PyAny>>,
     ) -> Made {
         let (ids, scalar) = (self.column(atoms)?, dtype.map(arguments::scalar).transpose()?);
+        let key = self.key(py, &key)?;
         let numbers = patiently(py, || {
-            let key = key.key()?;
             let stored = if self.table.has_only_f32(&key)? { Scalar::F32 } else { Scalar::F64 };
             with_float!(scalar.unwrap_or(stored), T => {
                 let gathered = self.table.gather::<T>(&key, &ids)?;
@@ -336,10 +374,18 @@ impl Table {
         };
         let (ids, numbers) =
             (self.column(atoms)?, readable(self.table.device(), &numbers, Some(Scalar::F64))?);
-        patiently(py, || {
+        if let [rows, _, ..] = numbers.shape[..]
+            && rows != ids.len()
+        {
+            return Err(PyValueError::new_err(format!(
+                "{rows} rows do not suit {} atoms",
+                ids.len()
+            )));
+        }
+        self.write_values(py, &key, |key| {
             with_float!(numbers.scalar(), T => match add {
-                true => self.table.scatter_add::<T>(&key.key()?, &ids, &numbers.memory.cast()?),
-                false => self.table.scatter::<T>(&key.key()?, &ids, &numbers.memory.cast()?),
+                true => self.table.scatter_add::<T>(key, &ids, &numbers.memory.cast()?),
+                false => self.table.scatter::<T>(key, &ids, &numbers.memory.cast()?),
             })?;
             numbers.ready().map(drop)
         })

@@ -13,7 +13,9 @@ mod lower;
 mod tests;
 
 pub use arithmetic::MAX_ARITHMETIC_PARTS;
-pub use execute::{Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, Settled, kernel_description};
+pub use execute::{
+    Copies, Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, Settled, kernel_description,
+};
 pub use lower::parse_query;
 
 /// What another language needs, to have a [`Script`] as its AtomSpace.

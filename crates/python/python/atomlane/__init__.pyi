@@ -674,7 +674,7 @@ class Buffer(Expr):
         """
 
     def scatter(self, positions: _Numbers, values: _Numbers) -> None:
-        """Writes each value at its position. Of several for one position the last stays.
+        """Writes each value at its position in a flat buffer. Of two for one place the last stays.
 
         >>> x.scatter([0, 0], [8, 9])
         >>> x.tolist()

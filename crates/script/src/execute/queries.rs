@@ -46,11 +46,7 @@ impl Context for Evaluator<'_> {
     }
 
     fn prepare_key(&mut self, key: &Atom) -> Result<Atom> {
-        let key = self.values.key(key.clone())?;
-        self.script
-            .values
-            .save_held(&mut self.script.streams, |held_key| *held_key == key)
-            .map(|()| key)
+        self.script.share_key(key)
     }
 
     fn has_formulas(&mut self, key: &Atom) -> Result<bool> {

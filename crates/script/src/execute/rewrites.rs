@@ -15,7 +15,7 @@ use super::body::{Body, Cells};
 use super::evaluate::Evaluator;
 use super::item::Item;
 use super::number_rows::NumberRows;
-use super::unpack::{Unpacked, first_of};
+use super::unpack::{Unpacked, first_of, meets};
 use crate::arithmetic::check_size;
 use crate::lower::{Guard, Lowered, Rewrites, Scope, is_built};
 
@@ -36,6 +36,23 @@ fn depend_on_order(rewrites: &[Expr]) -> bool {
 impl Evaluator<'_> {
     /// The distinct results. Each match has its effects, even if its result is a repeat.
     pub fn rewrite(&mut self, lowered: Lowered) -> Result<Item> {
+        let is_fact = Vec::from_iter(
+            lowered.rewrites.written.iter().map(|own| lowered.scope.position(own).is_none()),
+        );
+        let results = self.results_of(lowered)?;
+        // A rewrite that is only a variable shows an atom, and does not write it.
+        if let Item::Answer(answer) = &results
+            && !self.values.provisional.is_empty()
+            && *answer.table() == self.values.table
+        {
+            let columns = answer.rows()?.columns.into_iter().zip(is_fact);
+            let written = Vec::from_iter(columns.filter_map(|(ids, is)| is.then_some(ids)));
+            self.values.provisional.assert_all(&written)?;
+        }
+        Ok(results)
+    }
+
+    fn results_of(&mut self, lowered: Lowered) -> Result<Item> {
         let (table, Lowered { scope, rewrites, .. }) = (self.values.table.clone(), &lowered);
         if let (Ok(rule), []) = (&lowered.rule, &lowered.residue[..])
             && self.is_sure_to_pass(&lowered)?
@@ -143,7 +160,7 @@ impl Evaluator<'_> {
                 let doomed = on.unique(&doomed.cast::<u32>()?)?;
                 for ids in later.iter().filter_map(|&position| bindings.columns[position].as_ref())
                 {
-                    if !on.nonzero(&on.is_found(&on.find(&doomed, &ids.cast()?)?)?)?.is_empty() {
+                    if meets(&on, ids, &doomed)? {
                         return Ok(true);
                     }
                 }

@@ -216,7 +216,7 @@ impl Script {
 
     /// Removes the provisional atoms, but for those that something else has written, holds, or has
     /// given a value.
-    fn withdraw(&mut self) -> Result<()> {
+    pub(super) fn withdraw(&mut self) -> Result<()> {
         let (table, provisional) = (self.table(), &self.values.provisional);
         let forms = self.standing.forms.iter().flat_map(|(form, _)| form.tree.descendants());
         let own_keys: HashSet<&Atom> = forms.flat_map(Expr::values).map(|(key, _)| key).collect();

@@ -31,7 +31,13 @@ pub(super) fn has_any_of(on: &Columns, ids: &Buffer<AtomId>, mut atoms: Vec<u32>
         return Ok(false);
     }
     atoms.sort_unstable();
-    let positions = on.find(&on.device().upload(&atoms)?, &ids.cast()?)?;
+    atoms.dedup();
+    meets(on, ids, &on.device().upload(&atoms)?)
+}
+
+/// Whether any of some atoms is in a sorted set.
+pub(super) fn meets(on: &Columns, ids: &Buffer<AtomId>, set: &Column) -> Result<bool> {
+    let positions = on.find(set, &ids.cast()?)?;
     Ok(!on.positions_where(&positions, Comparison::Different, NONE)?.is_empty())
 }
 
@@ -43,6 +49,7 @@ pub(super) fn first_of(
 ) -> Result<Option<AtomType>> {
     let (on, mut types) = (table.columns(), types.to_vec());
     types.sort_by_key(|&wanted| Record::head_for(wanted));
+    types.dedup();
     let wanted =
         on.device().upload(&Vec::from_iter(types.iter().copied().map(Record::head_for)))?;
     let places = on.find(&wanted, &table.transaction(|change| change.heads(ids))?)?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use atomlane_atomese::read::{Data, Writing};
 use atomlane_atomese::roles::{Role, Stored};
 use atomlane_core::scopes::{canonical, has_scope, parts};
-use atomlane_core::{Atom, AtomId, AtomTable, Batch, Result, Transaction};
+use atomlane_core::{Atom, AtomId, AtomTable, Batch, Buffer, Result, Transaction};
 use hashbrown::{HashMap, HashSet};
 
 use super::item::Item;
@@ -58,6 +58,11 @@ impl Provisional {
             let own = Vec::from_iter(ids.iter().filter(|&&id| self.contains(id)));
             self.asserted.extend(own);
         }
+    }
+
+    /// Notes that some columns of atoms have been written.
+    pub fn assert_all(&mut self, columns: &[Buffer<AtomId>]) -> Result<()> {
+        columns.iter().try_for_each(|ids| ids.to_vec().map(|ids| self.assert(&ids)))
     }
 }
 
@@ -218,6 +223,16 @@ impl Values {
     /// The atoms that have a value under a key that the table cannot hold.
     pub fn holders_under(&self, key: &Atom) -> Vec<u32> {
         self.held.keys().filter(|(_, held_key)| held_key == key).map(|(id, _)| id.0).collect()
+    }
+
+    /// Each atom and key that has a value which the table cannot hold.
+    pub fn held_places(&self) -> impl Iterator<Item = &(AtomId, Atom)> {
+        self.held.keys().filter(|(id, _)| self.table.contains(*id))
+    }
+
+    /// Lets the table's own value show.
+    pub fn release(&mut self, id: AtomId, key: Atom) {
+        self.held.remove(&(id, key));
     }
 
     /// Gives the table a copy of what is held under some keys, as it is now.
