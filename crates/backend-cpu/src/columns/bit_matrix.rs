@@ -15,6 +15,23 @@ struct Unmarked<'a, const W: usize> {
     len: usize,
 }
 
+/// Shorter lists are entered a row at a time, sooner than their rows are sorted.
+const LEAST_PRODUCT: usize = 32;
+
+/// Some values of the last column, as the words that they take in each line of the matrix.
+#[derive(Default)]
+struct Lasts {
+    values: Vec<u32>,
+    words: Vec<Word>,
+}
+
+struct Word {
+    place: usize,
+    bits: u32,
+    /// The position of its lowest bit among the values.
+    first: u32,
+}
+
 /// No block has more than [`BLOCK`] rows.
 pub fn enter_listed<const W: usize>(
     set: Set,
@@ -31,7 +48,7 @@ pub fn enter_listed<const W: usize>(
 
 pub fn enter_joined<const W: usize>(set: Set, joined: Joined, window: Range<usize>) {
     let (mut block, place) = (Unmarked::<W>::new(set), joined.place);
-    let (places, shift) = (&set.places[place * set.span..][..set.span], shift::<W>(place));
+    let (places, shift) = (places_of(set, place), shift::<W>(place));
     for (row, list) in joined.rows(window) {
         let base = bit_of(set, &row, place);
         for values in joined.side.values[list].chunks(BLOCK / 2) {
@@ -47,6 +64,58 @@ pub fn enter_joined<const W: usize>(set: Set, joined: Joined, window: Range<usiz
         }
     }
     block.flush();
+}
+
+/// Whether [`enter_products`] suits a join, going by the list that has its middle candidate.
+pub fn has_products<const W: usize>(set: Set, joined: Joined, candidates: usize) -> bool {
+    let Some(list) = joined.list_around(candidates / 2).filter(|list| list.len() >= LEAST_PRODUCT)
+    else {
+        return false;
+    };
+    let bit = |value: u32| offset(places_of(set, W - 1), value, 0);
+    let is_dense = || bit(list[list.len() - 1]).abs_diff(bit(list[0])) / 32 <= list.len();
+    candidates >= LEAST_PRODUCT * joined.len()
+        && if joined.place == W - 1 { is_dense() } else { W == 2 }
+}
+
+/// As [`enter_joined`], a word at a time. The rows that share a list form a product with it, so the
+/// side that gives the last column is turned into words once, for all of the other side.
+pub fn enter_products<const W: usize>(set: Set, joined: Joined, window: Range<usize>) {
+    let mut rows = Vec::from_iter(joined.rows::<W>(window));
+    rows.sort_unstable_by_key(|(row, list)| (list.start, list.end, row[W - 1]));
+    rows.dedup();
+    let (mut block, mut lasts) = (Unmarked::<W>::new(set), Lasts::default());
+    for sharing in rows.chunk_by(|a, b| a.1 == b.1).take_while(|_| set.has_room()) {
+        let list = joined.side.values[sharing[0].1.clone()].iter().copied();
+        if joined.place == W - 1 {
+            lasts.set_to(places_of(set, W - 1), list);
+            sharing.iter().for_each(|(row, _)| block.offer_with(*row, &lasts));
+        } else {
+            lasts.set_to(places_of(set, W - 1), sharing.iter().map(|(row, _)| row[W - 1]));
+            list.for_each(|first| block.offer_with([first; W], &lasts));
+        }
+    }
+    block.flush();
+}
+
+impl Lasts {
+    /// The values rise, and so do their places.
+    fn set_to(&mut self, places: &[AtomicU32], values: impl Iterator<Item = u32>) {
+        self.values.clear();
+        self.values.extend(values);
+        self.words.clear();
+        for (first, &value) in (0..).zip(&self.values) {
+            let bit = offset(places, value, 0);
+            match self.words.last_mut() {
+                Some(word) if word.place == bit / 32 => word.bits |= 1 << (bit % 32),
+                _ => self.words.push(Word { place: bit / 32, bits: 1 << (bit % 32), first }),
+            }
+        }
+    }
+}
+
+fn places_of(set: Set<'_>, column: usize) -> &[AtomicU32] {
+    &set.places[column * set.span..][..set.span]
 }
 
 /// Only the last column's places are in bits.
@@ -66,9 +135,8 @@ fn offset(places: &[AtomicU32], value: u32, shift: u32) -> usize {
 /// A row's bit, with one column left out.
 #[inline(always)]
 fn bit_of<const W: usize>(set: Set, row: &[u32; W], but: usize) -> usize {
-    let places = |column: usize| &set.places[column * set.span..][..set.span];
     let columns = (0..W).filter(|&column| column != but);
-    columns.map(|column| offset(places(column), row[column], shift::<W>(column))).sum()
+    columns.map(|column| offset(places_of(set, column), row[column], shift::<W>(column))).sum()
 }
 
 /// Sets a bit, and tells whether it was clear.
@@ -92,6 +160,23 @@ impl<'a, const W: usize> Unmarked<'a, W> {
         let word = self.set.cells.get(bit / 32).map_or(0, |word| word.load(Relaxed));
         self.pending[self.len % BLOCK] = (bit, row);
         self.len += (!word >> (bit % 32) & 1) as usize;
+    }
+
+    /// Offers a row with each of some values in its last column.
+    fn offer_with(&mut self, mut row: [u32; W], lasts: &Lasts) {
+        let (cells, line) = (self.set.cells, bit_of(self.set, &row, W - 1) / 32);
+        for &Word { place, bits, first } in &lasts.words {
+            let mut new = bits & !cells.get(line + place).map_or(0, |word| word.load(Relaxed));
+            if new != 0 && self.len + 32 > BLOCK {
+                self.flush();
+            }
+            while new != 0 {
+                let bit = new.trailing_zeros();
+                row[W - 1] = lasts.values[(first + (bits & !(!0 << bit)).count_ones()) as usize];
+                self.pending[self.len] = ((line + place) * 32 + bit as usize, row);
+                (self.len, new) = (self.len + 1, new & (new - 1));
+            }
+        }
     }
 
     /// Enters the pending rows, and logs those that were new.

@@ -18,6 +18,8 @@ use crate::parallel;
 pub const BLOCK: usize = 256;
 /// Fewer candidates than this are done before another thread wakes.
 const GRAIN: usize = 1 << 12;
+/// Candidates that are entered a word at a time may be this many times more, and take no longer.
+const PRODUCT_GAIN: usize = 8;
 
 pub struct NativeSets;
 
@@ -90,11 +92,11 @@ fn enter<const W: usize>(memory: &SetMemory, rows: NewRows, logs: bool) -> Resul
             );
         })
     };
-    let parts = |len| parallel::ranges(len, parallel::part_len(len, GRAIN));
+    let parts = |len, grain| parallel::ranges(len, parallel::part_len(len, grain));
     match rows {
         NewRows::Listed(columns) => with_set(&Vec::from_iter(columns), &|set, columns| {
             set.offered.store(columns[0].len() as u32, Relaxed);
-            parallel::for_each_in(parts(columns[0].len()), |rows| {
+            parallel::for_each_in(parts(columns[0].len(), GRAIN), |rows| {
                 let own: [&[u32]; W] = std::array::from_fn(|at| columns[at]);
                 let blocks = rows.clone().step_by(BLOCK).map(|first| {
                     (first..rows.end.min(first + BLOCK))
@@ -110,15 +112,22 @@ fn enter<const W: usize>(memory: &SetMemory, rows: NewRows, logs: bool) -> Resul
             let fanout = measure(device, &[lists], rows)?;
             let others = Vec::from_iter([&fanout.offsets].into_iter().chain(carried));
             with_set(&columns_of(&[lists], &others), &|set, inputs| {
-                if fanout.total > most {
-                    return set.trouble.store(SetStatus::TOO_MANY, Relaxed);
-                }
-                set.offered.store(fanout.total, Relaxed);
                 let (sides, others) = sides_in(&[lists], inputs, 0);
                 let joined =
                     Joined { side: &sides[0], offsets: others[0], carried: &others[1..], place };
-                parallel::for_each_in(parts(fanout.total as usize), |window| match set.span {
+                let total = fanout.total as usize;
+                let has_products =
+                    set.span > 0 && bit_matrix::has_products::<W>(set, joined, total);
+                if total > most as usize * if has_products { PRODUCT_GAIN } else { 1 } {
+                    return set.trouble.store(SetStatus::TOO_MANY, Relaxed);
+                }
+                set.offered.store(fanout.total, Relaxed);
+                // The longer a part is, the more of its rows share each list.
+                let grain =
+                    if has_products { GRAIN.max(total / parallel::threads()) } else { GRAIN };
+                parallel::for_each_in(parts(total, grain), |window| match set.span {
                     0 => hash_set::enter_joined::<W>(set, joined, window),
+                    _ if has_products => bit_matrix::enter_products::<W>(set, joined, window),
                     _ => bit_matrix::enter_joined::<W>(set, joined, window),
                 });
             })
@@ -126,7 +135,18 @@ fn enter<const W: usize>(memory: &SetMemory, rows: NewRows, logs: bool) -> Resul
     }
 }
 
-impl Joined<'_> {
+impl<'a> Joined<'a> {
+    /// The number of its rows.
+    pub fn len(self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The whole list that a candidate is in.
+    pub fn list_around(self, candidate: usize) -> Option<&'a [u32]> {
+        let (row, _) = rows_in(self.offsets, candidate..candidate + 1).next()?;
+        Some(&self.side.values[self.side.range(row)])
+    }
+
     /// Each row that has candidates in `window`, with 0 in their place, and where they are.
     #[inline(always)]
     pub fn rows<const W: usize>(

@@ -13,7 +13,8 @@ use crate::{Case, Fixture, cases};
 pub const CASES: &[Case] = cases! {
     ANY => each_form_tells_which_rows_are_new, joined_rows_are_entered_at_any_place,
         rows_of_any_width_and_spread_are_sorted, rows_that_tie_keep_their_order,
-        neighbouring_rows_are_entered_once, long_lists_are_intersected;
+        neighbouring_rows_are_entered_once, long_lists_are_intersected,
+        long_lists_that_rows_share_are_entered_in_a_matrix;
 };
 
 type Table = Vec<Vec<u32>>;
@@ -165,6 +166,38 @@ fn neighbouring_rows_are_entered_once(t: &Fixture) -> Result<()> {
         set.insert(&upload(t, &scattered)?)?;
         wanted.extend(scattered);
         assert!(sorted(&set.into_rows()?)? == Vec::from_iter(wanted), "at {place}");
+    }
+    Ok(())
+}
+
+/// The last lot has values that the matrix was not told to expect.
+fn long_lists_that_rows_share_are_entered_in_a_matrix(t: &Fixture) -> Result<()> {
+    let on = t.device.columns()?;
+    for (width, place, bound) in [(2, 0, 400), (2, 1, 400), (3, 2, 70)] {
+        let first = random_rows(1, width, bound, 12_000);
+        let (mut set, mut known) = (RowSet::new(&on, width), BTreeSet::from_iter(first.clone()));
+        set.expect(vec![vec![on.positions(bound as usize)?]; width]);
+        set.insert(&upload(t, &first)?)?;
+        for (seed, bound) in [(2, bound), (3, bound), (4, bound + 9)] {
+            assert!(set.is_matrix(), "{width} wide");
+            let list = |key: u32| (0..bound).filter(move |value| (value * 7 + key) % 5 < 3);
+            let edges = (0..5).flat_map(|key| list(key).map(move |value| vec![key, value]));
+            let trie = Trie::of_rows(&on, upload(t, &edges.collect())?)?;
+            let mut rows = random_rows(seed, width, bound, 200);
+            rows.iter_mut().for_each(|row| row[place] %= 5);
+            let (mut carried, before) = (upload(t, &rows)?, set.len());
+            let parents = trie.descend(&on, [&carried.remove(place)])?;
+            let lists = trie.lists(1, parents.as_ref());
+            assert!(set.insert_joined(&carried, rows.len(), lists, place)?);
+            let joined = rows.iter().flat_map(|row| {
+                list(row[place]).map(|value| [&row[..place], &[value], &row[place + 1..]].concat())
+            });
+            let new = BTreeSet::from_iter(joined.filter(|row| known.insert(row.clone())));
+            assert!(
+                sorted(&set.rows_from(before)?)? == Vec::from_iter(new),
+                "{width} wide, {seed}"
+            );
+        }
     }
     Ok(())
 }
