@@ -6,12 +6,13 @@ use std::sync::Arc;
 use atomlane::arithmetic::{Binary, Unary};
 use atomlane::{Error, Number, Numeric, Result, Scalar, expr};
 use pyo3::basic::CompareOp;
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::arguments::{self, dtype};
 use crate::buffer::{Buffer, Made, fold_named};
 use crate::calls::{invalid, patiently, raise};
+use crate::sharing;
 
 /// Evaluates an expression with a name for the type that a [`Scalar`] is, if it is one of a list.
 macro_rules! with_types {
@@ -49,6 +50,8 @@ pub(crate) use {with_float, with_numeric, with_types};
 pub struct Expr {
     scalar: Scalar,
     tree: Tree,
+    /// That of its buffers, if they have several axes and more than one number.
+    shape: Option<Vec<usize>>,
 }
 
 #[derive(Clone)]
@@ -72,16 +75,27 @@ pub fn mixed(a: Scalar, b: Scalar) -> Error {
 
 impl Expr {
     pub fn of_buffer(buffer: Buffer) -> Self {
-        Self { scalar: buffer.scalar(), tree: Tree::Buffer(buffer) }
+        let has_axes = buffer.shape.len() > 1 && buffer.memory.len() != 1;
+        let shape = has_axes.then(|| buffer.shape.clone());
+        Self { scalar: buffer.scalar(), tree: Tree::Buffer(buffer), shape }
+    }
+
+    fn constant(&self, number: Number) -> Self {
+        Self { scalar: self.scalar, tree: Tree::Constant(number), shape: None }
+    }
+
+    fn flat(self) -> Self {
+        Self { shape: None, ..self }
     }
 
     /// An expression, or a number that takes its type.
     fn operand(&self, object: &Bound<PyAny>) -> PyResult<Self> {
         match object.cast::<Self>() {
             Ok(other) => Ok(other.get().clone()),
-            Err(_) => {
-                Ok(Self { scalar: self.scalar, tree: Tree::Constant(arguments::number(object)?) })
+            Err(_) if sharing::is_array(object)? && object.len().is_ok() => {
+                Err(PyTypeError::new_err("an operand is a buffer or a number; `upload` the array"))
             }
+            Err(_) => arguments::number(object).map(|number| self.constant(number)),
         }
     }
 
@@ -104,9 +118,20 @@ impl Expr {
         }
     }
 
-    fn made_of<T: Numeric>(tree: expr::Expr<T>, operands: &[&Self]) -> Self {
+    fn made_of<T: Numeric>(tree: expr::Expr<T>, operands: &[&Self]) -> Result<Self> {
         let shared = operands.iter().find_map(|operand| operand.shared()).cloned();
-        Self { scalar: T::SCALAR, tree: Tree::Typed(Arc::new(tree), shared) }
+        let mut shapes = operands.iter().filter_map(|operand| operand.shape.as_ref());
+        let shape = shapes.next();
+        if let Some((shape, other)) = shape.zip(shapes.find(|other| Some(*other) != shape)) {
+            return Err(invalid(format!(
+                "the shapes {shape:?} and {other:?} differ; `repeat`, `tile` or `reshape` one"
+            )));
+        }
+        Ok(Self {
+            scalar: T::SCALAR,
+            tree: Tree::Typed(Arc::new(tree), shared),
+            shape: shape.cloned(),
+        })
     }
 
     /// Computes with it, between any other library's earlier and later work.
@@ -127,7 +152,7 @@ impl Expr {
     fn zip(&self, function: Binary, other: &Self) -> PyResult<Self> {
         let zipped = || {
             with_numeric!(self.scalar, T => {
-                Ok(Self::made_of(self.typed::<T>()?.zip(function, other.typed::<T>()?), &[self, other]))
+                Self::made_of(self.typed::<T>()?.zip(function, other.typed::<T>()?), &[self, other])
             })
         };
         zipped().map_err(raise)
@@ -151,7 +176,7 @@ macro_rules! derived {
     ($self:ident, $with:ident, |$x:ident| $tree:expr) => {
         (|| $with!($self.scalar, T => {
             let $x = $self.typed::<T>()?;
-            Ok(Expr::made_of::<T>($tree, &[$self]))
+            Expr::made_of::<T>($tree, &[$self])
         }))()
         .map_err(raise)
     };
@@ -179,7 +204,9 @@ impl Expr {
     fn eval(&self, py: Python, out: Option<Py<Buffer>>) -> Made {
         let Some(out) = out else {
             let eval = || with_numeric!(self.scalar, T => Ok(Buffer::of(&expr::eval(self.typed::<T>()?)?)));
-            return patiently(py, || self.compute(eval))?.into_python(py);
+            let flat = patiently(py, || self.compute(eval))?;
+            let shape = self.shape.clone().unwrap_or_else(|| flat.shape.clone());
+            return flat.shaped(shape).into_python(py);
         };
         let eval = |target: &atomlane::AnyBuffer| with_numeric!(out.get().scalar(), T => expr::eval_into::<T>(&target.cast()?, self.typed::<T>()?));
         patiently(py, || self.compute(|| out.get().change(eval))).map(|()| out)
@@ -188,9 +215,26 @@ impl Expr {
     fn item<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let buffer = self.eval(py, None)?.into_bound(py);
         match buffer.get().memory.len() {
-            1 => buffer.get_item(0),
+            1 => buffer.call_method1("reshape", (1,))?.get_item(0),
             len => Err(raise(invalid(format!("`item` needs one number, and there are {len}")))),
         }
+    }
+
+    fn __float__(&self, py: Python) -> PyResult<f64> {
+        self.item(py)?.extract()
+    }
+
+    #[pyo3(signature = (dtype=None, copy=None))]
+    fn __array__<'py>(
+        &self,
+        py: Python<'py>,
+        dtype: Option<Bound<'py, PyAny>>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if copy == Some(false) {
+            return Err(PyValueError::new_err("an expression has no numbers yet to share"));
+        }
+        self.eval(py, None)?.into_bound(py).call_method1("__array__", (dtype,))
     }
 
     fn __bool__(&self) -> PyResult<bool> {
@@ -205,7 +249,7 @@ impl Expr {
         let wanted = arguments::scalar(dtype)?;
         let cast = || {
             with_numeric!(self.scalar, T => with_numeric!(wanted, O => {
-                Ok(Self::made_of(expr::cast::<O, T>(self.typed::<T>()?), &[self]))
+                Self::made_of(expr::cast::<O, T>(self.typed::<T>()?), &[self])
             }))
         };
         cast().map_err(raise)
@@ -219,8 +263,7 @@ impl Expr {
             CompareOp::Le => self.after(Binary::AtLeast, other),
             CompareOp::Eq => self.with(Binary::Equal, other),
             CompareOp::Ne => {
-                let zero = Self { scalar: self.scalar, tree: Tree::Constant(0.into()) };
-                self.with(Binary::Equal, other)?.zip(Binary::Equal, &zero)
+                self.with(Binary::Equal, other)?.zip(Binary::Equal, &self.constant(0.into()))
             }
         }
     }
@@ -230,40 +273,40 @@ impl Expr {
         let selected = || {
             with_numeric!(self.scalar, T => {
                 let tree = expr::select::<T>(self.typed::<T>()?, a.typed::<T>()?, b.typed::<T>()?);
-                Ok(Self::made_of(tree, &[self, &a, &b]))
+                Self::made_of(tree, &[self, &a, &b])
             })
         };
         selected().map_err(raise)
     }
 
     fn sum(&self) -> PyResult<Self> {
-        derived!(self, with_numeric, |x| expr::sum(x))
+        derived!(self, with_numeric, |x| expr::sum(x)).map(Self::flat)
     }
 
     fn least(&self) -> PyResult<Self> {
-        derived!(self, with_numeric, |x| expr::least(x))
+        derived!(self, with_numeric, |x| expr::least(x)).map(Self::flat)
     }
 
     fn greatest(&self) -> PyResult<Self> {
-        derived!(self, with_numeric, |x| expr::greatest(x))
+        derived!(self, with_numeric, |x| expr::greatest(x)).map(Self::flat)
     }
 
     fn mean(&self) -> PyResult<Self> {
-        derived!(self, with_float, |x| expr::mean(x))
+        derived!(self, with_float, |x| expr::mean(x)).map(Self::flat)
     }
 
     #[pyo3(signature = (width, fold="sum"))]
     fn fold_rows(&self, width: usize, fold: &str) -> PyResult<Self> {
         let fold = fold_named(fold)?;
-        derived!(self, with_numeric, |x| expr::fold_rows(x, width, fold))
+        derived!(self, with_numeric, |x| expr::fold_rows(x, width, fold)).map(Self::flat)
     }
 
     fn repeat(&self, each: usize) -> PyResult<Self> {
-        derived!(self, with_numeric, |x| expr::repeat(x, each))
+        derived!(self, with_numeric, |x| expr::repeat(x, each)).map(Self::flat)
     }
 
     fn tile(&self, times: usize) -> PyResult<Self> {
-        derived!(self, with_numeric, |x| expr::tile(x, times))
+        derived!(self, with_numeric, |x| expr::tile(x, times)).map(Self::flat)
     }
 
     fn __pow__(&self, other: &Bound<PyAny>, _modulus: Option<Bound<PyAny>>) -> PyResult<Self> {

@@ -146,3 +146,14 @@ def test_a_checked_kernel_and_a_bad_job_raise() -> None:
     with pytest.raises(al.Error, match="no kernel `missing`"):
         stream.read()
     assert stream.read()[0].tolist() == [2]
+
+
+def test_an_expression_keeps_its_shape_and_refuses_another() -> None:
+    device, numbers = al.Device("cpu://"), np.arange(6.0).reshape(2, 3)
+    x = device.upload(numbers)
+    assert np.array_equal(np.asarray(x / x.sum() + x.reshape(6)), numbers / 15 + numbers)
+    assert (float(x.sum()), x.fold_rows(3).eval().tolist()) == (15, [3, 12])
+    with pytest.raises(al.Error, match=r"shapes \[2, 3\] and \[3, 2\] differ"):
+        _ = (x + 1) * x.reshape((3, 2))
+    with pytest.raises(TypeError, match="`upload` the array"):
+        _ = x + numbers

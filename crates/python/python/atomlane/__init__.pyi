@@ -351,13 +351,16 @@ class Stream:
 @disjoint_base
 class Expr:
     """Arithmetic on buffers, which is fused into one pass when it is computed.
-    Operands have one `dtype`, and a number takes that of the other. All are seen as flat, and
-    one of a single number stands at every position. A comparison gives 1 or 0.
+    Operands have one `dtype`, and a number takes that of the other. They have one shape, or are
+    flat, and a single number stands at every position. A fold, `repeat` and `tile` see theirs as
+    flat. A comparison gives 1 or 0.
 
     >>> (2 * x / x.sum() + (x > 2)).eval()[0]
     2.0
     """
 
+    def __array__(self, dtype: _DType = None, copy: bool | None = None) -> Any: ...
+    def __float__(self) -> float: ...
     def __add__(self, other: _Operand, /) -> Expr: ...
     def __radd__(self, other: _Operand, /) -> Expr: ...
     def __sub__(self, other: _Operand, /) -> Expr: ...
