@@ -1,9 +1,8 @@
 //! Finds the arithmetic that need not wrap, because it works out an index or counts a loop.
 //!
-//! Signed numbers wrap on OpenCL's drivers, and hashes rely on it. But a compiler can vectorise a
-//! loop, or step a pointer through it, only if it may assume that indexes do not. An index that
-//! overflows is out of bounds anyway. A hash gets to be an index only by way of `%`, `&` or a shift,
-//! which ends the search.
+//! Signed overflow is undefined, but hashes wrap on OpenCL's drivers, and rely on it. A compiler can
+//! vectorise a loop, or step a pointer through it, only if it may assume that indexes do not, as those
+//! drivers do. A hash gets to be an index only by way of `%`, `&` or a shift, which ends the search.
 
 use hashbrown::HashSet;
 
