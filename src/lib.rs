@@ -89,8 +89,8 @@ pub mod atomese {
         is_plain_data, parse_atom, parse_value, write_atoms,
     };
     pub use atomlane_script::{
-        Copies, Form, MAX_ARITHMETIC_PARTS, MAX_EXECUTION_DEPTH, Output, Reply, Script, Settled,
-        embed, kernel_description, parse_query,
+        DirectWrite, Form, MAX_ARITHMETIC_PARTS, MAX_EXECUTION_DEPTH, Output, Reply, Script,
+        Settled, embed, kernel_description, parse_query,
     };
 }
 

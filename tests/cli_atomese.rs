@@ -226,6 +226,24 @@ fn rules_run_together_to_a_fixpoint() {
 }
 
 #[test]
+fn a_rule_runs_to_its_fixpoint_by_its_name_too() {
+    let script = r#"(List (Item "a") (Item "b")) (List (Item "b") (Item "c")) (List (Item "c") (Item "d"))
+        (define x (Variable "$x")) (define y (Variable "$y")) (define z (Variable "$z"))
+        (Define (DefinedSchema "onward") (Query (And (List x y) (List y z)) (List x z)))
+        (cog-execute! (DefinedSchema "onward"))"#;
+    let printed = Folder::with(&[("a.scm", script)]).print(&["run", "a.scm", "--fixpoint"]);
+    assert!(printed.contains(r#"(ListLink (ItemNode "a") (ItemNode "d"))"#), "{printed}");
+}
+
+#[test]
+fn a_snapshot_that_is_merged_does_not_act() {
+    let kept = r#"(Member (Item "a") (Item "b"))"#;
+    let folder = Folder::with(&[("a.scm", kept), ("d.scm", r#"(DeleteRecursive (Item "a"))"#)]);
+    folder.print(&["dump", "d.scm", "--literal", "--out", "d.atoms"]);
+    assert!(folder.print(&["dump", "a.scm", "d.atoms"]).contains("MemberLink"));
+}
+
+#[test]
 fn a_fixpoint_sees_values_that_were_set_after_its_rules() {
     for (test, value) in [
         ("(GreaterThan (ValueOf x key) (Number 1))", "(FloatValue 2)"),

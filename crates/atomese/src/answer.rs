@@ -15,6 +15,8 @@ pub struct Answer {
     pub table: AtomTable,
     names: Arc<[String]>,
     source: Source,
+    /// The query that it has all rows of, if those are its matches.
+    whole: Option<Arc<Query>>,
 }
 
 #[derive(Clone)]
@@ -44,7 +46,13 @@ impl Answer {
     /// The rows of a query that was run on a table.
     pub fn of_matches(table: &AtomTable, matches: Matches) -> Self {
         let names = matches.variables().iter().map(|variable| variable.name().to_owned()).collect();
-        Self { table: table.clone(), names, source: Source::Matches(matches) }
+        Self { table: table.clone(), names, source: Source::Matches(matches), whole: None }
+    }
+
+    /// Runs a query on a table.
+    pub fn of_query(table: &AtomTable, query: Query) -> Result<Self> {
+        let answer = Self::of_matches(table, query.run(table)?);
+        Ok(Self { whole: Some(query.into()), ..answer })
     }
 
     /// Applies a rule to a table.
@@ -73,6 +81,7 @@ impl Answer {
             table: table.clone(),
             names,
             source: Source::Listed { query: query.into(), rows },
+            whole: None,
         })
     }
 
@@ -103,7 +112,12 @@ impl Answer {
     #[doc(hidden)]
     pub fn of_rows(table: &AtomTable, query: Query, rows: Chunk) -> Self {
         let names = query.variables().iter().map(|variable| variable.name().to_owned()).collect();
-        Self { table: table.clone(), names, source: Source::Listed { query: query.into(), rows } }
+        Self {
+            table: table.clone(),
+            names,
+            source: Source::Listed { query: query.into(), rows },
+            whole: None,
+        }
     }
 
     #[doc(hidden)]
@@ -112,12 +126,27 @@ impl Answer {
             1 => ["rewrite".to_owned()].into(),
             width => (1..=width).map(|position| format!("rewrite {position}")).collect(),
         };
-        Self { table: table.clone(), names, source: Source::Listed { query: query.into(), rows } }
+        Self {
+            table: table.clone(),
+            names,
+            source: Source::Listed { query: query.into(), rows },
+            whole: None,
+        }
     }
 
     /// The table of its atoms.
     pub fn table(&self) -> &AtomTable {
         &self.table
+    }
+
+    /// Its plan, unless its rows are listed, as a rule's are and those that the host has tested.
+    pub fn matches(&self) -> Option<&Matches> {
+        if let Source::Matches(matches) = &self.source { Some(matches) } else { None }
+    }
+
+    /// Its query, if it was made [of one](Self::of_query) and has all of the rows.
+    pub fn query(&self) -> Option<&Query> {
+        self.whole.as_deref()
     }
 
     /// Whether its last column is [counts](Self::of_counts).
@@ -144,7 +173,7 @@ impl Answer {
                 }
             }
         };
-        Ok(Self { source, ..self })
+        Ok(Self { source, whole: None, ..self })
     }
 
     /// The number of its rows.

@@ -1,16 +1,15 @@
 //! Running Atomese text, and what its forms give.
 
 use atomlane::Result;
-use atomlane::atomese::{Input, Output, Reply, Script};
+use atomlane::atomese::{Answer, Input, Output, Reply, Script};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::atoms::{AtomArg, from_value};
 use crate::calls::invalid;
-use crate::rows::Found;
 
 pub enum Outcome {
-    Rows(Box<Found>),
+    Rows(Box<Answer>),
     Reply(Reply),
 }
 
@@ -21,29 +20,30 @@ pub fn run(
     trusted: bool,
 ) -> Result<Vec<Outcome>> {
     let mut outcomes = Vec::new();
-    script.for_each_form(input, |script, form| {
+    let ran = script.for_each_form(input, |script, form| {
         if fixpoint && script.keep_rule(&form) {
             return Ok(());
         }
         script.settle()?;
-        if let Some(query) = script.query(&form)? {
-            return Found::of_query(script.table(), query)
-                .map(|rows| outcomes.push(Outcome::Rows(rows.into())));
-        }
         let output = match trusted {
             // SAFETY: the caller vouches for the script's kernels.
             true => unsafe { script.execute_trusted(&form) },
             false => script.execute(&form),
         };
         match output? {
-            Output::Rows(answer) => outcomes.push(Outcome::Rows(Found::of_answer(answer).into())),
+            Output::Rows(answer) => outcomes.push(Outcome::Rows(answer.into())),
             Output::Replies(replies) | Output::Values(replies) => {
                 outcomes.extend(replies.into_iter().map(Outcome::Reply))
             }
         }
         Ok(())
-    })?;
-    script.settle().and_then(|_| script.finish()).map(|()| outcomes)
+    });
+    // What came before a failure stays, so the rules that were in force must catch up with it.
+    let settled = script.settle();
+    if settled.is_err() {
+        _ = script.settle();
+    }
+    ran.and(settled).and_then(|_| script.finish()).map(|()| outcomes)
 }
 
 /// The form that executes a query, or that seeks all of some patterns.

@@ -212,13 +212,15 @@ impl Groups {
         key: AtomArg,
         numbers: Option<Numbers>,
     ) -> PyResult<()> {
-        self.owner.write_values(py, &key, |key| {
-            self.groups()?.store(
+        let key = &self.owner.key(py, &key)?;
+        self.owner.write(py, Some(key), |writing| {
+            let (holder, numbers) = (holder.term(&self.keys)?, self.numbers(numbers)?);
+            writing.direct.note_column(&self.groups()?.store(
                 &self.owner.table,
-                holder.term(&self.keys)?,
+                holder,
                 key,
-                self.numbers(numbers)?,
-            )
+                numbers,
+            )?)
         })
     }
 

@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use atomlane::atomese::{Answer, Chunk};
 use atomlane::formats::Frame;
 use atomlane::formats::picture::Picture;
-use atomlane::query::{Matches, Query};
-use atomlane::{AtomTable, Metric, Result, Scalar};
+use atomlane::query::Query;
+use atomlane::{Error, Metric, Result, Scalar};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyTuple};
@@ -25,45 +25,25 @@ use crate::table::Table;
 pub struct Rows {
     table: Py<Table>,
     answer: Answer,
-    /// Unless they are a rule's.
-    matches: Option<Matches>,
-    /// If they are all of its rows.
-    query: Option<Query>,
     listed: OnceLock<Chunk>,
 }
 
-/// Rows that are yet to be given their table's Python object.
-pub struct Found(Answer, Option<Matches>, Option<Query>);
-
-impl Found {
-    pub fn of_answer(answer: Answer) -> Self {
-        Self(answer, None, None)
-    }
-
-    pub fn of_query(table: &AtomTable, query: Query) -> Result<Self> {
-        let Self(answer, matches, _) = Self::of_matches(table, query.run(table)?);
-        Ok(Self(answer, matches, Some(query)))
-    }
-
-    fn of_matches(table: &AtomTable, matches: Matches) -> Self {
-        Self(Answer::of_matches(table, matches.clone()), Some(matches), None)
-    }
-
-    pub fn within(self, table: Py<Table>) -> Rows {
-        Rows { table, answer: self.0, matches: self.1, query: self.2, listed: OnceLock::new() }
-    }
-}
-
 impl Rows {
+    pub fn new(table: Py<Table>, answer: Answer) -> Self {
+        Self { table, answer, listed: OnceLock::new() }
+    }
+
     fn frame(&self) -> Frame {
         Frame::of_answer(&self.answer)
     }
 
     fn whole_query(&self) -> Result<&Query> {
-        self.query.as_ref().ok_or_else(|| {
-            invalid("this needs all the rows of a pattern, and not a part or a rule's")
-        })
+        self.answer.query().ok_or_else(|| unsuited("all the rows"))
     }
+}
+
+fn unsuited(wanted: &str) -> Error {
+    invalid(format!("this needs {wanted} of a pattern that the device tests, and not a rule's"))
 }
 
 #[pymethods]
@@ -98,20 +78,19 @@ impl Rows {
 
     fn limit(&self, py: Python, rows: u64) -> PyResult<Self> {
         let answer = self.answer.clone().limit(rows).map_err(raise)?;
-        let matches = self.matches.clone().map(|matches| matches.limit(rows));
-        Ok(Found(answer, matches, None).within(self.table.clone_ref(py)))
+        Ok(Self::new(self.table.clone_ref(py), answer))
     }
 
     fn among(&self, py: Python, variable: AtomArg, atoms: &Bound<PyAny>) -> PyResult<Self> {
         let (table, ids) = (self.answer.table(), self.table.get().column(atoms)?);
         let found = patiently(py, || {
             let query = self.whole_query()?;
-            Ok(Found::of_matches(
+            Ok(Answer::of_matches(
                 table,
                 query.run_for(table, variable.among(query.variables())?, &ids)?,
             ))
         })?;
-        Ok(found.within(self.table.clone_ref(py)))
+        Ok(Self::new(self.table.clone_ref(py), found))
     }
 
     #[pyo3(signature = (*variables))]
@@ -150,10 +129,7 @@ impl Rows {
         let (table, key) = (self.answer.table(), self.table.get().key(py, &key)?);
         let queries = readable(table.device(), queries, Some(Scalar::F32))?;
         let (atoms, distances) = patiently(py, || {
-            let matches = self
-                .matches
-                .as_ref()
-                .ok_or_else(|| invalid("this needs a pattern's rows, and not a rule's"))?;
+            let matches = self.answer.matches().ok_or_else(|| unsuited("the rows"))?;
             let variable = variable.among(matches.variables())?;
             with_float!(queries.scalar(), T => {
                 let found = matches.nearest::<T>(table, variable, &key, &queries.memory.cast()?, k, metric)?;

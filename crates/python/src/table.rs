@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::ffi_stream::RecordBatchStreamReader;
-use atomlane::atomese::{Copies, Input, Script};
+use atomlane::atomese::{DirectWrite, Input, Script};
 use atomlane::formats::import::{self, Dialect, Template};
 use atomlane::formats::snapshot::{self, Snapshot, Stored};
 use atomlane::formats::{self, Dictionary};
@@ -32,6 +32,22 @@ use crate::{display, sharing, streams};
 pub struct Table {
     pub table: AtomTable,
     script: Arc<Mutex<Script>>,
+}
+
+/// A write in progress, of which the script is to hear.
+pub struct Writing<'a> {
+    table: &'a AtomTable,
+    pub direct: DirectWrite,
+}
+
+impl import::Destination for Writing<'_> {
+    fn table(&self) -> &AtomTable {
+        self.table
+    }
+
+    fn note(&self, ids: &[AtomId]) {
+        self.direct.note(ids);
+    }
 }
 
 impl Table {
@@ -63,26 +79,16 @@ impl Table {
 
     /// Writes to the table itself. The script is free meanwhile, since rows may come from Python
     /// code that uses it.
-    fn write<T: Send>(
+    pub fn write<T: Send>(
         &self,
         py: Python,
-        begin: impl FnOnce(&mut Script) -> Result<Copies> + Send,
-        write: impl FnOnce() -> Result<T> + Send,
+        only: Option<&atomlane::Atom>,
+        write: impl FnOnce(&Writing) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let copies = self.with_script(py, begin)?;
-        let outcome = patiently(py, write);
-        let ended = self.with_script(py, |script| script.end_write(copies));
-        outcome.and_then(|written| ended.map(|()| written))
-    }
-
-    pub fn write_values(
-        &self,
-        py: Python,
-        key: &AtomArg,
-        write: impl FnOnce(&atomlane::Atom) -> Result<()> + Send,
-    ) -> PyResult<()> {
-        let key = self.key(py, key)?;
-        self.write(py, |script| script.begin_values(&key), || write(&key))
+        let begun = self.with_script(py, |script| script.begin_write(only))?;
+        let writing = Writing { table: &self.table, direct: begun };
+        let written = patiently(py, || write(&writing))?;
+        self.with_script(py, |script| script.end_write(writing.direct)).map(|()| written)
     }
 
     fn find(&self, script: &Script, atom: &AtomArg) -> Result<Option<AtomId>> {
@@ -142,7 +148,7 @@ impl Table {
                 run(script, if literal { input.literal() } else { input }, fixpoint, false)
                     .map(drop)
             }
-            None => Ok(()),
+            None => script.settle().map(drop),
         })
     }
 
@@ -199,8 +205,7 @@ impl Table {
         if let Ok(path) = source.extract::<PathBuf>() {
             let separator = separator.map(Dialect::separator_named).transpose().map_err(raise)?;
             let dialect = Dialect { separator, has_header: header, skip };
-            let import = || import::file(&self.table, path, &template, dialect);
-            return self.write(py, Script::begin_additions, import);
+            return self.write(py, None, |to| import::file(to, path, &template, dialect));
         } else if !source.hasattr("__arrow_c_stream__")? {
             return Err(PyTypeError::new_err(
                 "rows come from a path, or from an object that has an Arrow stream",
@@ -209,10 +214,10 @@ impl Table {
             return Err(PyTypeError::new_err("`separator`, `header` and `skip` are for files"));
         }
         let stream = streams::import(source)?;
-        self.write(py, Script::begin_additions, || {
+        self.write(py, None, |to| {
             let rows = RecordBatchStreamReader::try_new(stream)
                 .map_err(|cause| invalid(cause.to_string()))?;
-            import::batches(&self.table, rows, &template)
+            import::batches(to, rows, &template)
         })
     }
 
@@ -228,7 +233,7 @@ impl Table {
             .get()
             .with_script(py, |script| run(script, Input::text(text), fixpoint, trusted))?;
         let convert = |outcome| match outcome {
-            Outcome::Rows(rows) => rows.within(slf.clone().unbind()).into_py_any(py),
+            Outcome::Rows(rows) => Rows::new(slf.clone().unbind(), *rows).into_py_any(py),
             Outcome::Reply(own) => reply(py, own),
         };
         outcomes.into_iter().map(convert).collect()
@@ -243,7 +248,7 @@ impl Table {
                 _ => Err(invalid("this is not one query that gives atoms; `run` takes any script")),
             }
         })?;
-        Ok(rows.within(slf.clone().unbind()))
+        Ok(Rows::new(slf.clone().unbind(), *rows))
     }
 
     #[pyo3(signature = (*rules))]
@@ -333,9 +338,13 @@ impl Table {
     ) -> PyResult<()> {
         let value: Option<Value> = value.map(|value| to_value(value, 0)).transpose()?;
         let id = self.with_script(py, |script| self.id_of(script, &atom))?;
-        self.write_values(py, &key, |key| match value {
-            Some(value) => self.table.set_value(id, key, value),
-            None => self.table.remove_value(id, key),
+        let key = &self.key(py, &key)?;
+        self.write(py, Some(key), |writing| {
+            writing.direct.note(&[id]);
+            match value {
+                Some(value) => self.table.set_value(id, key, value),
+                None => self.table.remove_value(id, key),
+            }
         })
     }
 
@@ -382,7 +391,9 @@ impl Table {
                 ids.len()
             )));
         }
-        self.write_values(py, &key, |key| {
+        let key = &self.key(py, &key)?;
+        self.write(py, Some(key), |writing| {
+            writing.direct.note_column(&ids)?;
             with_float!(numbers.scalar(), T => match add {
                 true => self.table.scatter_add::<T>(key, &ids, &numbers.memory.cast()?),
                 false => self.table.scatter::<T>(key, &ids, &numbers.memory.cast()?),

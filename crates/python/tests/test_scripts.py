@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 (X,) = al.variables("x")
-TWEETY, BIRD, FLIER = map(al.Concept, ["tweety", "bird", "flier"])
+TWEETY, BIRD, FLIER, PENGUIN = map(al.Concept, ["tweety", "bird", "flier", "penguin"])
 FLIES = al.Inheritance(TWEETY, FLIER)
 BIRDS_FLY = al.Query(al.Member(X, BIRD), al.Inheritance(X, FLIER))
 NAME = pa.table({"name": ["tweety"], "kg": [99.0]})
@@ -21,6 +21,15 @@ def holding_a_device_vector() -> al.Table:
     table = al.Table()
     table.add(al.Member(TWEETY, BIRD))
     table.run(f'(cog-set-value! {TWEETY} (Predicate "kg") (OpenclFloatValue 5))')
+    return table
+
+
+def with_a_default(is_bird: al.Atom, *definitions: al.Atom) -> al.Table:
+    """Birds fly, unless they are penguins."""
+    table, unless = al.Table(), al.And(is_bird, al.Absent(al.Member(X, PENGUIN)))
+    table.add(al.Member(TWEETY, BIRD), *definitions)
+    rewrite = f"(Inheritance (stv 0.5 0.5) {X} {FLIER})"
+    table.run(f"(cog-execute! (Query {X} {unless} {rewrite}))", fixpoint=True)
     return table
 
 
@@ -58,20 +67,51 @@ def test_a_write_replaces_what_the_script_holds(write: Write, wanted: object) ->
             lambda table: table.add_rows(NAME, '(Inheritance (Concept $name) (Concept "flier"))'),
             True,
         ),
+        (lambda table: table.set_value(FLIES, "*-TruthValueKey-*", [1, 1]), True),
+        (lambda table: table.scatter("*-TruthValueKey-*", [FLIES], [1.0]), True),
         (lambda table: table.derive(BIRDS_FLY), True),
         (lambda table: table.query(BIRDS_FLY), True),
         (lambda table: table.add_rows(NAME, "(Item $name)"), False),
     ],
 )
 def test_a_written_fact_outlasts_a_negation(write: Write, stays: bool) -> None:
-    table, penguin = al.Table(), al.Concept("penguin")
-    table.add(al.Member(TWEETY, BIRD))
-    unless = al.And(al.Member(X, BIRD), al.Absent(al.Member(X, penguin)))
-    table.run(f"(cog-execute! {al.Query(unless, al.Inheritance(X, FLIER))})", fixpoint=True)
+    table = with_a_default(al.Member(X, BIRD))
+    ids = table.ids([FLIES]).tolist()
     write(table)
-    assert FLIES in table
-    table.add(al.Member(TWEETY, penguin))
+    assert table.ids([FLIES]).tolist() == ids
+    table.add(al.Member(TWEETY, PENGUIN))
     assert (FLIES in table) == stays
+
+
+def test_a_rule_with_a_defined_name_is_not_run_again_for_nothing() -> None:
+    name = al.DefinedPredicate("is a bird")
+    table = with_a_default(
+        al.Evaluation(name, X), al.Define(name, al.Lambda(X, al.Member(X, BIRD)))
+    )
+    ids = table.ids([FLIES]).tolist()
+    assert table.query(al.Inheritance(X, FLIER)).tolist() == [("tweety",)]
+    assert table.ids([FLIES]).tolist() == ids
+
+
+def test_a_script_that_fails_leaves_no_rule_waiting() -> None:
+    table, name = al.Table(), al.DefinedSchema("twice")
+    twice = f"{al.Define(name, BIRD)} {al.Define(name, FLIER)}"
+    with pytest.raises(al.Error, match="different DefineLink"):
+        table.run(f"(cog-execute! {BIRDS_FLY}) {twice}", fixpoint=True)
+    table.add(al.Member(TWEETY, BIRD))
+    assert FLIES not in table
+
+
+def test_a_query_may_have_a_condition_for_the_host() -> None:
+    table = holding_a_device_vector()
+    age = al.FloatValueOf(X, al.Predicate("age"), al.Number(7))
+    assert table.query(al.Member(X, BIRD), al.GreaterThan(age, 5)).tolist() == [("tweety",)]
+
+
+def test_a_key_with_a_scope_is_the_same_after_a_snapshot() -> None:
+    table, (y,) = holding_a_device_vector(), al.variables("y")
+    table.set_value(TWEETY, al.Lambda(X, al.List(X)), 1)
+    assert al.Table.from_bytes(table.to_bytes()).value(TWEETY, al.Lambda(y, al.List(y))) == [1]
 
 
 def test_rules_in_force_follow_an_import() -> None:

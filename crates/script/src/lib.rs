@@ -14,7 +14,7 @@ mod tests;
 
 pub use arithmetic::MAX_ARITHMETIC_PARTS;
 pub use execute::{
-    Copies, Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, Settled, kernel_description,
+    DirectWrite, Form, MAX_EXECUTION_DEPTH, Output, Reply, Script, Settled, kernel_description,
 };
 pub use lower::parse_query;
 

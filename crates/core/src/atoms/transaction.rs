@@ -165,6 +165,11 @@ impl Transaction<'_> {
         self.state.backend.incoming(IdRows { ids, width: 1 })?.links.cast()?.to_vec()
     }
 
+    /// The keys that stored values may have.
+    pub fn keys(&self) -> impl Iterator<Item = &Atom> {
+        self.state.values.keys()
+    }
+
     /// What the values under a key may be, apart from those that this transaction sets.
     pub fn kinds_under(&self, key: &Atom) -> ValueKinds {
         self.state.values.kinds(key)

@@ -26,7 +26,7 @@ use std::sync::mpsc;
 use std::{fmt, thread};
 
 use atomlane_atomese::Input;
-use atomlane_core::{AtomTable, Error, Result, decompressed};
+use atomlane_core::{AtomId, AtomTable, Error, Result, Transaction, decompressed};
 use atomlane_query::check_interrupt;
 
 pub use self::csv::MAX_ROW_BYTES;
@@ -56,6 +56,21 @@ impl Dialect {
     }
 }
 
+/// What rows are added to. An [`AtomTable`] is one.
+pub trait Destination {
+    /// The table.
+    fn table(&self) -> &AtomTable;
+
+    /// Hears of atoms that the rows have, new or not, while the table is locked.
+    fn note(&self, _ids: &[AtomId]) {}
+}
+
+impl Destination for AtomTable {
+    fn table(&self) -> &AtomTable {
+        self
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Binary {
     Parquet,
@@ -66,7 +81,7 @@ enum Binary {
 /// Adds the atoms of each row of a file, and gives the number of rows. The file's contents tell its
 /// format, and it may be compressed.
 pub fn file(
-    table: &AtomTable,
+    table: &impl Destination,
     path: impl AsRef<Path>,
     template: &Template,
     dialect: Dialect,
@@ -78,7 +93,7 @@ pub fn file(
 
 /// The same for any source of bytes, with the name that errors give it.
 pub fn reader(
-    table: &AtomTable,
+    table: &impl Destination,
     name: &str,
     bytes: impl Read + Send,
     template: &Template,
@@ -91,7 +106,7 @@ pub fn reader(
 /// own rows.
 #[cfg(feature = "arrow")]
 pub fn batches(
-    table: &AtomTable,
+    table: &impl Destination,
     mut rows: impl arrow_array::RecordBatchReader,
     template: &Template,
 ) -> Result<u64> {
@@ -99,22 +114,25 @@ pub fn batches(
     batches::read(&mut rows, template, &mut |piece| {
         check_interrupt().map(|()| pieces.push(piece))
     })?;
-    table.transaction(|table| add_pieces(table, template, pieces))
+    table.table().transaction(|change| add_pieces(table, change, template, pieces))
 }
 
 fn add_pieces(
-    table: &mut atomlane_core::Transaction,
+    destination: &impl Destination,
+    table: &mut Transaction,
     template: &Template,
     pieces: impl IntoIterator<Item = Piece>,
 ) -> Result<u64> {
     pieces.into_iter().try_fold(0, |rows, piece| {
         let rows = rows + piece.rows;
-        check_interrupt().and_then(|()| piece.add_to(table, template)).map(|()| rows)
+        check_interrupt()?;
+        destination.note(piece.add_to(table, template)?.as_slice());
+        Ok(rows)
     })
 }
 
 fn add(
-    table: &AtomTable,
+    table: &impl Destination,
     name: &Path,
     bytes: impl Read + Send,
     is_file: bool,
@@ -131,8 +149,8 @@ fn add(
     thread::scope(|scope| {
         let reader = thread::Builder::new().name("atomlane-import".to_owned());
         let reader = reader.spawn_scoped(scope, read).map_err(|cause| Error::io(name, cause))?;
-        table.transaction(|table| {
-            let rows = add_pieces(table, template, pieces)?;
+        table.table().transaction(|change| {
+            let rows = add_pieces(table, change, template, pieces)?;
             reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| rows)
         })
     })

@@ -1,7 +1,7 @@
 //! Rows to batches of atoms, through a template.
 
 use atomlane_atomese::expr::Size;
-use atomlane_core::{Atom, AtomRef, AtomType, Batch, Result, Transaction, Value};
+use atomlane_core::{Atom, AtomRef, AtomType, Batch, BatchIds, Result, Transaction, Value};
 
 use super::template::{Item, Recipe, Setting, Step, Template};
 use super::{at_row, shown};
@@ -45,12 +45,13 @@ pub struct Piece {
 }
 
 impl Piece {
-    pub fn add_to(self, table: &mut Transaction, template: &Template) -> Result<()> {
+    pub fn add_to(self, table: &mut Transaction, template: &Template) -> Result<BatchIds> {
         let ids = table.add_batch(&self.batch)?;
         self.values.into_iter().try_for_each(|(atom, setting, value)| {
             let id = ids.get(atom).expect("the batch was added");
             table.set_value(id, &template.settings[setting].key, value)
-        })
+        })?;
+        Ok(ids)
     }
 }
 

@@ -19,7 +19,8 @@ use std::path::{Path, PathBuf};
 
 use atomlane_atomese::{Input, dump};
 use atomlane_core::contents::Outline;
-use atomlane_core::{AtomTable, Device, Error, Result, decompressed};
+use atomlane_core::scopes::free_variables;
+use atomlane_core::{Atom, AtomTable, AtomType, Device, Error, Result, decompressed};
 use bytemuck::cast_slice;
 
 use self::container::{Bytes, Container, Tensor};
@@ -100,19 +101,32 @@ impl Stored {
     }
 
     /// The text that is left for a script of `table` to read. A snapshot leaves none if it is the
-    /// table's first contents, and then keeps its ids. Otherwise it is added as its dump would be.
+    /// table's first contents, and then keeps its ids. Otherwise it is added as its dump would be, but
+    /// literally if any of its atoms would act.
     pub fn into_atomese(self, table: &AtomTable) -> Result<Option<Input<'static>>> {
         let snapshot = match self {
             Self::Atomese(input) => return Ok(Some(input)),
             Self::Snapshot(snapshot) if snapshot.restore(table)? => return Ok(None),
             Self::Snapshot(snapshot) => snapshot,
         };
-        let blame = |cause| Error::io(std::env::temp_dir(), cause);
+        let blame = |cause| files::blame(std::env::temp_dir(), cause);
         let mut text = tempfile::tempfile().map_err(blame)?;
-        dump(&snapshot.open(table.device())?, BufWriter::new(&text))?;
+        let opened = snapshot.open(table.device())?;
+        dump(&opened, BufWriter::new(&text)).map_err(|error| blame(files::to_io(error)))?;
         text.rewind().map_err(blame)?;
-        Ok(Some(Input::reader(&snapshot.name.to_string_lossy(), text)))
+        let input = Input::reader(&snapshot.name.to_string_lossy(), text);
+        Ok(Some(if has_actions(&opened)? { input.literal() } else { input }))
     }
+}
+
+/// Whether it has atoms that act as they are read, which only a literal reading can have stored.
+fn has_actions(table: &AtomTable) -> Result<bool> {
+    let mut types = AtomType::all();
+    types.retain(|own| own.is_a("TriggerLink") || own.is_a("DeleteLink"));
+    let links = table.transaction(|table| table.atoms_of_types(&types, 0))?.to_vec()?;
+    let acts =
+        |link: &Atom| link.atom_type().is_a("TriggerLink") || free_variables(link).is_empty();
+    Ok(table.get_many(&links)?.iter().any(acts))
 }
 
 impl<'a> Snapshot<'a> {

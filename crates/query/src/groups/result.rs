@@ -121,18 +121,20 @@ impl Groups {
 
     /// Gives each group's number, as a value under a key, to the atom that a term of its variables
     /// is. It first adds any of those atoms that is missing, and they stay if setting the values fails.
+    /// It gives those atoms.
     pub fn store(
         &self,
         table: &AtomTable,
         holder: impl Into<Term>,
         key: &Atom,
         numbers: impl Into<Expr<f64>>,
-    ) -> Result<()> {
+    ) -> Result<Buffer<AtomId>> {
         let numbers = self.numbers(numbers)?;
         if self.is_empty() {
-            return Ok(());
+            return table.device().allocate(0);
         }
-        table.scatter(key, &table.transaction(|table| self.atoms(table, &holder.into()))?, &numbers)
+        let atoms = table.transaction(|table| self.atoms(table, &holder.into()))?;
+        table.scatter(key, &atoms, &numbers).map(|()| atoms)
     }
 
     fn atoms(&self, table: &mut Transaction, term: &Term) -> Result<Buffer<AtomId>> {

@@ -52,7 +52,7 @@ pub use self::inspect::Element;
 use self::names::Names;
 use self::node::Trust;
 pub use self::output::{Output, Reply};
-pub use self::outside::Copies;
+pub use self::outside::DirectWrite;
 use self::slips::Slips;
 pub use self::standing::Settled;
 use self::standing::Standing;
@@ -119,11 +119,14 @@ impl Form {
 
     /// Whether it reads any atom's value, so that its result can change while no atom is added.
     pub fn reads_values(&self) -> bool {
-        let reads = |part: &Expr| {
-            part.is_value_of() || part.truth().is_some() || matches!(part.kind(), Kind::GetValue)
-        };
-        self.tree.descendants().any(reads)
+        reads_values(&self.tree)
     }
+}
+
+fn reads_values(tree: &Expr) -> bool {
+    tree.descendants().any(|part| {
+        part.is_value_of() || part.truth().is_some() || matches!(part.kind(), Kind::GetValue)
+    })
 }
 
 impl Script {
@@ -193,7 +196,10 @@ impl Script {
             }
             Ok(())
         };
-        act_on_all().inspect_err(|_| self.waiting.clear())
+        act_on_all().inspect_err(|_| {
+            self.waiting.clear();
+            self.standing.drop_waiting();
+        })
     }
 
     /// Reads a file, and stores its atoms up to the first form to execute. The rest waits for
@@ -288,7 +294,7 @@ impl Script {
         Ok(self.values.respelt(vec![read::parse_atom_with(text, &self.definitions)?])?.remove(0))
     }
 
-    /// Copies into the table the values that otherwise only the script sees. A device vector or a
+    /// DirectWrite into the table the values that otherwise only the script sees. A device vector or a
     /// `RandomStream` is stored as a `FloatValue` of its present numbers, and a job as a `LinkValue`.
     pub fn save_values(&mut self) -> Result<()> {
         self.values.save_held(&mut self.streams, |_| true)

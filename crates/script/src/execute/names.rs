@@ -18,15 +18,17 @@ pub(super) struct Names {
 
 impl Names {
     pub fn body_of(&mut self, name: &Atom, values: &mut Values) -> Result<Expr> {
-        match self.bodies.get(name) {
-            Some((link, body)) if values.table.contains(*link) => return Ok(body.clone()),
-            Some(_) => *self = Self::default(),
-            None => {}
-        }
-        self.catch_up(values)?;
-        self.bodies.get(name).map(|(_, body)| body.clone()).ok_or_else(|| {
+        self.find(name, values)?.ok_or_else(|| {
             Error::Invalid(format!("{} has no definition", excerpt(&Atomese(name).to_string())))
         })
+    }
+
+    pub fn find(&mut self, name: &Atom, values: &mut Values) -> Result<Option<Expr>> {
+        if !self.bodies.get(name).is_some_and(|(link, _)| values.table.contains(*link)) {
+            self.bodies.remove(name);
+            self.catch_up(values)?;
+        }
+        Ok(self.bodies.get(name).map(|(_, body)| body.clone()))
     }
 
     fn catch_up(&mut self, values: &mut Values) -> Result<()> {

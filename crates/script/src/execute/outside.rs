@@ -3,14 +3,32 @@
 //! A script holds the values that a table cannot, and knows which atoms rest only on a negation. A
 //! write that it did not hear of could be undone by either.
 
-use atomlane_core::{Atom, AtomId, Result, Value};
+use atomlane_core::{Atom, AtomId, Buffer, Result, Value};
 use atomlane_query::{Rule, RuleSet};
+use parking_lot::Mutex;
 
 use super::Script;
+use super::values::Provisional;
 
-/// The table's copies of the values that a script holds, from before a write.
+/// A write that goes straight to a script's table.
 #[must_use = "give it to `Script::end_write`"]
-pub struct Copies(Vec<(AtomId, Atom, Option<Value>)>);
+pub struct DirectWrite {
+    /// The table's copies of the values that the script holds, from before the write.
+    copies: Vec<(AtomId, Atom, Option<Value>)>,
+    provisional: Mutex<Provisional>,
+}
+
+impl DirectWrite {
+    /// Notes atoms that it has added or given a value, which are facts from now on.
+    pub fn note(&self, ids: &[AtomId]) {
+        self.provisional.lock().assert(ids);
+    }
+
+    /// The same for a column.
+    pub fn note_column(&self, ids: &Buffer<AtomId>) -> Result<()> {
+        self.provisional.lock().assert_all(std::slice::from_ref(ids))
+    }
+}
 
 impl Script {
     /// A key as the table has it. The table gets a copy of each value that only the script had
@@ -20,30 +38,25 @@ impl Script {
         self.values.save_held(&mut self.streams, |own| *own == key).map(|()| key)
     }
 
-    /// Call this before writing the values under a key straight to the table.
-    pub fn begin_values(&mut self, key: &Atom) -> Result<Copies> {
-        let key = self.share_key(key)?;
-        self.copies(|own| *own == key)
+    /// Call this before writing straight to the table: the values under one key, or anything.
+    pub fn begin_write(&mut self, only: Option<&Atom>) -> Result<DirectWrite> {
+        let is_written = |key: &Atom| only.is_none_or(|only| only == key);
+        self.values.save_held(&mut self.streams, is_written)?;
+        let copy =
+            |(id, key): &(AtomId, Atom)| Ok((*id, key.clone(), self.table().value(*id, key)?));
+        let held = self.values.held_places().filter(|(_, key)| is_written(key));
+        let provisional = self.values.provisional.unasserted().into();
+        Ok(DirectWrite { copies: held.map(copy).collect::<Result<_>>()?, provisional })
     }
 
-    /// Call this before adding atoms straight to the table. It withdraws what rules have derived
-    /// through a negation, so that any of it that is added becomes a fact.
-    pub fn begin_additions(&mut self) -> Result<Copies> {
-        if !self.values.provisional.is_empty() {
-            self.withdraw()?;
-        }
-        self.save_values()?;
-        self.copies(|_| true)
-    }
-
-    /// Lets go of the values that a write has replaced, and [settles](Self::settle) the rules in force.
-    /// Call it even if the write failed.
-    pub fn end_write(&mut self, Copies(copies): Copies) -> Result<()> {
-        for (id, key, copy) in copies {
+    /// Takes in a write that has succeeded, and [settles](Self::settle) the rules in force.
+    pub fn end_write(&mut self, write: DirectWrite) -> Result<()> {
+        for (id, key, copy) in write.copies {
             if self.table().contains(id) && self.table().value(id, &key)? != copy {
                 self.values.release(id, key);
             }
         }
+        self.values.provisional.asserted.extend(write.provisional.into_inner().asserted);
         self.settle().map(drop)
     }
 
@@ -58,12 +71,5 @@ impl Script {
         let (done, rewrites) = set.run_and_list()?;
         rewrites.iter().try_for_each(|rows| self.values.provisional.assert_all(rows.columns()))?;
         Ok(done.added)
-    }
-
-    fn copies(&self, is_wanted: impl Fn(&Atom) -> bool) -> Result<Copies> {
-        let copy =
-            |(id, key): &(AtomId, Atom)| Ok((*id, key.clone(), self.table().value(*id, key)?));
-        let held = self.values.held_places().filter(|(_, key)| is_wanted(key));
-        held.map(copy).collect::<Result<_>>().map(Copies)
     }
 }

@@ -16,7 +16,7 @@ impl Evaluator<'_> {
     /// The rows of a query. If there is a residue, the host stops once so many have passed it.
     pub fn answer(&mut self, lowered: &Lowered, enough: usize) -> Result<Answer> {
         let table = self.values.table.clone();
-        let all = Answer::of_matches(&table, lowered.query.run(&table)?);
+        let all = Answer::of_query(&table, lowered.query.clone())?;
         if lowered.residue.is_empty() {
             return Ok(all);
         }

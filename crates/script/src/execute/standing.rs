@@ -1,5 +1,6 @@
 //! Rules that stay in force, and run together to a fixpoint.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
 
 use atomlane_atomese::Answer;
@@ -12,7 +13,7 @@ use hashbrown::HashSet;
 
 use super::node::Trust;
 use super::values::Provisional;
-use super::{Form, Script};
+use super::{Form, MAX_EXECUTION_DEPTH, Script, reads_values};
 use crate::lower::{Guard, Lowered};
 
 pub(super) struct Standing {
@@ -41,6 +42,11 @@ impl Standing {
             waiting: Vec::new(),
             settled_at: None,
         }
+    }
+
+    /// Forgets the rules that have yet to run.
+    pub fn drop_waiting(&mut self) {
+        self.waiting.clear();
     }
 }
 
@@ -107,11 +113,22 @@ impl Script {
         Ok(Some(rule.named(format!("the rule at {}", form.place))))
     }
 
-    /// Keeps a form in force if it executes a `Query` or a `Bind`, and tells whether it does. It runs
-    /// at each [`settle`](Self::settle) from now on.
+    /// Keeps a form in force if it executes a `Query` or a `Bind`, or a name of one, and tells whether
+    /// it does. It runs at each [`settle`](Self::settle) from now on.
     pub fn keep_rule(&mut self, form: &Form) -> bool {
-        self.standing.waiting.extend(form.rule().map(|_| form.clone()));
-        form.rule().is_some()
+        let mut form = form.clone();
+        // A name that fails is reported when its form is executed.
+        for _ in 0..MAX_EXECUTION_DEPTH {
+            let Some(name) = form.executed(Operation::Defined).and_then(Expr::atom) else { break };
+            let body = self.names.body_of(name, &mut self.values);
+            let Ok(tree) = body.and_then(|body| Expr::new(Kind::Execute, vec![body])) else {
+                break;
+            };
+            form.tree = tree;
+        }
+        let is_rule = form.rule().is_some();
+        self.standing.waiting.extend(is_rule.then_some(form));
+        is_rule
     }
 
     /// As [`RuleSet::limit_atoms`], for each [`settle`](Self::settle).
@@ -182,16 +199,26 @@ impl Script {
         Ok(Settled { fixpoint, new_rules: new.into_iter().zip(rewrites).map(answer).collect() })
     }
 
-    /// A number that changes with the values that a form reads, unless they can change unseen.
+    /// A number that changes with the values and the definitions that a form reads, unless they can
+    /// change unseen.
     fn version_for(&mut self, form: &Form) -> Result<Option<u64>> {
-        let (mut version, mut queries) = (0, 0);
-        for part in form.tree.descendants() {
+        let (mut trees, mut names, mut read) = (vec![form.tree.clone()], HashSet::new(), 0);
+        let mut version = DefaultHasher::new();
+        while let Some(tree) = trees.get(read).cloned() {
+            let defined =
+                tree.descendants().filter(|part| part.operation() == Some(Operation::Defined));
+            for name in defined.filter_map(Expr::atom).filter(|&name| names.insert(name.clone())) {
+                let body = self.names.find(name, &mut self.values)?;
+                body.as_ref().map(Expr::atom).hash(&mut version);
+                trees.extend(body);
+            }
+            read += 1;
+        }
+        let mut queries = 0;
+        for part in trees.iter().flat_map(Expr::descendants) {
             queries += usize::from(part.role().is_query());
-            // What a name reads is not in the form, and an `AlphaEqual` rests on which variables are stored.
-            if matches!(
-                part.operation(),
-                Some(Operation::Defined | Operation::Comparison(Comparison::AlphaEqual))
-            ) {
+            // It rests on which variables are stored.
+            if part.operation() == Some(Operation::Comparison(Comparison::AlphaEqual)) {
                 return Ok(None);
             }
             let key = match part.kind() {
@@ -209,14 +236,14 @@ impl Script {
             if kinds.atoms || !self.values.holders_under(&key).is_empty() {
                 return Ok(None);
             }
-            version += own;
+            own.hash(&mut version);
         }
-        Ok((queries == 1 || !form.reads_values()).then_some(version))
+        Ok((queries == 1 || !trees.iter().any(reads_values)).then(|| version.finish()))
     }
 
     /// Removes the provisional atoms, but for those that something else has written, holds, or has
     /// given a value.
-    pub(super) fn withdraw(&mut self) -> Result<()> {
+    fn withdraw(&mut self) -> Result<()> {
         let (table, provisional) = (self.table(), &self.values.provisional);
         let forms = self.standing.forms.iter().flat_map(|(form, _)| form.tree.descendants());
         let own_keys: HashSet<&Atom> = forms.flat_map(Expr::values).map(|(key, _)| key).collect();

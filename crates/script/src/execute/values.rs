@@ -21,6 +21,8 @@ pub(super) struct Values {
     held: HashMap<(AtomId, Atom), Item>,
     /// The first spelling of each key that has a scope in it, by its canonical form.
     keys: HashMap<Atom, Atom>,
+    /// Those of the table's keys that have been entered there.
+    spellings: HashSet<Atom>,
     pub provisional: Provisional,
     pub made: Made,
 }
@@ -39,6 +41,11 @@ impl Provisional {
         self.ranges.extend((!ids.is_empty()).then_some(ids));
     }
 
+    /// The same atoms, with none of them written.
+    pub fn unasserted(&self) -> Self {
+        Self { ranges: self.ranges.clone(), asserted: HashSet::new() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.ranges.is_empty()
     }
@@ -53,7 +60,7 @@ impl Provisional {
             .is_some_and(|range| range.start <= id)
     }
 
-    fn assert(&mut self, ids: &[AtomId]) {
+    pub fn assert(&mut self, ids: &[AtomId]) {
         if !self.is_empty() {
             let own = Vec::from_iter(ids.iter().filter(|&&id| self.contains(id)));
             self.asserted.extend(own);
@@ -62,14 +69,18 @@ impl Provisional {
 
     /// Notes that some columns of atoms have been written.
     pub fn assert_all(&mut self, columns: &[Buffer<AtomId>]) -> Result<()> {
-        columns.iter().try_for_each(|ids| ids.to_vec().map(|ids| self.assert(&ids)))
+        let has_any = !self.is_empty();
+        columns
+            .iter()
+            .take_while(|_| has_any)
+            .try_for_each(|ids| ids.to_vec().map(|ids| self.assert(&ids)))
     }
 }
 
 impl Values {
     pub fn new(table: AtomTable) -> Self {
-        let (ids, held, keys, provisional) = Default::default();
-        Self { table, ids, held, keys, provisional, made: Made::new() }
+        let (ids, held, keys, spellings, provisional) = Default::default();
+        Self { table, ids, held, keys, spellings, provisional, made: Made::new() }
     }
 
     pub fn get(&mut self, atom: Atom, key: Atom) -> Result<Item> {
@@ -145,7 +156,7 @@ impl Values {
         self.provisional.assert(ids.as_slice());
         for (atom, written, value) in data.values.drain(..) {
             let id = ids.get(atom).expect("every atom of a batch that was added has an id");
-            let merged = self.key(written.clone())?;
+            let merged = self.key_in(change, written.clone())?;
             let key = if data.is_literal { written } else { merged };
             match value {
                 Some(value) => change.set_value(id, &key, value)?,
@@ -196,10 +207,29 @@ impl Values {
 
     /// A key as it was first spelt.
     pub fn key(&mut self, key: Atom) -> Result<Atom> {
+        if key.children().is_empty() {
+            return Ok(key);
+        }
+        self.table.clone().transaction(|change| self.key_in(change, key))
+    }
+
+    fn key_in(&mut self, change: &Transaction, key: Atom) -> Result<Atom> {
         if key.children().is_empty() || !has_scope(&key) {
             return Ok(key);
         }
-        Ok(self.keys.entry(canonical(&key)?).or_insert(key).clone())
+        let form = canonical(&key)?;
+        // The table may have come from a snapshot, or been written from outside.
+        if !self.keys.contains_key(&form) {
+            let mut stored = Vec::from_iter(
+                change.keys().filter(|own| has_scope(own) && !self.spellings.contains(*own)),
+            );
+            stored.sort_unstable();
+            for own in stored {
+                self.keys.entry(canonical(own)?).or_insert_with(|| own.clone());
+                self.spellings.insert(own.clone());
+            }
+        }
+        Ok(self.keys.entry(form).or_insert(key).clone())
     }
 
     /// Some atoms, with their scopes spelt as the table has them.

@@ -105,7 +105,7 @@ fn a_failed_ranking_keeps_the_groups(t: &Fixture) -> Result<()> {
     for operation in operations {
         faulty.sweep(|_| Ok(()), |()| operation()?.to_vecs(), |()| groups.to_vecs())?;
     }
-    let store = |table: &AtomTable| groups.store(table, &x, &concept("kg"), sums);
+    let store = |table: &AtomTable| groups.store(table, &x, &concept("kg"), sums).map(drop);
     faulty.sweep(weighed_chain, store, values)
 }
 

@@ -233,6 +233,10 @@ impl Values {
         Ok(atoms.into_iter().zip(values).collect())
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &Atom> {
+        self.keys.keys()
+    }
+
     pub fn kinds(&self, key: &Atom) -> ValueKinds {
         let Some(Held { kinds, numbers, .. }) = self.keys.get(key) else {
             return ValueKinds::default();
