@@ -117,6 +117,20 @@ def test_columns_of_numbers_and_lists_are_values() -> None:
     assert table.value(al.Gene("7"), "d") == [0.1]
 
 
+def test_an_arrow_file_cannot_claim_more_than_it_holds() -> None:
+    feather.write_feather(pa.table(COLUMNS), "rows.arrow", compression="uncompressed")
+    whole = Path("rows.arrow").read_bytes()
+    start = len(whole) - 10 - int.from_bytes(whole[-10:-6], "little")
+    # A block is its offset, the length of its header, and that of its body.
+    batch = whole.index(b"\xff" * 4, 16)
+    body = whole.index(batch.to_bytes(8, "little"), start) + 16
+    Path("huge.arrow").write_bytes(
+        whole[:body] + (1 << 33).to_bytes(8, "little") + whole[body + 8 :]
+    )
+    with pytest.raises(al.Error, match="huge.arrow: .*damaged"):
+        al.Table().add_rows("huge.arrow", MEMBER)
+
+
 def test_a_fault_adds_nothing() -> None:
     table, many = al.Table(), 100_000
     late = pa.table({"gene": range(many), "term": ["a"] * (many - 1) + [None]})

@@ -2,14 +2,16 @@
 
 use std::fmt::Write;
 use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float16Type, Float32Type, Float64Type};
 use arrow_array::{Array, RecordBatchReader, downcast_integer_array};
-use arrow_ipc::reader::{FileReader, StreamReader};
-use arrow_schema::DataType;
+use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
+use arrow_ipc::{Block, root_as_footer};
+use arrow_schema::{ArrowError, DataType};
 use atomlane_core::{Error, Result};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -163,6 +165,7 @@ fn read_columns(
 pub fn read_file(format: Binary, file: File, template: &Template, sink: Sink) -> Result<()> {
     let read_file = || match format {
         Binary::Arrow => {
+            check_blocks(&file).map_err(failure)?;
             read(&mut FileReader::try_new(file, None).map_err(failure)?, template, sink)
         }
         Binary::ArrowStream => {
@@ -180,4 +183,24 @@ pub fn read_file(format: Binary, file: File, template: &Template, sink: Sink) ->
     };
     // Those crates panic at some kinds of damage.
     catch_unwind(AssertUnwindSafe(read_file)).unwrap_or_else(|_| Err(failure("it is damaged")))
+}
+
+/// The reader clears as much memory as an Arrow file's footer claims for a block, before it looks.
+fn check_blocks(mut file: &File) -> Result<(), ArrowError> {
+    let damaged = || ArrowError::IpcError("it is damaged, or cut short".to_owned());
+    let (mut tail, len) = ([0; 10], file.metadata()?.len());
+    let end = len.checked_sub(tail.len() as u64).ok_or_else(damaged)?;
+    file.seek(SeekFrom::Start(end)).and_then(|_| file.read_exact(&mut tail))?;
+    let start = end.checked_sub(read_footer_length(tail)? as u64).ok_or_else(damaged)?;
+    let mut bytes = vec![0; (end - start) as usize];
+    file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut bytes))?;
+    let footer = root_as_footer(&bytes).map_err(|_| damaged())?;
+    let fits = |block: &Block| {
+        let parts = [block.offset(), block.metaDataLength().into(), block.bodyLength()];
+        let after = |end: u64, part: i64| end.checked_add(part.try_into().ok()?);
+        parts.into_iter().try_fold(0, after).is_some_and(|end| end <= start)
+    };
+    let mut blocks =
+        [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten();
+    if blocks.all(fits) { Ok(()) } else { Err(damaged()) }
 }
