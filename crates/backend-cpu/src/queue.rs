@@ -219,7 +219,7 @@ mod tests {
             .unwrap();
         queue.follow(&Queue::default().mark()).unwrap();
         assert_eq!(ran_on.try_recv(), Ok(thread::current().id()));
-        assert!(!queue.shared.state.lock().has_worker);
+        assert_eq!(queue.shared.state.lock().worker, None);
     }
 
     #[test]
