@@ -38,9 +38,10 @@ pub fn run(
         }
         Ok(())
     });
-    // What came before a failure stays, so the rules that were in force must catch up with it.
+    // What came before a failure stays, so the rules in force must catch up with it.
     let settled = script.settle();
     if settled.is_err() {
+        // The new rules are dropped now, and what was withdrawn for them can be derived again.
         _ = script.settle();
     }
     ran.and(settled).and_then(|_| script.finish()).map(|()| outcomes)

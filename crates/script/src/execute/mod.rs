@@ -294,7 +294,7 @@ impl Script {
         Ok(self.values.respelt(vec![read::parse_atom_with(text, &self.definitions)?])?.remove(0))
     }
 
-    /// DirectWrite into the table the values that otherwise only the script sees. A device vector or a
+    /// Copies into the table the values that otherwise only the script sees. A device vector or a
     /// `RandomStream` is stored as a `FloatValue` of its present numbers, and a job as a `LinkValue`.
     pub fn save_values(&mut self) -> Result<()> {
         self.values.save_held(&mut self.streams, |_| true)

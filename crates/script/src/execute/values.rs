@@ -1,5 +1,6 @@
 //! Atoms and their values as a script sees them.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use atomlane_atomese::read::{Data, Writing};
@@ -21,8 +22,7 @@ pub(super) struct Values {
     held: HashMap<(AtomId, Atom), Item>,
     /// The first spelling of each key that has a scope in it, by its canonical form.
     keys: HashMap<Atom, Atom>,
-    /// Those of the table's keys that have been entered there.
-    spellings: HashSet<Atom>,
+    has_read_keys: bool,
     pub provisional: Provisional,
     pub made: Made,
 }
@@ -69,18 +69,17 @@ impl Provisional {
 
     /// Notes that some columns of atoms have been written.
     pub fn assert_all(&mut self, columns: &[Buffer<AtomId>]) -> Result<()> {
-        let has_any = !self.is_empty();
-        columns
-            .iter()
-            .take_while(|_| has_any)
-            .try_for_each(|ids| ids.to_vec().map(|ids| self.assert(&ids)))
+        if self.is_empty() {
+            return Ok(());
+        }
+        columns.iter().try_for_each(|ids| ids.to_vec().map(|ids| self.assert(&ids)))
     }
 }
 
 impl Values {
     pub fn new(table: AtomTable) -> Self {
-        let (ids, held, keys, spellings, provisional) = Default::default();
-        Self { table, ids, held, keys, spellings, provisional, made: Made::new() }
+        let (ids, held, keys, has_read_keys, provisional) = Default::default();
+        Self { table, ids, held, keys, has_read_keys, provisional, made: Made::new() }
     }
 
     pub fn get(&mut self, atom: Atom, key: Atom) -> Result<Item> {
@@ -217,19 +216,14 @@ impl Values {
         if key.children().is_empty() || !has_scope(&key) {
             return Ok(key);
         }
-        let form = canonical(&key)?;
-        // The table may have come from a snapshot, or been written from outside.
-        if !self.keys.contains_key(&form) {
-            let mut stored = Vec::from_iter(
-                change.keys().filter(|own| has_scope(own) && !self.spellings.contains(*own)),
-            );
-            stored.sort_unstable();
-            for own in stored {
-                self.keys.entry(canonical(own)?).or_insert_with(|| own.clone());
-                self.spellings.insert(own.clone());
+        // A snapshot may have given the table its first contents.
+        if !self.has_read_keys && change.end() > 0 {
+            for own in BTreeSet::from_iter(change.keys().filter(|own| has_scope(own))) {
+                self.keys.insert(canonical(own)?, own.clone());
             }
+            self.has_read_keys = true;
         }
-        Ok(self.keys.entry(form).or_insert(key).clone())
+        Ok(self.keys.entry(canonical(&key)?).or_insert(key).clone())
     }
 
     /// Some atoms, with their scopes spelt as the table has them.
