@@ -77,12 +77,7 @@ impl Answer {
             counts: Some(groups.values()[0].clone()),
         };
         let names = names.iter().map(AsRef::as_ref).chain(["count"]).map(str::to_owned).collect();
-        Ok(Self {
-            table: table.clone(),
-            names,
-            source: Source::Listed { query: query.into(), rows },
-            whole: None,
-        })
+        Ok(Self::listed(table, names, query, rows))
     }
 
     /// Rewrites that were made on the host, row after row.
@@ -112,12 +107,7 @@ impl Answer {
     #[doc(hidden)]
     pub fn of_rows(table: &AtomTable, query: Query, rows: Chunk) -> Self {
         let names = query.variables().iter().map(|variable| variable.name().to_owned()).collect();
-        Self {
-            table: table.clone(),
-            names,
-            source: Source::Listed { query: query.into(), rows },
-            whole: None,
-        }
+        Self::listed(table, names, query, rows)
     }
 
     #[doc(hidden)]
@@ -126,12 +116,12 @@ impl Answer {
             1 => ["rewrite".to_owned()].into(),
             width => (1..=width).map(|position| format!("rewrite {position}")).collect(),
         };
-        Self {
-            table: table.clone(),
-            names,
-            source: Source::Listed { query: query.into(), rows },
-            whole: None,
-        }
+        Self::listed(table, names, query, rows)
+    }
+
+    fn listed(table: &AtomTable, names: Arc<[String]>, query: Query, rows: Chunk) -> Self {
+        let source = Source::Listed { query: query.into(), rows };
+        Self { table: table.clone(), names, source, whole: None }
     }
 
     /// The table of its atoms.

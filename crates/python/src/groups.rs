@@ -101,8 +101,9 @@ impl Groups {
         add: fn(Grouping, Reading) -> Grouping,
     ) -> PyResult<Self> {
         let key = self.owner.key(py, &key)?;
-        if !patiently(py, || self.owner.table.transaction(|table| Ok(table.kinds_under(&key).any)))?
-        {
+        let is_used =
+            || self.owner.table.transaction(|table| Ok(table.keys().any(|own| *own == key)));
+        if !patiently(py, is_used)? {
             warn(py, format!("no atom has a value under {}", Atomese(&key)))?;
         }
         self.aggregate((name, Field::Numbers), |grouping, variables| {
@@ -212,15 +213,11 @@ impl Groups {
         key: AtomArg,
         numbers: Option<Numbers>,
     ) -> PyResult<()> {
-        let key = &self.owner.key(py, &key)?;
+        let key = &self.owner.spelling(py, &key)?;
         self.owner.write(py, Some(key), |writing| {
             let (holder, numbers) = (holder.term(&self.keys)?, self.numbers(numbers)?);
-            writing.direct.note_column(&self.groups()?.store(
-                &self.owner.table,
-                holder,
-                key,
-                numbers,
-            )?)
+            let atoms = self.groups()?.store(&self.owner.table, holder, key, numbers)?;
+            writing.direct.note_column(&atoms)
         })
     }
 

@@ -77,6 +77,11 @@ impl Table {
         self.with_script(py, |script| script.share_key(&key.key()?))
     }
 
+    /// A key to [`write`](Self::write) under.
+    pub fn spelling(&self, py: Python, key: &AtomArg) -> PyResult<atomlane::Atom> {
+        self.with_script(py, |script| script.spelling_of_key(&key.key()?))
+    }
+
     /// Writes to the table itself. The script is free meanwhile, since rows may come from Python
     /// code that uses it.
     pub fn write<T: Send>(
@@ -338,7 +343,7 @@ impl Table {
     ) -> PyResult<()> {
         let value: Option<Value> = value.map(|value| to_value(value, 0)).transpose()?;
         let id = self.with_script(py, |script| self.id_of(script, &atom))?;
-        let key = &self.key(py, &key)?;
+        let key = &self.spelling(py, &key)?;
         self.write(py, Some(key), |writing| {
             writing.direct.note(&[id]);
             match value {
@@ -391,7 +396,7 @@ impl Table {
                 ids.len()
             )));
         }
-        let key = &self.key(py, &key)?;
+        let key = &self.spelling(py, &key)?;
         self.write(py, Some(key), |writing| {
             writing.direct.note_column(&ids)?;
             with_float!(numbers.scalar(), T => match add {

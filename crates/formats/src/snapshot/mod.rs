@@ -17,6 +17,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use atomlane_atomese::roles::{self, Role};
 use atomlane_atomese::{Input, dump};
 use atomlane_core::contents::Outline;
 use atomlane_core::scopes::free_variables;
@@ -121,11 +122,11 @@ impl Stored {
 
 /// Whether it has atoms that act as they are read, which only a literal reading can have stored.
 fn has_actions(table: &AtomTable) -> Result<bool> {
+    let acts_always = |own: AtomType| Role::of(own).stored == roles::Stored::Acts;
     let mut types = AtomType::all();
-    types.retain(|own| own.is_a("TriggerLink") || own.is_a("DeleteLink"));
+    types.retain(|&own| acts_always(own) || Role::of(own).stored == roles::Stored::ActsIfClosed);
     let links = table.transaction(|table| table.atoms_of_types(&types, 0))?.to_vec()?;
-    let acts =
-        |link: &Atom| link.atom_type().is_a("TriggerLink") || free_variables(link).is_empty();
+    let acts = |link: &Atom| acts_always(link.atom_type()) || free_variables(link).is_empty();
     Ok(table.get_many(&links)?.iter().any(acts))
 }
 

@@ -31,10 +31,15 @@ impl DirectWrite {
 }
 
 impl Script {
-    /// A key as the table has it. The table gets a copy of each value that only the script had
-    /// under it, as from [`save_values`](Self::save_values).
+    /// A key as the table has it, with any scope under its first names.
+    pub fn spelling_of_key(&mut self, key: &Atom) -> Result<Atom> {
+        self.values.key(key.clone())
+    }
+
+    /// The same, and the table gets a copy of each value that only the script had under it, as from
+    /// [`save_values`](Self::save_values).
     pub fn share_key(&mut self, key: &Atom) -> Result<Atom> {
-        let key = self.values.key(key.clone())?;
+        let key = self.spelling_of_key(key)?;
         self.values.save_held(&mut self.streams, |own| *own == key).map(|()| key)
     }
 

@@ -53,8 +53,6 @@ struct Held {
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ValueKinds {
-    /// Any at all.
-    pub any: bool,
     /// An atom that is no `NumberNode`.
     pub atoms: bool,
     /// Anything but a single number.
@@ -242,7 +240,7 @@ impl Values {
             return ValueKinds::default();
         };
         let has_vectors = numbers.0.iter().any(|block| block.kind.width != 1);
-        ValueKinds { any: true, others: kinds.others || has_vectors, ..*kinds }
+        ValueKinds { others: kinds.others || has_vectors, ..*kinds }
     }
 
     /// Whether any value under a key that is not numbers passes a test.
