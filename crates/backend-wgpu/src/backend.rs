@@ -56,8 +56,8 @@ pub fn raw_device(device: &Device) -> Result<wgpu::Device> {
 impl WgpuBackend {
     pub fn open(info: DeviceInfo, adapter: &wgpu::Adapter) -> Result<Self> {
         let shared = Shared::new(Gpu::open(adapter)?)?;
-        let (batch, transfers) = (Batch::new(shared.clone()), Transfers::new(shared.clone())?);
-        let features = translated::features(adapter);
+        let (batch, features) = (Batch::new(shared.clone()), translated::features(adapter));
+        let transfers = Transfers::new(shared.clone(), features.is_nvidia)?;
         Ok(Self { info, features, shared, batch: Mutex::new(batch), transfers })
     }
 

@@ -1,4 +1,4 @@
-// Copies and fills that start and end at any byte. Each item writes one word, in whole or in part.
+// Copies and fills that start and end at any byte. Each item writes WORDS words, in whole or in part.
 
 struct Span {
     start: u32,
@@ -25,20 +25,32 @@ fn store(word: u32, bytes: vec2u, value: u32) {
     }
 }
 
-@compute @workgroup_size(GROUP)
-fn copy(@builtin(global_invocation_id) id: vec3u) {
-    let word = span.start / 4 + id.x;
-    let bytes = covered(word);
-    if bytes.y == 0 { return; }
+// The word that an item writes in one turn.
+fn word_of(item: u32, turn: u32) -> u32 {
+    return span.start / 4 + (item / GROUP * WORDS + turn) * GROUP + item % GROUP;
+}
+
+fn load(bytes: vec2u) -> u32 {
     let at = span.operand + (bytes.x - span.start);
     var value = source[at / 4] >> (at % 4 * 8);
     if at % 4 + bytes.y > 4 { value |= source[at / 4 + 1] << (32 - at % 4 * 8); }
-    store(word, bytes, value);
+    return value;
+}
+
+@compute @workgroup_size(GROUP)
+fn copy(@builtin(global_invocation_id) id: vec3u) {
+    for (var turn = 0u; turn < WORDS; turn++) {
+        let word = word_of(id.x, turn);
+        let bytes = covered(word);
+        if bytes.y != 0 { store(word, bytes, load(bytes)); }
+    }
 }
 
 @compute @workgroup_size(GROUP)
 fn fill(@builtin(global_invocation_id) id: vec3u) {
-    let word = span.start / 4 + id.x;
-    let bytes = covered(word);
-    if bytes.y != 0 { store(word, bytes, span.operand); }
+    for (var turn = 0u; turn < WORDS; turn++) {
+        let word = word_of(id.x, turn);
+        let bytes = covered(word);
+        if bytes.y != 0 { store(word, bytes, span.operand); }
+    }
 }

@@ -1,6 +1,7 @@
 //! wgpu's device and queue, with their errors as values.
 
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use atomlane_core::{Error, Result};
 use naga::valid::Capabilities;
@@ -22,6 +23,9 @@ const OPTIONAL: [(Features, Capabilities); 11] = [
     (Features::MEMORY_DECORATION_VOLATILE, Capabilities::MEMORY_DECORATION_VOLATILE),
 ];
 
+/// How long a wait for a GPU polls before it sleeps, since waking takes longer than small work does.
+const SPIN: Duration = Duration::from_millis(1);
+
 /// The number of a submission. Later ones have higher numbers.
 pub type Serial = u64;
 
@@ -30,6 +34,8 @@ pub struct Gpu {
     pub queue: wgpu::Queue,
     pub limits: wgpu::Limits,
     failure: Arc<Failure>,
+    /// Zero for a software adapter, which needs the core.
+    spin: Duration,
 }
 
 /// What ended the device. A loss comes first, since it causes other errors before it is reported.
@@ -67,7 +73,9 @@ impl Gpu {
         device.set_device_lost_callback(move |reason, message| {
             on_loss.loss.get_or_init(|| lost(format!("{reason:?} {message}").trim()));
         });
-        Ok(Self { limits: device.limits(), device, queue, failure })
+        let is_software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
+        let spin = if is_software { Duration::ZERO } else { SPIN };
+        Ok(Self { limits: device.limits(), device, queue, failure, spin })
     }
 
     /// Gives the error that ended the device, if one has.
@@ -119,9 +127,17 @@ impl Gpu {
     /// Waits for one submission, or for all. It goes through wgpu's core, since
     /// `wgpu::Device::poll` panics if the device is lost.
     pub fn wait(&self, serial: Option<Serial>) -> Result<()> {
-        let until = wgpu::wgt::PollType::Wait { submission_index: serial, timeout: None };
         let core = self.device.as_core().ok_or_else(|| self.fail("it is not a native device"))?;
-        core.poll(until).map_err(|cause| self.fail(cause))?;
+        let poll =
+            |timeout| core.poll(wgpu::wgt::PollType::Wait { submission_index: serial, timeout });
+        let (start, mut is_done) = (Instant::now(), false);
+        // A fault is left to the wait that sleeps, which meets it again.
+        while !is_done && start.elapsed() < self.spin {
+            is_done = poll(Some(Duration::ZERO)).is_ok();
+        }
+        if !is_done {
+            poll(None).map_err(|cause| self.fail(cause))?;
+        }
         self.check()
     }
 }

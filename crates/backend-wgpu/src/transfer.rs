@@ -13,6 +13,8 @@ use crate::kernel::Kernel;
 use crate::shader::Shader;
 
 const GROUP: usize = 256;
+/// For each work-item. A GPU cannot start groups as fast as they would write a word each.
+const WORDS: usize = 4;
 
 /// A write of up to so many bytes travels with its batch.
 const SMALL_WRITE_BYTES: usize = 64 << 10;
@@ -21,14 +23,19 @@ pub struct Transfers {
     shared: Arc<Shared>,
     copy: Kernel,
     fill: Kernel,
+    /// NVIDIA's driver copies and clears more slowly than a kernel does.
+    prefers_kernels: bool,
 }
 
 impl Transfers {
-    pub fn new(shared: Arc<Shared>) -> Result<Self> {
-        let source = Source::text("bytes.wgsl", include_str!("bytes.wgsl")).define("GROUP", GROUP);
+    pub fn new(shared: Arc<Shared>, prefers_kernels: bool) -> Result<Self> {
+        let source = Source::text("bytes.wgsl", include_str!("bytes.wgsl"))
+            .define("GROUP", GROUP)
+            .define("WORDS", WORDS);
         let shader = Arc::new(Shader::read(&source, Capabilities::empty())?);
         Ok(Self {
             shared,
+            prefers_kernels,
             copy: Kernel::new(&shader, "copy")?,
             fill: Kernel::new(&shader, "fill")?,
         })
@@ -87,7 +94,11 @@ impl Transfers {
     }
 
     pub fn copy(&self, batch: &mut Batch, from: Slice, to: Slice) -> Result<()> {
-        if from.memory.id == to.memory.id || !from.is_whole_words() || !to.is_whole_words() {
+        if self.prefers_kernels
+            || from.memory.id == to.memory.id
+            || !from.is_whole_words()
+            || !to.is_whole_words()
+        {
             let slices = [to.memory.whole(), from.memory.whole()];
             return self.run(batch, &self.copy, &slices, to, from.offset as u32);
         }
@@ -99,7 +110,7 @@ impl Transfers {
 
     pub fn fill(&self, batch: &mut Batch, to: Slice, pattern: &[u8]) -> Result<()> {
         let word = u32::from_le_bytes(std::array::from_fn(|byte| pattern[byte % pattern.len()]));
-        if word != 0 || !to.is_whole_words() {
+        if self.prefers_kernels || word != 0 || !to.is_whole_words() {
             return self.run(batch, &self.fill, &[to.memory.whole()], to, word);
         }
         batch.make_room(0, 0)?;
@@ -121,7 +132,7 @@ impl Transfers {
         batch.launch(&Launch {
             kernel,
             pipeline: &*kernel.pipeline(&self.shared.gpu, kernel.variant_for(slices)?)?,
-            groups: [(to.widened().len / 4).div_ceil(GROUP) as u32, 1, 1],
+            groups: [(to.widened().len / 4).div_ceil(GROUP * WORDS) as u32, 1, 1],
             offset: [0; 3],
             slices,
             values: &[&start, &len, &operand],
