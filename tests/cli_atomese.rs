@@ -187,6 +187,9 @@ fn a_name_that_promises_another_format_is_refused() {
         folder.assert_fails(&[command, "a.scm", "q.scm", "--out", out], 1, cause);
         assert!(!folder.0.path().join(out).exists());
     }
+    for unread in [&["dump", "none.scm"][..], &["import", "none.csv", "--as", "(Item $1)"]] {
+        folder.assert_fails(&[unread, &["--out", "o.csv"]].concat(), 1, "names a file of rows");
+    }
     folder.print(&["run", "a.scm", "q.scm", "--out", "o.json", "--format", "jsonl"]);
     assert_eq!(folder.read("o.json").lines().count(), 2);
     folder.assert_fails(&["run", "m.csv"], 1, "`atomlane import` reads it");

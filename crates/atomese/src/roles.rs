@@ -309,6 +309,11 @@ impl Role {
         matches!(self.executed, Executed::Runs(_) | Executed::Refused)
     }
 
+    /// Whether writing it may execute it.
+    pub fn may_act(self) -> bool {
+        matches!(self.stored, Stored::Acts | Stored::ActsIfClosed)
+    }
+
     pub fn is_query(self) -> bool {
         matches!(self.operation(), Some(Operation::Meet | Operation::Query))
     }

@@ -24,13 +24,23 @@ pub use self::frame::{Field, Frame, Window};
 /// name ends in `.atoms`, and otherwise Atomese. A `.gz`, `.bz2`, `.xz` or `.zst` after that
 /// compresses it. A name such as `.csv`, which promises rows, is refused.
 pub fn save(table: &AtomTable, path: impl AsRef<Path>) -> Result<()> {
-    match path.as_ref() {
-        path if files::extension(path) == "atoms" => snapshot::save(table, path),
-        path if files::names_rows(path) => Err(Error::Invalid(format!(
+    let path = path.as_ref();
+    check_table_name(path)?;
+    match files::extension(path) == "atoms" {
+        true => snapshot::save(table, path),
+        false => files::save(path, |out| atomlane_atomese::dump(table, out).map_err(files::to_io)),
+    }
+}
+
+/// Refuses the names that [`save`] does, before any work is spent on the table.
+#[doc(hidden)]
+pub fn check_table_name(path: &Path) -> Result<()> {
+    match files::names_rows(path) {
+        true => Err(Error::Invalid(format!(
             "{} names a file of rows, which only a query gives; a table is saved as .scm or .atoms",
             path.display()
         ))),
-        path => files::save(path, |out| atomlane_atomese::dump(table, out).map_err(files::to_io)),
+        false => Ok(()),
     }
 }
 

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use atomlane_atomese::roles::Role;
 use atomlane_core::{Error, NamedType, Result, Value};
 use atomlane_script::Script;
 use atomlane_script::embed::Datum;
@@ -106,7 +107,7 @@ fn types_from(first: usize) -> Scm {
     let all = NamedType::all().into_iter().enumerate().skip(first);
     Scm::list(all.map(|(row, known)| {
         let [long, short] = [known.name, known.short_name].map(Scm::symbol);
-        let acts = known.is_a("TriggerLink") || known.is_a("DeleteLink");
+        let acts = known.atom_type.is_some_and(|own| Role::of(own).may_act());
         Scm::list([(PROCEDURES.len() + row).into(), long, short, acts.into()])
     }))
 }

@@ -27,6 +27,7 @@ pub struct Destination {
 
 impl Dump {
     pub fn run(self, registry: &Registry) -> Result<()> {
+        self.destination.check()?;
         let mut script = self.files.load(registry)?;
         script.save_values()?;
         self.destination.write(script.table())
@@ -34,6 +35,10 @@ impl Dump {
 }
 
 impl Destination {
+    pub fn check(&self) -> Result<()> {
+        self.out.as_deref().map_or(Ok(()), formats::check_table_name)
+    }
+
     pub fn write(&self, table: &AtomTable) -> Result<()> {
         match self.out.as_ref().filter(|path| **path != *"-") {
             Some(path) => formats::save(table, path),

@@ -41,6 +41,7 @@ impl Import {
                 self.files.len()
             )));
         }
+        self.destination.check()?;
         let templates: Vec<Template> =
             self.templates.iter().map(|text| text.parse()).collect::<Result<_>>()?;
         let (separator, has_header) = (self.separator, self.header.then_some(true));

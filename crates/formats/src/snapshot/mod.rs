@@ -124,7 +124,7 @@ impl Stored {
 fn has_actions(table: &AtomTable) -> Result<bool> {
     let acts_always = |own: AtomType| Role::of(own).stored == roles::Stored::Acts;
     let mut types = AtomType::all();
-    types.retain(|&own| acts_always(own) || Role::of(own).stored == roles::Stored::ActsIfClosed);
+    types.retain(|&own| Role::of(own).may_act());
     let links = table.transaction(|table| table.atoms_of_types(&types, 0))?.to_vec()?;
     let acts = |link: &Atom| acts_always(link.atom_type()) || free_variables(link).is_empty();
     Ok(table.get_many(&links)?.iter().any(acts))
