@@ -6,17 +6,27 @@ KERNEL renumber_claimed_cells(global uint *cells, global const uint *cursors, gl
     if (i < n && ids[i] >= atoms) cells[cursors[i]] = ids[i];
 }
 
-KERNEL renumber_all_cells(global uint *cells, global const uint *repeats, global const uint *repeats_before, uint atoms, uint n) {
+KERNEL renumber_all_cells(global uint *cells, global const uint2 *repeats, uint atoms, uint n) {
     uint first = get_group_id(0) * TILE + get_local_id(0);
     uint id[ITEMS];
 #pragma unroll
     for (uint k = 0; k < ITEMS; k++) id[k] = first + k * GROUP < n ? cells[first + k * GROUP] : NONE;
 #pragma unroll
-    for (uint k = 0; k < ITEMS; k++) id[k] = final_id(repeats, repeats_before, atoms, id[k]);
+    for (uint k = 0; k < ITEMS; k++) {
+        uint nth = id[k] < atoms || id[k] == NONE ? 0u : id[k] - atoms;
+        uint2 pair = repeats[nth / 32];
+        id[k] -= pair.y + popcount(LOW(pair.x, nth % 32));
+    }
 #pragma unroll
     for (uint k = 0; k < ITEMS; k++) {
         if (first + k * GROUP < n) cells[first + k * GROUP] = id[k];
     }
+}
+
+// Each word of bits beside its count, so that `renumber_all_cells` jumps to one place for a cell, not two.
+KERNEL pair_repeats(global uint2 *pairs, global const uint *repeats, global const uint *repeats_before, uint n) {
+    uint i = get_global_id(0);
+    if (i < n) pairs[i] = (uint2)(repeats[i], repeats_before[i]);
 }
 
 // Fills empty cells from the stored hashes. The atoms are distinct, so none is compared.

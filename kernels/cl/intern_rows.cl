@@ -70,13 +70,22 @@ KERNEL claim_missing(global uint *ids, global uint *repeats, uint atoms, uint n)
 KERNEL append_rows(global uint *ids, global Record *records, global uint *hashes, global uint *pool,
                    global const uint *repeats, global const uint *repeats_before, global const uint *words,
                    global const uint *batch_hashes, uint head, uint width, uint base, uint atoms, uint n) {
-    uint i = get_global_id(0);
-    if (i >= n) return;
-    uint provisional = ids[i], id = final_id(repeats, repeats_before, atoms, provisional);
-    ids[i] = id;
-    if (provisional != atoms + i) return;
-    Record record = {head, base + (id - atoms) * width, width};
-    records[id] = record;
-    hashes[id] = batch_hashes[i];
-    for (uint k = 0; k < width; k++) pool[record.start + k] = words[i * width + k];
+    uint provisional[4], id[4], hash[4];
+    uint2 ends[4];
+    FOUR_OF(n) {
+        provisional[k] = ids[i];
+        hash[k] = batch_hashes[i];
+        ends[k] = (uint2)(words[i * width], words[i * width + width - 1]);
+    }
+    FOUR_OF(n) id[k] = final_id(repeats, repeats_before, atoms, provisional[k]);
+    FOUR_OF(n) {
+        ids[i] = id[k];
+        if (provisional[k] != atoms + i) continue;
+        Record record = {head, base + (id[k] - atoms) * width, width};
+        records[id[k]] = record;
+        hashes[id[k]] = hash[k];
+        pool[record.start] = ends[k].x;
+        for (uint at = 1; at + 1 < width; at++) pool[record.start + at] = words[i * width + at];
+        pool[record.start + width - 1] = ends[k].y;
+    }
 }

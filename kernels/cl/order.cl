@@ -161,3 +161,15 @@ KERNEL first_ranks(global uint *firsts, global const uint *words, global const u
         if (place < most) firsts[group * most + place] = at < count ? passed[at].position : NONE;
     }
 }
+
+KERNEL pick_labelled(global uint *picked, global uint *picked_labels, global const uint *words, global const uint *positions,
+                     global const uint *labels, uint count, uint width, uint format, uint n) {
+    uint i = get_global_id(0);
+    if (i >= n) return;
+    uint at = positions[i];
+    uint2 number = (uint2)(NONE, NONE);
+    if (at < count) number = number_at(words, at, format);
+    picked[IS_WIDE(format) ? 2 * i + 1 : i] = number.x;
+    if (IS_WIDE(format)) picked[2 * i] = number.y;
+    picked_labels[i] = key_of(number, format).x == NONE ? NONE : labels[at % width];
+}

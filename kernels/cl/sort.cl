@@ -1,7 +1,7 @@
 // One pass of a stable radix sort of pairs, on 8 bits of the key.
 
 #if HAS_WARPS
-#define SORT_TILE (2 * TILE)
+#define SORT_TILE (WARP_SORT_ITEMS * GROUP)
 #else
 #define SORT_TILE TILE
 #endif
@@ -13,19 +13,33 @@
 // The digits that one item looks after are `me`, `me + GROUP` and so on.
 #define OWN_DIGITS (DIGITS / GROUP)
 
+// What the first count finds out, in words that start as zeros.
+#define LARGEST 0
+#define IS_UNSORTED 1
+
+// Whether one of this item's keys in a tile is below the key before. Keys in no order show it at once.
+bool descends(global const uint *keys, uint tile, uint n) {
+    uint first = tile * SORT_TILE, end = min(n - first, (uint)SORT_TILE);
+    for (uint at = get_local_id(0); at < end; at += GROUP) {
+        if (keys[first + at] < keys[max(first + at, 1u) - 1]) return true;
+    }
+    return false;
+}
+
 #if HAS_CHAINS
 
 // `counts` starts as zeros. It gets the number of keys with each digit, for each pass from this one on,
 // and the chains follow those. A key's leading digits are often 0, so that digit is not counted.
 #define CHAINS_IN(counts) ((volatile global ulong *)(counts + 4 * DIGITS))
 
-KERNEL count_digits(global uint *counts, global uint *largest, global const uint *keys, uint n, uint shift, uint tiles) {
+KERNEL count_digits(global uint *counts, global uint *survey, global const uint *keys, uint n, uint shift, uint tiles) {
     local uint bins[4 * DIGITS];
-    local uint largest_here;
+    local uint here[2];
     uint me = get_local_id(0), mine = 0;
+    bool is_unsorted = false;
 #pragma unroll
     for (uint pass = 0; pass < 4; pass++) bins[pass * DIGITS + me] = 0;
-    if (me == 0) largest_here = 0;
+    if (me < 2) here[me] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint tile = get_group_id(0); tile < tiles; tile += get_num_groups(0)) {
         uint key[SORT_ITEMS], first = tile * SORT_TILE;
@@ -40,29 +54,30 @@ KERNEL count_digits(global uint *counts, global uint *largest, global const uint
             }
             mine = max(mine, key[k]);
         }
+        is_unsorted = is_unsorted || descends(keys, tile, n);
     }
-    atomic_max(&largest_here, mine);
+    atomic_max(&here[LARGEST], mine);
+    if (is_unsorted) atomic_max(&here[IS_UNSORTED], 1u);
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint at = me; at + shift / 8 * DIGITS < 4 * DIGITS; at += DIGITS) {
         if (bins[at] != 0) atomic_add(&counts[shift / 8 * DIGITS + at], bins[at]);
     }
-    if (me == 0) atomic_max(largest, largest_here);
+    if (me < 2) atomic_max(&survey[me], here[me]);
 }
 
 #else
 
 // Counts digit by digit, then tile by tile, so that a scan gives each run's place in the output.
-// The first pass also finds the largest key, which says how many passes there are.
-KERNEL count_digits(global uint *counts, global uint *largest, global const uint *keys, uint n, uint shift, uint tiles) {
+KERNEL count_digits(global uint *counts, global uint *survey, global const uint *keys, uint n, uint shift, uint tiles) {
     local uint bins[DIGITS];
-    local uint largest_here;
+    local uint here[2];
     uint me = get_local_id(0), first = get_group_id(0) * SORT_TILE + me;
     uint key[SORT_ITEMS];
 #pragma unroll
     for (uint k = 0; k < SORT_ITEMS; k++) key[k] = first + k * GROUP < n ? keys[first + k * GROUP] : 0u;
 #pragma unroll
     for (uint k = 0; k < OWN_DIGITS; k++) bins[k * GROUP + me] = 0;
-    if (me == 0) largest_here = 0;
+    if (me < 2) here[me] = 0;
     uint mine = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
@@ -70,11 +85,12 @@ KERNEL count_digits(global uint *counts, global uint *largest, global const uint
         if (first + k * GROUP < n) atomic_inc(&bins[DIGIT(key[k])]);
         mine = max(mine, key[k]);
     }
-    if (shift == 0) atomic_max(&largest_here, mine);
+    if (shift == 0) atomic_max(&here[LARGEST], mine);
+    if (shift == 0 && descends(keys, get_group_id(0), n)) atomic_max(&here[IS_UNSORTED], 1u);
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
     for (uint k = 0; k < OWN_DIGITS; k++) counts[(k * GROUP + me) * tiles + get_group_id(0)] = bins[k * GROUP + me];
-    if (shift == 0 && me == 0) atomic_max(largest, largest_here);
+    if (shift == 0 && me < 2) atomic_max(&survey[me], here[me]);
 }
 
 #endif

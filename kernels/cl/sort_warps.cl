@@ -1,6 +1,6 @@
 // `scatter_pairs` for GPUs where the 32 items of a warp can rank their digits by voting.
 //
-// Its tile is twice as large, which matters most: the longer each digit's run, the fewer writes
+// Its tile is over twice as large, which matters most: the longer each digit's run, the fewer writes
 // cover only part of a sector of memory. A group has one item for each digit.
 
 #if HAS_WARPS

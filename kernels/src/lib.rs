@@ -30,9 +30,13 @@ impl Tiling {
     }
 }
 
-/// The local memory of the sort by warps: two of the largest tiles, a word for each digit in each of
-/// 8 warps and once more, and each warp's total.
-pub const WARP_SORT_BYTES: usize = 4 * (2 * Tiling::ALL[0].tile() + 9 * 256 + 8);
+/// The keys that each work-item of the sort by warps takes. With more, NVRTC 11.8 and 12.0 use so many
+/// registers that a multiprocessor has room for only one group.
+pub const WARP_SORT_ITEMS: usize = 32;
+
+/// The local memory of the sort by warps: its tile, a word for each digit in each of 8 warps and once
+/// more, and each warp's total.
+pub const WARP_SORT_BYTES: usize = 4 * (WARP_SORT_ITEMS * Tiling::ALL[0].group + 9 * 256 + 8);
 
 /// The most words of an atom's content that one work-item hashes or compares.
 pub const SHORT_WORDS: usize = 256;
@@ -42,6 +46,9 @@ pub const ROW_LANES: usize = 32;
 
 /// The numbers that each work-item of a chained scan takes. Longer tiles make a shorter chain.
 pub const CHAINED_ITEMS: usize = 31;
+
+/// How far apart the links of a chained scan lie. Groups that write to one sector of memory slow each other.
+pub const LINK_STRIDE: usize = 4;
 
 /// A file of OpenCL C, as its name and text.
 pub type File = (&'static str, &'static str);

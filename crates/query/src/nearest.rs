@@ -1,8 +1,8 @@
 //! The matches whose vectors are nearest to some others.
 
-use atomlane_core::columns::{Column, NONE};
+use atomlane_core::columns::Column;
 use atomlane_core::{Atom, AtomId, AtomTable, Buffer, Columns, Error, Float, Metric, Result};
-use atomlane_expr::{equal, eval, select};
+use atomlane_expr::eval;
 
 use crate::groups::ranking::least;
 use crate::{Matches, Variable};
@@ -70,13 +70,11 @@ impl Matches {
             let queries = queries.slice(start..queries.len().min(start + part))?;
             let all = on.distances(&vectors.rows, width, &vectors.positions, &queries, metric)?;
             let firsts = least_of_rows(on, &all, len, most)?;
-            distances.push(on.gather(&all, &firsts)?);
-            let places = if all.len() > len { eval(firsts % len as u32)? } else { firsts };
-            nearest.push(on.gather(&atoms, &places)?);
+            let (least, own) = on.labelled(&all, &firsts, &atoms)?;
+            distances.push(least);
+            nearest.push(own);
         }
-        let distances = on.concat(&distances)?;
-        let is_nan = equal::<u32>(&on.keys_of(&distances)?[0], NONE);
-        let atoms = eval(select::<u32>(is_nan, NONE, on.concat(&nearest)?))?.cast()?;
+        let (atoms, distances) = (on.concat(&nearest)?.cast()?, on.concat(&distances)?);
         Ok(Neighbours { atoms, distances, width: most })
     }
 }

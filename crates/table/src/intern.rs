@@ -231,22 +231,23 @@ impl Interner {
         let repeats = Repeats { bits, before, count };
         if repeats.count < n {
             let words = self.append(on, storage, batch, &ids, &repeats)?;
-            // SAFETY: each cell is empty, or holds a stored id or one of the batch.
-            unsafe {
-                match repeats.count {
-                    0 => Ok(()),
-                    _ if fills_much_of(&cells, n) => on.tiles(
+            if repeats.count > 0 && fills_much_of(&cells, n) {
+                let Repeats { bits, before, .. } = &repeats;
+                let pairs = on.device().allocate::<[u32; 2]>(bits.len())?;
+                // SAFETY: each word has a pair. Each cell is empty, or holds a stored id or one of the batch.
+                unsafe {
+                    on.each("pair_repeats", bits.len(), (&pairs, bits, before, bits.len()))?;
+                    on.tiles(
                         "renumber_all_cells",
                         cells.len(),
-                        (&cells, &repeats.bits, &repeats.before, atoms, cells.len()),
-                    ),
-                    _ => on.each(
-                        "renumber_claimed_cells",
-                        n,
-                        (&cells, &batch.cursors, &ids, atoms, n),
-                    ),
-                }
-            }?;
+                        (&cells, &pairs, atoms, cells.len()),
+                    )
+                }?;
+            } else if repeats.count > 0 {
+                let args = (&cells, &batch.cursors, &ids, atoms, n);
+                // SAFETY: the probe leaves each cursor at a cell.
+                unsafe { on.each("renumber_claimed_cells", n, args) }?;
+            }
             storage.lengthen(batch.kind, n - repeats.count, words, batch.widest);
         }
         (self.cells, self.entered) = (Some(cells), storage.atoms());
@@ -291,7 +292,7 @@ impl Interner {
                     n,
                 );
                 // SAFETY: the records, hashes and pool have just grown to hold every new row.
-                unsafe { on.each("append_rows", n, args) }.map(|()| words)
+                unsafe { on.fours("append_rows", n, args) }.map(|()| words)
             }
             Form::Records { records: new, .. } => {
                 let args = (

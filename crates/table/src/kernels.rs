@@ -6,8 +6,8 @@ use atomlane_core::columns::backend::{FAN_IN, FEW, MOST_PROBES};
 use atomlane_core::table_backend::TableOptions;
 use atomlane_core::{Device, DeviceInfo, Program, Result, Scalar, Source, parallel};
 use atomlane_kernels::{
-    CHAINED_ITEMS, File, Files, NUMBERS_CL, ROW_LANES, SETS_CL, SHORT_WORDS, SORT_CL, SUMS_CL,
-    TABLE_CL, Tiling, WARP_SORT_BYTES,
+    CHAINED_ITEMS, File, Files, LINK_STRIDE, NUMBERS_CL, ROW_LANES, SETS_CL, SHORT_WORDS, SORT_CL,
+    SUMS_CL, TABLE_CL, Tiling, WARP_SORT_BYTES, WARP_SORT_ITEMS,
 };
 
 /// The kernels that are built together.
@@ -113,11 +113,13 @@ impl Family {
                 .define("IS_LONG", u8::from(scalar.is_integer() && scalar.size() == 8))
                 .define("HAS_CHAINS", u8::from(self.has_chains(tiling)))
                 .define("CHAINED_ITEMS", CHAINED_ITEMS)
+                .define("LINK_STRIDE", LINK_STRIDE)
         };
         match self {
             Self::Table(lanes) | Self::Sort(lanes) => of_type(source, Scalar::U32, true)
                 .define("HAS_SUB_GROUPS", u8::from(lanes.has_sub_groups))
                 .define("HAS_WARPS", u8::from(self.has_warps(tiling)))
+                .define("WARP_SORT_ITEMS", WARP_SORT_ITEMS)
                 .define("HAS_PTX", u8::from(lanes.has_ptx)),
             Self::Sets => source.define("MOST_PROBES", MOST_PROBES),
             Self::Numbers => source.define("FEW", FEW),

@@ -4,10 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use atomlane_core::table_backend::TableOptions;
 use atomlane_core::{Args, Buffer, Device, Grid, Numeric, Program, Result, limits};
-use atomlane_kernels::{CHAINED_ITEMS, Tiling};
+use atomlane_kernels::{CHAINED_ITEMS, LINK_STRIDE, Tiling};
 use parking_lot::Mutex;
 
 use crate::kernels::{Family, Lanes};
+
+/// Up to so many sums of tiles for each item, a scan's groups add them up sooner than one more launch would.
+const UNSCANNED_BASES: usize = 4;
 
 /// The links of chained scans, and the last epoch that used them. So they need no clearing.
 type Chain = (Buffer<u64>, u32);
@@ -139,19 +142,21 @@ impl Primitives {
         assert!(n <= values.len() && sums.len() <= n + 1);
         if self.has_chains {
             let groups = sums.len().div_ceil(CHAINED_ITEMS * self.tiling.group);
-            let (links, epoch) = self.unused_links(groups)?;
+            let (links, epoch) = self.unused_links(groups * LINK_STRIDE)?;
             let args = (sums, values, &links, epoch, n, sums.len(), u32::from(is_inclusive));
             // SAFETY: there are `n` values, and a link for each group that no other launch tags alike.
             return unsafe { self.each("scan_tiles", groups * self.tiling.group, args) };
         }
         let tile = self.tiling.tile();
         let bases = self.device().allocate::<T>(n / tile + 1)?;
-        if n >= tile {
-            // SAFETY: there is a sum for each whole tile.
-            unsafe { self.tiles("sum_tiles", n / tile * tile, (&bases, values, n)) }?;
+        // SAFETY: there is a sum for each whole tile.
+        unsafe { self.tiles("sum_tiles", n / tile * tile, (&bases, values, n)) }?;
+        let is_scanned = bases.len() > UNSCANNED_BASES * self.tiling.group;
+        if is_scanned {
             self.scan_into(&bases, &bases, n / tile, false)?;
         }
-        let args = (sums, values, &bases, n, sums.len(), u32::from(is_inclusive));
+        let args =
+            (sums, values, &bases, u32::from(is_scanned), n, sums.len(), u32::from(is_inclusive));
         // SAFETY: there are `n` values, and a base for each tile of the sums.
         unsafe { self.tiles("scan_tiles", sums.len(), args) }
     }

@@ -1,7 +1,9 @@
 //! The radix sort.
 
 use atomlane_core::columns::Pairs;
+use atomlane_core::columns::backend::ColumnOps;
 use atomlane_core::{Buffer, Result};
+use atomlane_kernels::WARP_SORT_ITEMS;
 
 use crate::primitives::Primitives;
 
@@ -9,7 +11,7 @@ const DIGITS: usize = 256;
 /// So few keys are sorted by one launch that compares them all, with no wait.
 const FEW: usize = 1 << 9;
 /// A chained sort counts its digits in no more groups than this, since each adds to every total.
-const MOST_COUNTING_GROUPS: usize = 1 << 10;
+const MOST_COUNTING_GROUPS: usize = 1 << 12;
 
 /// What the passes of one sort share.
 struct Passes<'a> {
@@ -18,11 +20,13 @@ struct Passes<'a> {
     tiles: usize,
     /// The `counts` of `count_digits`, which become the `places` of `scatter_pairs`.
     places: Buffer<u32>,
-    largest: Buffer<u32>,
+    /// The largest key, and whether any is out of order.
+    survey: Buffer<u32>,
 }
 
 impl Primitives {
-    /// Sorts by key, stably, into new buffers. Only the bytes that the largest key uses cost a pass.
+    /// Sorts by key, stably, into new buffers. Only the bytes that the largest key uses cost a pass,
+    /// and keys that are in order cost none.
     pub fn sort_pairs(&self, pairs: Pairs) -> Result<Pairs> {
         self.sorted(pairs, true)
     }
@@ -46,7 +50,11 @@ impl Primitives {
             return unsafe { self.each("sort_few", n, args) }.map(|()| sorted);
         }
         let passes = Passes::start(self, &pairs.keys, 0)?;
-        let largest = passes.largest.get(0)?;
+        let [largest, is_unsorted] = passes.survey.cast::<[u32; 2]>()?.get(0)?;
+        if is_unsorted == 0 {
+            let copy = |column: &Buffer<u32>| self.part(column, 0..column.len());
+            return Ok(Pairs { keys: copy(&pairs.keys)?, values: copy(&pairs.values)? });
+        }
         for shift in [0, 8, 16, 24].into_iter().filter(|&shift| shift == 0 || largest >> shift != 0)
         {
             // With chains, the first count served for every pass.
@@ -71,19 +79,20 @@ impl<'a> Passes<'a> {
     /// Counts the digits for the first pass.
     fn start(scans: &'a Primitives, keys: &Buffer<u32>, shift: u32) -> Result<Self> {
         let on = scans.sort_kernels()?;
-        let tiles = keys.len().div_ceil(on.tiling.tile() * if on.has_warps { 2 } else { 1 });
+        let tile = if on.has_warps { WARP_SORT_ITEMS * on.tiling.group } else { on.tiling.tile() };
+        let tiles = keys.len().div_ceil(tile);
         let places = match on.has_chains {
             true => on.device().zeros(DIGITS * (4 + 2 * tiles))?,
             false => on.words(DIGITS * tiles + 1)?,
         };
-        let passes = Self { scans, on, tiles, places, largest: on.device().zeros(1)? };
+        let passes = Self { scans, on, tiles, places, survey: on.device().zeros(2)? };
         passes.count(keys, shift).map(|()| passes)
     }
 
     fn count(&self, keys: &Buffer<u32>, shift: u32) -> Result<()> {
-        let Self { on, tiles, places, largest, .. } = self;
+        let Self { on, tiles, places, survey, .. } = self;
         let groups = if on.has_chains { MOST_COUNTING_GROUPS.min(*tiles) } else { *tiles };
-        let args = (places, largest, keys, keys.len(), shift, *tiles);
+        let args = (places, survey, keys, keys.len(), shift, *tiles);
         // SAFETY: there is a count for each digit of each tile, or with chains of each pass.
         unsafe { on.each("count_digits", groups * on.tiling.group, args) }
     }

@@ -59,9 +59,9 @@ impl TypedOps for NumberKernels {
         Ok(sums)
     }
 
-    fn sum(&self, numbers: &Numbers) -> Result<Column> {
+    fn partial_sums(&self, numbers: &Numbers) -> Result<Column> {
         let (scalar, n) = (numbers.scalar, numbers.count());
-        if n <= 1 {
+        if n <= FEW {
             return Ok(numbers.words.clone());
         }
         let on = self.sums(scalar)?;
@@ -69,7 +69,7 @@ impl TypedOps for NumberKernels {
         let args = (&typed(&words, scalar)?, &typed(&numbers.words, scalar)?, n);
         // SAFETY: there is a sum for each tile.
         unsafe { on.tiles("sum_tiles", n, args) }?;
-        self.sum(&Numbers { scalar, words })
+        self.partial_sums(&Numbers { scalar, words })
     }
 
     fn first_ranks(&self, numbers: &Numbers, ranking: Ranking) -> Result<Column> {
@@ -90,6 +90,30 @@ impl TypedOps for NumberKernels {
             }
             (candidates, has_candidates, width) = (firsts, 1, tiles * most);
         }
+    }
+
+    fn labelled(
+        &self,
+        numbers: &Numbers,
+        positions: &Column,
+        labels: &Column,
+    ) -> Result<[Column; 2]> {
+        let (on, n, format) = (self.moves()?, positions.len(), format_of(numbers.scalar));
+        let (picked, picked_labels) = (self.room(numbers.scalar, n)?, on.words(n)?);
+        let args = (
+            &picked,
+            &picked_labels,
+            &numbers.words,
+            positions,
+            labels,
+            numbers.count(),
+            labels.len(),
+            format,
+            n,
+        );
+        // SAFETY: the counts are the buffers' own, and the kernel checks each position.
+        unsafe { on.each("pick_labelled", n, args) }?;
+        Ok([picked, picked_labels])
     }
 
     fn search(&self, sorted: &Numbers, wanted: &Numbers) -> Result<Column> {

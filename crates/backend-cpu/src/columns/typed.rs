@@ -1,12 +1,12 @@
 //! The operations on numbers of any type, on all cores.
 
-use atomlane_core::columns::Column;
 use atomlane_core::columns::backend::{Arithmetic, Metric, Numbers, Ranking, TypedOps, Vectors};
+use atomlane_core::columns::{Column, NONE};
 use atomlane_core::{Device, Number, Numeric, Result, Scalar, with_numeric};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::numbers::map;
-use super::{GRAIN, distances, ranks, read};
+use super::{GRAIN, distances, gather, ranks, read};
 use crate::buffer::produce;
 use crate::parallel;
 
@@ -68,7 +68,7 @@ impl TypedOps for NativeTyped {
         })
     }
 
-    fn sum(&self, numbers: &Numbers) -> Result<Column> {
+    fn partial_sums(&self, numbers: &Numbers) -> Result<Column> {
         with_numeric!(numbers.scalar, T => self.filled(&[&numbers.words], 1, |inputs, total| {
             let mut sums = block_sums::<T>(cast_slice(inputs[0]));
             while sums.len() > 1 {
@@ -87,6 +87,30 @@ impl TypedOps for NativeTyped {
                 })
             });
         })
+    }
+
+    fn labelled(
+        &self,
+        numbers: &Numbers,
+        positions: &Column,
+        labels: &Column,
+    ) -> Result<[Column; 2]> {
+        let (n, width) = (positions.len(), numbers.scalar.size() / 4);
+        let inputs = [&numbers.words, positions, labels];
+        let (picked, ()) =
+            produce(&self.0, &inputs, [n * width, n], |inputs, [picked, picked_labels]| {
+                let (positions, labels) = (inputs[1], inputs[2]);
+                gather(inputs[0], width, positions, picked);
+                with_numeric!(numbers.scalar, T => {
+                    let picked: &[T] = cast_slice(picked);
+                    tabulate(picked_labels, |at| match picked[at].is_unordered() {
+                        true => NONE,
+                        false => labels[positions[at] as usize % labels.len()],
+                    })
+                });
+                Ok(())
+            })?;
+        Ok(picked)
     }
 
     fn least_by_key(

@@ -10,12 +10,12 @@ use crate::{Case, Fixture, assert_error, cases};
 
 pub const CASES: &[Case] = cases! {
     ANY => numbers_of_every_type_are_ordered, numbers_of_32_bits_are_summed, long_columns_take_several_rounds,
-        values_are_compacted_and_scattered, bad_columns_are_refused;
+        one_key_out_of_order_is_found, values_are_compacted_and_scattered, bad_columns_are_refused;
     F64 => numbers_of_64_bits_are_summed;
 };
 
 /// Empty, single, and more than a tile of any kernel.
-const LENGTHS: [usize; 4] = [0, 1, 70, 8001];
+const LENGTHS: [usize; 4] = [0, 1, 70, 8201];
 
 /// Any bits, mixed with small numbers that repeat and with the type's edges.
 pub fn awkward<T: Numeric>(seed: u64, len: usize) -> Vec<T> {
@@ -109,6 +109,23 @@ fn numbers_of_every_type_are_ordered(t: &Fixture) -> Result<()> {
     checks.iter().try_for_each(|check| LENGTHS.iter().try_for_each(|&len| check(t, len)))
 }
 
+/// A sort makes no pass over keys that are in order.
+fn one_key_out_of_order_is_found(t: &Fixture) -> Result<()> {
+    const LEN: u32 = 9001;
+    let on = t.device.columns()?;
+    // These are at the ends of the column, and at the seams of groups and tiles.
+    for at in [1, 256, 480, 3840, 8192, LEN - 1] {
+        let mut keys = Vec::from_iter(0..LEN);
+        keys.swap(at as usize - 1, at as usize);
+        assert_same(on.argsort(&t.buffer(&keys)?)?, &keys)?;
+    }
+    let (keys, values) = (on.positions(LEN as usize)?, awkward::<u32>(1, LEN as usize));
+    let given = t.buffer(&values)?;
+    let (sorted, moved) = on.sort_by_key(&keys, &given)?;
+    keys.fill(0).and(given.fill(0))?;
+    assert_same(sorted, &Vec::from_iter(0..LEN)).and(assert_same(moved, &values))
+}
+
 fn check_scans<T: Numeric>(t: &Fixture, values: &[T]) -> Result<()> {
     let (on, given, mut sums) = (t.device.columns()?, &t.buffer(values)?, vec![T::zeroed()]);
     values.iter().for_each(|&value| sums.push(sums[sums.len() - 1].plus(value)));
@@ -161,7 +178,7 @@ fn long_columns_take_several_rounds(t: &Fixture) -> Result<()> {
         (t.device.columns()?, if t.device.info().is_gpu() { 4_000_000 } else { 600_000 });
     let given = on.random::<u32>(7, len)?;
     let mut values = given.to_vec()?;
-    check_scans(t, &values)?;
+    check_scans(t, &values).and(check_scans(t, &terms::<f32>(4_000_000)))?;
     assert_eq!(on.least(&given)?, values.iter().copied().enumerate().min_by_key(|row| row.1));
     let edges = Vec::from_iter((0..4096).map(|bin| bin << 20));
     let mut counts = vec![0; edges.len()];

@@ -16,7 +16,7 @@ use crate::{Case, Fixture, assert_error, cases};
 
 pub const CASES: &[Case] = cases! {
     F64 => random_groups_match_a_naive_model, large_groups_stay_on_the_device, groups_are_ranked_and_stored,
-        unbound_keys_are_a_group_and_bad_groupings_are_refused;
+        unbound_keys_are_a_group_and_bad_groupings_are_refused, counts_are_exact_or_refused;
 };
 
 /// A node's number, which every third lacks. Sums of them are exact.
@@ -197,5 +197,20 @@ fn unbound_keys_are_a_group_and_bad_groupings_are_refused(t: &Fixture) -> Result
     assert!(
         Query::new([x], link!(EDGE, concept("2"), x))?.group_by([]).count().run(&table)?.is_empty()
     );
+    Ok(())
+}
+
+fn counts_are_exact_or_refused(t: &Fixture) -> Result<()> {
+    // Each of 20 hubs has 999 links.
+    let edges = Edges::from_iter((0..20).flat_map(|hub| (20..1019).map(move |end| (hub, end))));
+    let (table, hub) = (graph(t, 1019, &edges)?, &Variable::new("hub"));
+    let stars = |arms: usize| {
+        let ends = Vec::from_iter((0..arms).map(|nth| Variable::new(&format!("end{nth}"))));
+        let star = ends.iter().map(|end| Pattern::from(link!(EDGE, hub, end))).reduce(Pattern::and);
+        let query = Query::new(ends.iter().chain([hub]), star.expect("it has arms"))?;
+        query.group_by([hub]).count().run(&table)?.values()[0].to_vec()
+    };
+    assert_eq!(stars(5)?, [999_u64.pow(5) as f64; 20]);
+    assert_error(stars(6), &["rows in a group"]);
     Ok(())
 }

@@ -101,7 +101,10 @@ impl Columns {
     pub fn sum<T: Numeric>(&self, values: &Buffer<T>) -> Result<T> {
         match self.numbers_of(values)? {
             _ if values.is_empty() => Ok(T::zeroed()),
-            numbers => self.backend.typed.sum(&numbers)?.cast()?.get(0),
+            numbers => {
+                let sums = self.backend.typed.partial_sums(&numbers)?.cast()?.to_vec()?;
+                Ok(sums.into_iter().fold(T::zeroed(), T::plus))
+            }
         }
     }
 
@@ -142,6 +145,22 @@ impl Columns {
         let fits = (1..=FEW).contains(&most) && values.len().is_multiple_of(width);
         let ranking = Ranking { width, most, is_descending: false };
         fits.then(|| self.backend.typed.first_ranks(&numbers, ranking)).transpose()
+    }
+
+    /// The values at some positions, and the label of each one's place in its row, or
+    /// [`NONE`](super::NONE) if it is NaN. A row is as long as `labels`.
+    #[doc(hidden)]
+    pub fn labelled<T: Float>(
+        &self,
+        values: &Buffer<T>,
+        positions: &Column,
+        labels: &Column,
+    ) -> Result<(Buffer<T>, Column)> {
+        self.check(&[positions]).and(self.check(&[labels]))?;
+        assert!(!labels.is_empty());
+        let [words, labels] =
+            self.backend.typed.labelled(&self.numbers_of(values)?, positions, labels)?;
+        Ok((words.cast()?, labels))
     }
 
     /// For each of some `keys` in order, the positions of its `most` least values, in the order of

@@ -3,7 +3,7 @@
 use super::Column;
 use crate::{Number, Result, Scalar};
 
-/// The most positions that [`TypedOps::first_ranks`] finds in a row.
+/// The most positions that [`TypedOps::first_ranks`] finds in a row, and the most sums that the host adds.
 pub const FEW: usize = 32;
 
 /// Numbers, as words that are aligned for their type.
@@ -68,11 +68,19 @@ pub trait TypedOps: Send + Sync {
     /// Running sums.
     fn scan(&self, numbers: &Numbers, is_inclusive: bool) -> Result<Column>;
 
-    /// The sum of one or more numbers.
-    fn sum(&self, numbers: &Numbers) -> Result<Column>;
+    /// At most [`FEW`] numbers that have the same sum as these, of which there is one or more.
+    fn partial_sums(&self, numbers: &Numbers) -> Result<Column>;
 
     /// The positions that come first in each row. NaN is last, and ties keep their order.
     fn first_ranks(&self, numbers: &Numbers, ranking: Ranking) -> Result<Column>;
+
+    /// The words of the numbers at some positions, and their labels. There is at least one label.
+    fn labelled(
+        &self,
+        numbers: &Numbers,
+        positions: &Column,
+        labels: &Column,
+    ) -> Result<[Column; 2]>;
 
     /// The positions that come first for each key, if it has a faster way than a sort.
     fn least_by_key(

@@ -45,6 +45,8 @@ pub struct Weighed {
     factor: f64,
     /// Rows that had too many candidates to measure at once.
     halves: Vec<Bindings>,
+    /// The weights so far add up to no more than this.
+    pub most_weight: f64,
 }
 
 impl Weighed {
@@ -66,6 +68,7 @@ impl Weighed {
             leaves,
             factor,
             halves: Vec::new(),
+            most_weight: 0.0,
         })
     }
 
@@ -83,6 +86,8 @@ impl Weighed {
                     .extend([rows.part(rows.len / 2..rows.len)?, rows.part(0..rows.len / 2)?]);
                 continue;
             };
+            let totals = fanouts.iter().map(|fanout| f64::from(fanout.total));
+            self.most_weight += self.factor * totals.product::<f64>().max(rows.len as f64);
             let mut factors = lengths(on, &fanouts)?;
             factors.extend(
                 (self.factor != 1.0).then(|| on.repeat(self.factor, rows.len)).transpose()?,

@@ -219,8 +219,10 @@ impl Grouping {
             Ok((counted.transpose()?, joins.collect::<Result<Vec<_>>>()?))
         })?;
 
-        let mut groups =
-            counted.map(|counted| self.fold(on, &keys, key_set | read, &counted)).transpose()?;
+        let (mut groups, most_rows) = counted
+            .map(|counted| self.fold(on, &keys, key_set | read, &counted))
+            .transpose()?
+            .unzip();
         let mut distinct_counts = Vec::new();
         for (vars, pipelines) in sets.iter().zip(joins) {
             let lot = count_distinct(on, vars, keys.len(), pipelines)?;
@@ -233,7 +235,7 @@ impl Grouping {
             (numbers.into_iter().flatten(), distinct_counts.into_iter().flatten());
         let mut next = || folded.next().expect("each aggregate was folded");
         let value = |aggregate: &Aggregate| match aggregate {
-            Aggregate::Count => exact(next()),
+            Aggregate::Count => exact(next(), most_rows.unwrap_or_default()),
             Aggregate::Distinct(_) => Ok(distinct_counts.next().expect("each was counted")),
             Aggregate::Folded(..) => Ok(next()),
             Aggregate::Mean(_) => eval(&next() / &next()),
@@ -246,8 +248,15 @@ impl Grouping {
         Groups::new(on, variables.into(), len, &columns, values)
     }
 
-    /// All aggregates but the distinct counts. A mean is two: a sum and a count.
-    fn fold(&self, on: &Columns, keys: &[Var], wanted: Vars, counted: &[Counted]) -> Result<Lot> {
+    /// All aggregates but the distinct counts. A mean is two: a sum and a count. With them
+    /// comes a bound on the number of rows.
+    fn fold(
+        &self,
+        on: &Columns,
+        keys: &[Var],
+        wanted: Vars,
+        counted: &[Counted],
+    ) -> Result<(Lot, f64)> {
         let folds = self.aggregates.iter().flat_map(|aggregate| match aggregate {
             Aggregate::Count => vec![Fold::Sum],
             Aggregate::Distinct(_) => Vec::new(),
@@ -255,6 +264,7 @@ impl Grouping {
             Aggregate::Mean(_) => vec![Fold::Sum; 2],
         });
         let mut accumulator = Accumulator::new(on, keys.len(), folds.collect());
+        let mut most_rows = 0.0;
         for Counted { pipeline, numbers } in counted {
             let mut weighed = Weighed::new(on, pipeline, wanted)?;
             while let Some((rows, weights)) = weighed.next_rows()? {
@@ -290,16 +300,20 @@ impl Grouping {
                 }
                 accumulator.add(rows.len, Lot { keys, numbers })?;
             }
+            most_rows += weighed.most_weight;
         }
-        accumulator.finish()
+        Ok((accumulator.finish()?, most_rows))
     }
 }
 
-/// Refuses counts that an `f64` may have rounded.
-fn exact(counts: Buffer<f64>) -> Result<Buffer<f64>> {
+/// Refuses counts that an `f64` may have rounded. None is above `bound`.
+fn exact(counts: Buffer<f64>, bound: f64) -> Result<Buffer<f64>> {
     const MOST: usize = 1 << f64::MANTISSA_DIGITS;
     // A device that cannot add has only counted rows that it listed.
-    if counts.device().info().f64 && eval(sum(at_least(&counts, MOST as f64)))?.get(0)? > 0.0 {
+    if bound >= MOST as f64
+        && counts.device().info().f64
+        && eval(sum(at_least(&counts, MOST as f64)))?.get(0)? > 0.0
+    {
         return Err(Error::limit("the number of rows in a group", MOST - 1));
     }
     Ok(counts)
