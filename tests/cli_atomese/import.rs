@@ -45,9 +45,18 @@ fn the_way_a_file_was_saved_changes_nothing() {
 }
 
 #[test]
+fn quotes_are_text_when_turned_off() {
+    let folder = Folder::with(&[("t.tsv", "\"a\" b\t1\n\"c\t2\nd\"\t3\n")]);
+    let printed = folder.print(&["import", "t.tsv", "--no-quotes", "--as", "(Item $1)"]);
+    let names = [r#"\"a\" b"#, r#"\"c"#, r#"d\""#];
+    assert_eq!(printed, names.map(|name| format!("(ItemNode \"{name}\")\n")).concat());
+}
+
+#[test]
 fn a_fault_is_named_with_its_row_and_writes_nothing() {
     let weighed = "(Gene $gene (alist (cons (Predicate \"w\") (Float32Value $w))))";
     let long = format!("gene,term\n{}x,\n", "a,b\n".repeat(50_000));
+    let long_quote = format!("gene,term\na,\"{}\"x\n", "b,".repeat(200_000));
     for (text, template, fault) in [
         (
             "gene;term\na;b\n",
@@ -78,6 +87,9 @@ fn a_fault_is_named_with_its_row_and_writes_nothing() {
         ("gene,w\na,1e39\n", weighed, "row 2: the cell in column `w` is too large"),
         ("\"1,5\"\n", "(Number $1)", "row 1: the cell in column 1 has `1,5`"),
         ("gene, term\na, \"b\"\n", MEMBER, "row 2: the cell in column `term` has a space before"),
+        ("gene,term\na,b\n\"c\" d,e\n", MEMBER, "row 3: text follows a closing quote"),
+        (&long_quote, MEMBER, "row 2: text follows a closing quote"),
+        ("\"gene\";\"term\"\n", MEMBER, "the cells seem to be separated by `;`"),
         ("", MEMBER, "f.csv: it has no header"),
         ("a\n", "(Gene \"$1\")", "names no column"),
         ("a,b\n", "(Member $1 $2)", "a column names a node"),

@@ -29,6 +29,9 @@ pub struct Import {
     /// Skip so many lines above the table
     #[arg(long, value_name = "N", default_value = "0")]
     skip: u64,
+    /// No cell is quoted, so a " is text like any other
+    #[arg(long)]
+    no_quotes: bool,
     #[command(flatten)]
     destination: Destination,
 }
@@ -45,8 +48,10 @@ impl Import {
         let templates: Vec<Template> =
             self.templates.iter().map(|text| text.parse()).collect::<Result<_>>()?;
         let (separator, has_header) = (self.separator, self.header.then_some(true));
-        let (dialect, table) =
-            (Dialect { separator, has_header, skip: self.skip }, registry.best()?.atom_table()?);
+        let (dialect, table) = (
+            Dialect { separator, has_header, skip: self.skip, is_unquoted: self.no_quotes },
+            registry.best()?.atom_table()?,
+        );
         for (path, template) in self.files.iter().zip(templates.iter().cycle()) {
             match path == "-" {
                 true => import::reader(&table, "<stdin>", io::stdin(), template, dialect),

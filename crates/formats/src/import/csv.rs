@@ -18,10 +18,36 @@ pub const MAX_ROW_BYTES: usize = 1 << 28;
 /// file, which shows only in that it swallows this.
 const LAST_LINE: &[u8] = b"\n\0end\0\n";
 
+/// Where a row's bytes so far have ended. The parser drops the quotes of `"a" b` without a word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Quoting {
+    BeforeCell,
+    Unquoted,
+    Open,
+    Closed,
+    Stray,
+}
+
+impl Quoting {
+    fn after(self, byte: u8, separator: u8) -> Self {
+        match (self, byte) {
+            (Self::Stray, _) => Self::Stray,
+            (Self::Open, b'"') => Self::Closed,
+            (Self::Open, _) | (Self::BeforeCell | Self::Closed, b'"') => Self::Open,
+            _ if [separator, b'\r', b'\n'].contains(&byte) => Self::BeforeCell,
+            (Self::Closed, _) => Self::Stray,
+            _ => Self::Unquoted,
+        }
+    }
+}
+
 struct Records<'a> {
     name: &'a Path,
     input: Box<dyn BufRead + 'a>,
     parser: Reader,
+    /// The separator, unless quotes are text.
+    quoted_between: Option<u8>,
+    quoting: Quoting,
     /// The cells of the current row end to end, and where each ends. Both have room to spare.
     bytes: Vec<u8>,
     ends: Vec<usize>,
@@ -39,7 +65,10 @@ impl Records<'_> {
             if self.text() == LAST_LINE.trim_ascii() && self.is_at_end()? {
                 return Ok(false);
             } else if self.text().ends_with(LAST_LINE) && self.is_at_end()? {
-                return Err(at_row(self.row(), "a quote is opened and never closed"));
+                return Err(at_row(
+                    self.row(),
+                    "a quote is opened and never closed; if no cell is quoted, turn quotes off",
+                ));
             } else if !self.text().iter().all(u8::is_ascii_whitespace) {
                 return Ok(true);
             }
@@ -53,11 +82,21 @@ impl Records<'_> {
     #[inline]
     fn read(&mut self) -> Result<()> {
         let (mut len, mut width) = (0, 0);
+        self.quoting = Quoting::BeforeCell;
         loop {
             let input = self.input.fill_buf().map_err(|cause| Error::io(self.name, cause))?;
             let (outcome, read, written, ended) =
                 self.parser.read_record(input, &mut self.bytes[len..], &mut self.ends[width..]);
             let took_line_end = input[..read].last() == Some(&b'\n');
+            // A row from which no two bytes were dropped has no quoted cell.
+            let is_plain = outcome == ReadRecordResult::Record
+                && (len, width, self.quoting) == (0, 0, Quoting::BeforeCell)
+                && read < written + ended + 2;
+            if let Some(separator) = self.quoted_between.filter(|_| !is_plain) {
+                self.quoting = input[..read]
+                    .iter()
+                    .fold(self.quoting, |so_far, &byte| so_far.after(byte, separator));
+            }
             self.input.consume(read);
             (len, width) = (len + written, width + ended);
             match outcome {
@@ -78,6 +117,17 @@ impl Records<'_> {
                 ReadRecordResult::OutputFull => self.bytes.resize(2 * len, 0),
                 ReadRecordResult::OutputEndsFull => self.ends.resize(2 * width, 0),
             }
+        }
+    }
+
+    #[inline]
+    fn check_quotes(&self) -> Result<()> {
+        match self.quoting {
+            Quoting::Stray => Err(at_row(
+                self.row(),
+                "text follows a closing quote; if no cell is quoted, turn quotes off",
+            )),
+            _ => Ok(()),
         }
     }
 
@@ -191,7 +241,9 @@ pub fn read(
     let mut records = Records {
         name,
         input: Box::new(BufReader::with_capacity(1 << 18, text.chain(io::Cursor::new(LAST_LINE)))),
-        parser: ReaderBuilder::new().delimiter(separator).build(),
+        parser: ReaderBuilder::new().delimiter(separator).quoting(!dialect.is_unquoted).build(),
+        quoted_between: (!dialect.is_unquoted).then_some(separator),
+        quoting: Quoting::BeforeCell,
         bytes: vec![0; 1 << 10],
         ends: vec![0; 16],
         width: 0,
@@ -226,6 +278,7 @@ pub fn read(
     let mut builder = Builder::new(template, sink);
     has_row = !has_header || records.advance()?;
     while has_row {
+        records.check_quotes()?;
         if records.width != width {
             let cells = |count| format!("{count} cell{}", if count == 1 { "" } else { "s" });
             let (own, theirs) = (cells(records.width), cells(width));

@@ -43,6 +43,8 @@ pub struct Dialect {
     pub has_header: Option<bool>,
     /// The number of lines above the table.
     pub skip: u64,
+    /// Whether a `"` is text like any other, even at the start of a cell.
+    pub is_unquoted: bool,
 }
 
 impl Dialect {
