@@ -1,8 +1,8 @@
-//! Python's objects as numbers, grids, buffers and the arguments of kernels.
+//! Python's objects as numbers, grids and the arguments of kernels.
 
 use atomlane::{
-    AddressSpace, AnyBuffer, AtomId, Device, Direction, Element, Grid, HostVector, Immediate,
-    Number, Param, ParamKind, Scalar,
+    AddressSpace, AnyBuffer, Device, Direction, Element, Grid, HostVector, Immediate, Number,
+    Param, ParamKind, Scalar,
 };
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -11,7 +11,7 @@ use pyo3::types::{PyBytes, PyFloat, PyInt};
 use crate::buffer::{Buffer, copy_to};
 use crate::calls::{invalid, patiently, raise};
 use crate::dlpack::DTYPES;
-use crate::sharing;
+use crate::{inputs, sharing};
 
 pub fn number(object: &Bound<PyAny>) -> PyResult<Number> {
     if let Ok(float) = object.cast_exact::<PyFloat>() {
@@ -70,55 +70,6 @@ pub fn grid(items: &Bound<PyAny>, group: Option<&Bound<PyAny>>) -> PyResult<Grid
     group.map_or(Ok(grid), |group| Ok(grid.group(sizes(group)?)))
 }
 
-pub fn host_vector(numbers: &Bound<PyAny>, scalar: Option<Scalar>) -> PyResult<HostVector> {
-    let numbers = numbers.try_iter()?.map(|own| number(&own?)).collect::<PyResult<Vec<_>>>()?;
-    let are_whole =
-        !numbers.is_empty() && numbers.iter().all(|own| matches!(own, Number::Integer(_)));
-    let scalar = scalar.unwrap_or(if are_whole { Scalar::I64 } else { Scalar::F64 });
-    HostVector::from_numbers(scalar, numbers).map_err(raise)
-}
-
-/// A buffer, an array or a list as a buffer of `device`, to be read. A list is made of `scalar`.
-pub fn readable(
-    device: &Device,
-    object: &Bound<PyAny>,
-    scalar: Option<Scalar>,
-) -> PyResult<Buffer> {
-    let own = match object.cast::<Buffer>() {
-        Ok(buffer) => buffer.get().clone(),
-        Err(_) if sharing::is_array(object)? => Buffer::adopt(device, object)?,
-        Err(_) => {
-            let vector = host_vector(object, scalar)?;
-            return patiently(object.py(), || AnyBuffer::upload(device, &vector)).map(Buffer::flat);
-        }
-    };
-    patiently(object.py(), || match own.ready()? {
-        there if there.device() == device => Ok(own.clone()),
-        _ => own.copied_to(device),
-    })
-}
-
-/// Ids, positions or flags, of any integer type that they fit.
-pub fn words(device: &Device, object: &Bound<PyAny>) -> PyResult<atomlane::Buffer<u32>> {
-    let given = readable(device, object, Some(Scalar::U32))?;
-    patiently(object.py(), || match given.scalar() {
-        Scalar::U32 => given.memory.cast(),
-        other if other.is_integer() => {
-            let numbers = given.memory.download()?;
-            let words =
-                HostVector::from_numbers(Scalar::U32, numbers.numbers().into_iter().flatten())?;
-            AnyBuffer::upload(device, &words)?.cast()
-        }
-        other => {
-            Err(invalid(format!("ids, positions and flags are integers, not {}", dtype(other))))
-        }
-    })
-}
-
-pub fn ids(device: &Device, object: &Bound<PyAny>) -> PyResult<atomlane::Buffer<AtomId>> {
-    words(device, object)?.cast().map_err(raise)
-}
-
 /// One argument of a kernel.
 pub enum Argument<'a> {
     Buffer(&'a Buffer),
@@ -134,7 +85,11 @@ impl<'a> Argument<'a> {
     #[inline]
     pub fn new(device: &Device, param: Option<&Param>, object: &'a Bound<PyAny>) -> PyResult<Self> {
         match object.cast_exact::<Buffer>().map(Bound::get) {
-            Ok(buffer) if !buffer.is_read_only && !takes_bytes(param, buffer) => {
+            Ok(buffer)
+                if !buffer.is_read_only
+                    && !takes_bytes(param, buffer)
+                    && !lacks_padding(param, buffer) =>
+            {
                 Ok(Self::Buffer(buffer))
             }
             _ => Self::convert(device, param, object),
@@ -149,7 +104,7 @@ impl<'a> Argument<'a> {
                 Immediate::local(object.extract()?)
             }
             Some(&ParamKind::Value(Element::Numbers { scalar, width: 2.. })) => {
-                let mut lanes = host_vector(object, Some(scalar))?;
+                let (mut lanes, _) = inputs::listed(object, Some(scalar))?;
                 if lanes.len() == 3
                     && matches!(
                         param.and_then(Param::element),
@@ -192,6 +147,12 @@ impl<'a> Argument<'a> {
                 param.name
             ))));
         }
+        if let Some(param) = param.filter(|_| lacks_padding(param, &buffer)) {
+            return Err(raise(invalid(format!(
+                "parameter `{}`: a vector of 3 takes the room of 4, so add a fourth column to the array",
+                param.name
+            ))));
+        }
         let mut memory =
             patiently(object.py(), || if is_ours { buffer.ready() } else { Ok(&buffer.memory) })?
                 .clone();
@@ -229,6 +190,13 @@ impl<'a> Argument<'a> {
 fn takes_bytes(param: Option<&Param>, buffer: &Buffer) -> bool {
     matches!(param.and_then(Param::element), Some(Element::Struct { .. }))
         && buffer.scalar() == Scalar::U8
+}
+
+/// Whether it has rows of three for a pointer to vectors of three, which would read them four apart.
+#[inline]
+fn lacks_padding(param: Option<&Param>, buffer: &Buffer) -> bool {
+    matches!(buffer.shape[..], [_, .., 3])
+        && matches!(param.and_then(Param::element), Some(Element::Numbers { width: 3, .. }))
 }
 
 fn mismatch(param: Option<&Param>, object: &Bound<PyAny>) -> PyErr {

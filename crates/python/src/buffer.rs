@@ -8,11 +8,12 @@ use pyo3::exceptions::{PyBufferError, PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList, PySlice, PyTuple};
 
-use crate::arguments::{self, dtype, readable, to_python, words};
+use crate::arguments::{self, dtype, to_python};
 use crate::calls::{invalid, patiently, raise};
 use crate::device::{Device, DeviceArg, columns_of};
 use crate::dlpack::{Array, HOST, Place};
 use crate::expr::{Expr, exactly, with_numeric};
+use crate::inputs::{readable, words};
 use crate::sharing;
 
 /// An array of numbers in device memory.
@@ -102,10 +103,12 @@ impl Buffer {
 
     /// Another operand, which must have its type.
     fn like(&self, object: &Bound<PyAny>) -> PyResult<Self> {
-        match readable(self.memory.device(), object, Some(self.scalar()))? {
-            other if other.scalar() == self.scalar() => Ok(other),
-            other => Err(raise(crate::expr::mixed(self.scalar(), other.scalar()))),
-        }
+        readable(self.memory.device(), object, Some(self.scalar()), |own| {
+            match own == self.scalar() {
+                true => Ok(own),
+                false => Err(crate::expr::mixed(self.scalar(), own)),
+            }
+        })
     }
 }
 
@@ -343,7 +346,7 @@ impl Buffer {
         values: &Bound<PyAny>,
         fold: &str,
     ) -> PyResult<(Py<Self>, Py<Self>)> {
-        let (values, fold) = (readable(self.memory.device(), values, None)?, fold_named(fold)?);
+        let (values, fold) = (readable(self.memory.device(), values, None, Ok)?, fold_named(fold)?);
         let (keys, totals) = patiently(py, || {
             with_numeric!(self.scalar(), K => with_numeric!(values.scalar(), V => {
                 let (keys, values) = (self.memory.cast::<K>()?, values.memory.cast::<V>()?);

@@ -8,12 +8,11 @@ use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arguments::{self, host_vector};
 use crate::buffer::{Buffer, Made};
 use crate::calls::{invalid, patiently, raise};
 use crate::expr::{exactly, with_numeric};
 use crate::kernels::Program;
-use crate::sharing;
+use crate::{arguments, inputs};
 
 /// The devices that have been used, which stay open as a CUDA context does.
 static OPEN: Mutex<Vec<(atomlane::Device, Option<Columns>)>> = Mutex::new(Vec::new());
@@ -153,18 +152,7 @@ impl Device {
     #[pyo3(signature = (data, dtype=None))]
     fn upload(&self, py: Python, data: &Bound<PyAny>, dtype: Option<&Bound<PyAny>>) -> Made {
         let scalar = dtype.map(arguments::scalar).transpose()?;
-        if !sharing::is_array(data)? {
-            let vector = host_vector(data, scalar)?;
-            return Buffer::flat(patiently(py, || AnyBuffer::upload(&self.0, &vector))?)
-                .into_python(py);
-        }
-        let array = data
-            .cast::<Buffer>()
-            .map_or_else(|_| Buffer::adopt(&self.0, data), |own| Ok(own.get().clone()))?;
-        if let Some(other) = scalar.filter(|&wanted| wanted != array.scalar()) {
-            return Err(raise(crate::expr::mixed(other, array.scalar())));
-        }
-        patiently(py, || array.copied_to(&self.0))?.into_python(py)
+        inputs::copied(&self.0, data, scalar)?.into_python(py)
     }
 
     #[allow(clippy::wrong_self_convention, reason = "every array library calls it this")]

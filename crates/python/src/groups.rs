@@ -6,7 +6,7 @@ use atomlane::Result;
 use atomlane::atomese::Atomese;
 use atomlane::formats::picture::Picture;
 use atomlane::formats::{Field, Frame};
-use atomlane::query::{self, Grouping, Query, Reading, Variable};
+use atomlane::query::{self, Grouping, Reading, Variable};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyIterator, PyTuple};
 
@@ -38,10 +38,10 @@ enum Numbers {
 }
 
 impl Groups {
-    pub fn new(owner: &Table, query: &Query, keys: Vec<&Variable>) -> Self {
+    pub fn new(owner: &Table, plan: (Grouping, Vec<Variable>), keys: Vec<&Variable>) -> Self {
         Self {
             owner: owner.clone(),
-            plan: Some((query.group_by(keys.iter().copied()), query.variables().to_vec())),
+            plan: Some(plan),
             keys: keys.into_iter().cloned().collect(),
             values: Vec::new(),
             computed: OnceLock::new(),

@@ -18,6 +18,7 @@ mod dlpack;
 mod expr;
 mod forms;
 mod groups;
+mod inputs;
 mod kernels;
 mod rows;
 mod sharing;

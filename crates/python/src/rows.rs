@@ -5,19 +5,19 @@ use std::sync::OnceLock;
 use atomlane::atomese::{Answer, Chunk};
 use atomlane::formats::Frame;
 use atomlane::formats::picture::Picture;
-use atomlane::query::Query;
-use atomlane::{Error, Metric, Result, Scalar};
+use atomlane::query::{Query, Variable};
+use atomlane::{AtomId, Error, Metric, Result, Scalar};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyTuple};
 
-use crate::arguments::readable;
 use crate::atoms::{AtomArg, bare};
 use crate::buffer::{Buffer, Made};
 use crate::calls::{invalid, patiently, raise};
 use crate::display::{self, Plan};
 use crate::expr::with_float;
 use crate::groups::Groups;
+use crate::inputs;
 use crate::table::Table;
 
 /// The answer to a query, which is computed as it is asked for.
@@ -26,11 +26,13 @@ pub struct Rows {
     table: Py<Table>,
     answer: Answer,
     listed: OnceLock<Chunk>,
+    /// If `among` made it: the query, and the variable that is held to some atoms.
+    among: Option<(Query, Variable, atomlane::Buffer<AtomId>)>,
 }
 
 impl Rows {
     pub fn new(table: Py<Table>, answer: Answer) -> Self {
-        Self { table, answer, listed: OnceLock::new() }
+        Self { table, answer, listed: OnceLock::new(), among: None }
     }
 
     fn frame(&self) -> Frame {
@@ -38,12 +40,14 @@ impl Rows {
     }
 
     fn whole_query(&self) -> Result<&Query> {
-        self.answer.query().ok_or_else(|| unsuited("all the rows"))
+        self.answer
+            .query()
+            .ok_or_else(|| unsuited("all the rows", "those of a rule, `limit` or `among`"))
     }
 }
 
-fn unsuited(wanted: &str) -> Error {
-    invalid(format!("this needs {wanted} of a pattern that the device tests, and not a rule's"))
+fn unsuited(wanted: &str, given: &str) -> Error {
+    invalid(format!("this needs {wanted} of a pattern that the device tests, and not {given}"))
 }
 
 #[pymethods]
@@ -83,25 +87,31 @@ impl Rows {
 
     fn among(&self, py: Python, variable: AtomArg, atoms: &Bound<PyAny>) -> PyResult<Self> {
         let (table, ids) = (self.answer.table(), self.table.get().column(atoms)?);
-        let found = patiently(py, || {
+        let (found, among) = patiently(py, || {
             let query = self.whole_query()?;
-            Ok(Answer::of_matches(
-                table,
-                query.run_for(table, variable.among(query.variables())?, &ids)?,
-            ))
+            let variable = variable.among(query.variables())?;
+            // The caller may change its own column before the rows are grouped.
+            let ids = table.columns().copy(&ids)?;
+            let found = Answer::of_matches(table, query.run_for(table, variable, &ids)?);
+            Ok((found, Some((query.clone(), variable.clone(), ids))))
         })?;
-        Ok(Self::new(self.table.clone_ref(py), found))
+        Ok(Self { among, ..Self::new(self.table.clone_ref(py), found) })
     }
 
     #[pyo3(signature = (*variables))]
     fn group_by(&self, variables: Vec<AtomArg>) -> PyResult<Groups> {
         let group = || {
-            let query = self.whole_query()?;
+            let query =
+                self.among.as_ref().map_or_else(|| self.whole_query(), |among| Ok(&among.0))?;
             let keys = variables
                 .iter()
                 .map(|key| key.among(query.variables()))
                 .collect::<Result<Vec<_>>>()?;
-            Ok(Groups::new(self.table.get(), query, keys))
+            let mut grouping = query.group_by(keys.iter().copied());
+            if let Some((_, variable, atoms)) = &self.among {
+                grouping = grouping.among(variable, atoms);
+            }
+            Ok(Groups::new(self.table.get(), (grouping, query.variables().to_vec()), keys))
         };
         group().map_err(raise)
     }
@@ -127,9 +137,9 @@ impl Rows {
             }
         };
         let (table, key) = (self.answer.table(), self.table.get().key(py, &key)?);
-        let queries = readable(table.device(), queries, Some(Scalar::F32))?;
+        let queries = inputs::floats(table.device(), queries, Scalar::F32)?;
         let (atoms, distances) = patiently(py, || {
-            let matches = self.answer.matches().ok_or_else(|| unsuited("the rows"))?;
+            let matches = self.answer.matches().ok_or_else(|| unsuited("the rows", "a rule's"))?;
             let variable = variable.among(matches.variables())?;
             with_float!(queries.scalar(), T => {
                 let found = matches.nearest::<T>(table, variable, &key, &queries.memory.cast()?, k, metric)?;

@@ -26,11 +26,23 @@ pub fn is_array(object: &Bound<PyAny>) -> PyResult<bool> {
     object.hasattr(intern!(object.py(), "__dlpack__"))
 }
 
+fn place_of_array(object: &Bound<PyAny>) -> PyResult<Place> {
+    object.call_method0(intern!(object.py(), "__dlpack_device__"))?.extract()
+}
+
+fn is_host(place: Place) -> bool {
+    place.0 == HOST.0 || place.0 == PINNED
+}
+
+pub fn is_on_a_device(array: &Bound<PyAny>) -> bool {
+    place_of_array(array).is_ok_and(|place| !is_host(place))
+}
+
 /// Another library's array as a buffer, with no copy: one of `device` if the array is there, or
 /// else of `cpu://` if it is on the host.
 pub fn adopt(device: &Device, object: &Bound<PyAny>) -> PyResult<(AnyBuffer, Array)> {
-    let place: Place = object.call_method0(intern!(object.py(), "__dlpack_device__"))?.extract()?;
-    if place.0 == HOST.0 || place.0 == PINNED {
+    let place = place_of_array(object)?;
+    if is_host(place) {
         let host = match place_of(device) {
             HOST => device.clone(),
             _ => crate::device::open(Some("cpu://")).map_err(raise)?,

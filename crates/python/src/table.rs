@@ -16,7 +16,6 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyType};
 
-use crate::arguments::{self, readable};
 use crate::atoms::{Atom, AtomArg, from_value, to_value};
 use crate::buffer::{Buffer, Made};
 use crate::calls::{invalid, patiently, raise, warn};
@@ -24,6 +23,7 @@ use crate::device::{Device, DeviceArg};
 use crate::expr::{Expr, with_float};
 use crate::forms::{Outcome, executed, reply, run};
 use crate::rows::Rows;
+use crate::{arguments, inputs};
 use crate::{display, sharing, streams};
 
 /// A set of atoms with their values, in device memory.
@@ -109,7 +109,7 @@ impl Table {
     pub fn column(&self, atoms: &Bound<PyAny>) -> PyResult<atomlane::Buffer<AtomId>> {
         let listed = (!sharing::is_array(atoms)?).then(|| atoms.extract::<Vec<AtomArg>>().ok());
         let Some(listed) = listed.flatten() else {
-            return arguments::ids(self.table.device(), atoms);
+            return inputs::ids(self.table.device(), atoms);
         };
         self.with_script(atoms.py(), |script| {
             let mut batch = atomlane::Batch::new();
@@ -196,7 +196,8 @@ impl Table {
         self.with_script(py, |script| run(script, Input::text(&text), false, false).map(drop))
     }
 
-    #[pyo3(signature = (source, template, *, separator=None, header=None, skip=0))]
+    #[pyo3(signature = (source, template, *, separator=None, header=None, skip=0, quotes=true))]
+    #[allow(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn add_rows(
         &self,
         py: Python,
@@ -205,18 +206,21 @@ impl Table {
         separator: Option<&str>,
         header: Option<bool>,
         skip: u64,
+        quotes: bool,
     ) -> PyResult<u64> {
         let template: Template = template.parse().map_err(raise)?;
         if let Ok(path) = source.extract::<PathBuf>() {
             let separator = separator.map(Dialect::separator_named).transpose().map_err(raise)?;
-            let dialect = Dialect { separator, has_header: header, skip };
+            let dialect = Dialect { separator, has_header: header, skip, is_unquoted: !quotes };
             return self.write(py, None, |to| import::file(to, path, &template, dialect));
         } else if !source.hasattr("__arrow_c_stream__")? {
             return Err(PyTypeError::new_err(
                 "rows come from a path, or from an object that has an Arrow stream",
             ));
-        } else if (separator, header, skip) != (None, None, 0) {
-            return Err(PyTypeError::new_err("`separator`, `header` and `skip` are for files"));
+        } else if (separator, header, skip, quotes) != (None, None, 0, true) {
+            return Err(PyTypeError::new_err(
+                "`separator`, `header`, `skip` and `quotes` are for files",
+            ));
         }
         let stream = streams::import(source)?;
         self.write(py, None, |to| {
@@ -387,7 +391,7 @@ impl Table {
             Err(_) => numbers.clone(),
         };
         let (ids, numbers) =
-            (self.column(atoms)?, readable(self.table.device(), &numbers, Some(Scalar::F64))?);
+            (self.column(atoms)?, inputs::floats(self.table.device(), &numbers, Scalar::F64)?);
         if let [rows, _, ..] = numbers.shape[..]
             && rows != ids.len()
         {

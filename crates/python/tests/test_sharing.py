@@ -19,6 +19,7 @@ KERNELS = """
     kernel void increment(global float *to, global float *x) {
         to[get_global_id(0)] = x[get_global_id(0)] + 1;
     }
+    kernel void twice(global float3 *x) { x[get_global_id(0)] *= 2; }
     typedef struct { int a; float b; } Pair;
     kernel void sums(global float *to, global const Pair *p, Pair q, float3 v, local float *room) {
         room[0] = p[1].b + q.a + v.z;
@@ -119,8 +120,10 @@ def test_what_cannot_be_shared_is_refused() -> None:
         (lambda: program.scale(4, device.from_dlpack(fixed)[1:], 2), al.Error, "read-only"),
         (lambda: device.from_dlpack(fixed).write([0] * 4), al.Error, "read-only"),
         (lambda: program.scale(2, np.ones(4, "float32")[::2], 2), BufferError, "contiguous"),
-        (lambda: device.upload(np.ones((2, 2)).T), BufferError, "contiguous"),
-        (lambda: device.upload(np.ones(2, "complex64")), BufferError, "integers or"),
+        (lambda: device.from_dlpack(np.ones((2, 2)).T), BufferError, "contiguous"),
+        (lambda: device.from_dlpack(np.ones(2, "complex64")), BufferError, "integers or"),
+        (lambda: program.twice(4, np.ones((4, 3), "float32")), al.Error, "fourth column"),
+        (lambda: program.twice(4, device.zeros((4, 3))), al.Error, "fourth column"),
         (lambda: program.scale(4, np.ones(4), 2), al.Error, "`x`: wanted global float"),
         (lambda: program.scale(4, device.zeros(4)), al.Error, "takes 2 arguments"),
         (lambda: program.scale(4, device.zeros(4), "2"), TypeError, "`by`: wanted float"),

@@ -42,7 +42,7 @@ def one_large_set(genes: int) -> al.Table:
 
 def test_rows_come_from_each_library_and_file() -> None:
     arrow = pa.table(COLUMNS)
-    for codec in ["snappy", "gzip", "zstd", "lz4", "none"]:
+    for codec in ["snappy", "gzip", "zstd", "lz4", "brotli", "none"]:
         parquet.write_table(arrow, f"{codec}.parquet", compression=codec, row_group_size=2)
     feather.write_feather(arrow, "lz4.arrow")
     write_stream(arrow, "stream.arrows")
@@ -54,6 +54,13 @@ def test_rows_come_from_each_library_and_file() -> None:
     ]
     for source in [arrow, *frames, members_of(arrow), *Path().iterdir()]:
         assert sorted(members_of(source)) == sorted(PAIRS), source
+
+
+def test_rows_among_some_atoms_are_grouped() -> None:
+    rows = members_of(pa.table(COLUMNS)).among(TERM, [al.Concept("a,b")])
+    assert rows.group_by(GENE).count().tolist() == [("7", 1)]
+    with pytest.raises(al.Error, match="`limit` or `among`"):
+        rows.limit(1).group_by(GENE)
 
 
 def test_rows_go_to_each_library() -> None:

@@ -93,18 +93,28 @@ impl Query {
         variable: &Variable,
         atoms: &Buffer<AtomId>,
     ) -> Result<Matches> {
+        let (var, ids) = self.held(table, variable, atoms)?;
+        table.transaction(|change| {
+            change.refuse_removed(&ids)?;
+            self.introduce(change, Some(var))?;
+            self.matches(change, Some((var, &ids)))
+        })
+    }
+
+    /// Checks that a variable can be held to some atoms, and gives its number and their ids.
+    pub(crate) fn held(
+        &self,
+        table: &AtomTable,
+        variable: &Variable,
+        atoms: &Buffer<AtomId>,
+    ) -> Result<(Var, Buffer<u32>)> {
         let var = position_among(self.variables(), variable)?;
         self.check_bound(1 << var)?;
         if self.variables()[var].is_glob() {
             return Err(stray_glob(variable));
         }
         // A copy is on the right device, and no other thread can change it.
-        let ids = table.columns().copy(&atoms.cast()?)?;
-        table.transaction(|change| {
-            change.refuse_removed(&ids)?;
-            self.introduce(change, Some(var))?;
-            self.matches(change, Some((var, &ids)))
-        })
+        Ok((var, table.columns().copy(&atoms.cast()?)?))
     }
 
     pub(crate) fn introduce(&self, change: &mut Transaction, held: Option<Var>) -> Result<()> {
@@ -128,8 +138,7 @@ impl Query {
         let (started, terms) = (std::time::Instant::now(), self.terms(table)?);
         let (mut planner, mut plans) = (Planner::new(table, &terms), Vec::new());
         for own in self.disjoint_branches() {
-            let held = given.map(|(var, ids)| planner.set_source(var, ids)).transpose()?;
-            plans.extend(planner.plan(&own, held.into_iter().collect(), Vars::MAX)?);
+            plans.extend(planner.plan(&own, planner.holding(given)?, Vars::MAX)?);
         }
         Ok(Matches::new(&planner, plans, self.variables().into(), started.elapsed()))
     }

@@ -25,6 +25,7 @@ fn number(node: u32) -> Option<f64> {
 }
 
 fn random_groups_match_a_naive_model(t: &Fixture) -> Result<()> {
+    const SOME: [AtomId; 5] = [AtomId(6), AtomId(1), AtomId(2), AtomId(5), AtomId(1)];
     let (all, key, tested) =
         (["a", "b", "c", "d"].map(Variable::new), concept("key"), Cell::new(0));
     let inputs = (
@@ -33,7 +34,7 @@ fn random_groups_match_a_naive_model(t: &Fixture) -> Result<()> {
         vec(0..4usize, 0..3),
         any::<[u8; 3]>(),
     );
-    for_all(30, inputs, |(edges, clauses, keys, [read, counted, choice])| {
+    for_all(36, inputs, |(edges, clauses, keys, [read, counted, choice])| {
         let table = graph(t, 8, &Edges::from_iter(edges))?;
         for (node, number) in (0..8).filter_map(|node| Some((node, number(node)?))) {
             table.set_value(AtomId(node), &key, Value::Float(vec![number]))?;
@@ -60,9 +61,13 @@ fn random_groups_match_a_naive_model(t: &Fixture) -> Result<()> {
         );
         let [read, counted] = [read, counted].map(|at| usize::from(at) % variables.len());
 
+        let (held, some) =
+            ((choice % 3 == 0).then_some(usize::from(choice) % variables.len()), t.buffer(&SOME)?);
         let mut rows = BTreeMap::<Vec<AtomId>, Vec<Vec<u32>>>::new();
         for row in ids(&query.run(&table)?)? {
-            rows.entry(keys.iter().map(|&at| AtomId(row[at])).collect()).or_default().push(row);
+            if held.is_none_or(|at| SOME.contains(&AtomId(row[at]))) {
+                rows.entry(keys.iter().map(|&at| AtomId(row[at])).collect()).or_default().push(row);
+            }
         }
         let aggregates = |rows: &Vec<Vec<u32>>| {
             let numbers = Vec::from_iter(rows.iter().filter_map(|row| number(row[read])));
@@ -80,30 +85,28 @@ fn random_groups_match_a_naive_model(t: &Fixture) -> Result<()> {
                 extreme(f64::max),
             ]
         };
-        let (reading, by) =
-            (|| Reading::value(variables[read], &key), || keys.iter().map(|&at| variables[at]));
-        let grouping =
-            query.group_by(by()).count().sum(Quantity::of([reading()], |[own]| own * 2.0));
-        let grouping = grouping
+        let reading = || Reading::value(variables[read], &key);
+        let grouped = || {
+            let all = query.group_by(keys.iter().map(|&at| variables[at]));
+            held.map_or(all.clone(), |at| all.among(variables[at], &some))
+        };
+        let grouping = grouped()
+            .count()
+            .sum(Quantity::of([reading()], |[own]| own * 2.0))
             .count_distinct(variables[counted])
             .mean(reading())
             .least(reading())
             .greatest(reading());
         let wanted = Vec::from_iter(rows.iter().map(|(key, rows)| (key.clone(), aggregates(rows))));
         assert_eq!(format!("{:?}", grouping.run(&table)?.to_vecs()?), format!("{wanted:?}"));
-        let counts = query.group_by(by()).count().run(&table)?.to_vecs()?;
+        let counts = grouped().count().run(&table)?.to_vecs()?;
         assert!(
             counts
                 .into_iter()
                 .eq(rows.iter().map(|(key, rows)| (key.clone(), vec![rows.len() as f64])))
         );
         assert!(
-            query
-                .distinct(&table, by())?
-                .to_vecs()?
-                .into_iter()
-                .map(|(key, _)| key)
-                .eq(rows.into_keys())
+            grouped().run(&table)?.to_vecs()?.into_iter().map(|(key, _)| key).eq(rows.into_keys())
         );
         tested.set(tested.get() + wanted.len());
         Ok(())

@@ -43,6 +43,9 @@ __version__: str
 class _Tensor(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
+class _Array(Protocol):
+    def __array__(self) -> Any: ...
+
 class _ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
@@ -55,7 +58,7 @@ class _BuildOptions(TypedDict, total=False):
 _Path: TypeAlias = str | PathLike[str]
 # A name such as "float32", or NumPy's or PyTorch's object for it.
 _DType: TypeAlias = object
-_Numbers: TypeAlias = _Tensor | Iterable[float]
+_Numbers: TypeAlias = _Tensor | _Array | Iterable[float] | Iterable[Sequence[float]]
 _Shape: TypeAlias = int | Sequence[int]
 _Operand: TypeAlias = Expr | float
 _Fold: TypeAlias = Literal["sum", "least", "greatest"]
@@ -178,7 +181,8 @@ class Device:
         """
 
     def upload(self, data: _Numbers, dtype: _DType = None) -> Buffer:
-        """A buffer with a copy of an array or a list. A list is `int64` or `float64` by default.
+        """A buffer with a copy of an array, a data frame, a list or a list of rows. A list is
+        `int64` or `float64` by default. Each number must fit `dtype`.
 
         >>> device.upload(np.eye(2, dtype="uint8")).tolist()
         [[1, 0], [0, 1]]
@@ -775,6 +779,7 @@ class Table:
         separator: str | None = None,
         header: bool | None = None,
         skip: int = 0,
+        quotes: bool = True,
     ) -> int:
         """Adds the atoms and values that a template makes of each row, and counts the rows.
         The rows are those of a CSV, TSV, Parquet or Arrow file, or of anything with an Arrow
@@ -974,6 +979,7 @@ class Rows:
 
     def among(self, variable: _Column, atoms: _Atoms) -> Rows:
         """The query again, with a variable held to some atoms. That answers a batch of queries.
+        Its rows can be grouped, but not held again.
 
         >>> sorted(rows.among(plant, [oak, fern]))
         [('fern', 'herb'), ('oak', 'tree')]

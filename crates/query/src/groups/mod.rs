@@ -9,7 +9,7 @@ use std::sync::Arc;
 use atomlane_core::columns::backend::Fold;
 use atomlane_core::columns::{Column, Comparison, NONE};
 use atomlane_core::relations::RowSet;
-use atomlane_core::{AtomTable, Buffer, Columns, Error, Result, Transaction};
+use atomlane_core::{AtomId, AtomTable, Buffer, Columns, Error, Result, Transaction};
 use atomlane_expr::{Expr, at_least, eval, sum};
 
 use self::accumulator::{Accumulator, Lot};
@@ -49,6 +49,7 @@ pub struct Grouping {
     query: Query,
     keys: Vec<Variable>,
     aggregates: Vec<Aggregate>,
+    among: Option<(Variable, Buffer<AtomId>)>,
 }
 
 #[derive(Clone)]
@@ -125,6 +126,7 @@ impl Query {
             query: self.clone(),
             keys: variables.into_iter().cloned().collect(),
             aggregates: Vec::new(),
+            among: None,
         }
     }
 
@@ -142,6 +144,12 @@ impl Grouping {
     fn with(mut self, aggregate: Aggregate) -> Self {
         self.aggregates.push(aggregate);
         self
+    }
+
+    /// Takes only the rows of [`Query::run_for`], in which a variable is one of some atoms. A second
+    /// call replaces the first.
+    pub fn among(self, variable: &Variable, atoms: &Buffer<AtomId>) -> Self {
+        Self { among: Some((variable.clone(), atoms.clone())), ..self }
     }
 
     /// Adds a column: the number of each group's rows, which are listed only if they must be.
@@ -211,11 +219,20 @@ impl Grouping {
             self.aggregates.is_empty() && !keys.is_empty() && query.check_bound(key_set).is_ok();
         let is_counted = !is_set && (sets.is_empty() || sets.len() < self.aggregates.len());
         sets.extend(is_set.then(|| keys.clone()));
+        let held = self
+            .among
+            .as_ref()
+            .map(|(variable, atoms)| query.held(table, variable, atoms))
+            .transpose()?;
+        let held = held.as_ref().map(|(var, ids)| (*var, ids));
         let (counted, joins) = table.transaction(|table| {
-            query.introduce(table, None)?;
-            let counted = is_counted.then(|| plan_counted(&query, table, key_set | read, &inputs));
-            let joins =
-                sets.iter().map(|vars| plan_distinct(&query, table, set_of(vars.iter().copied())));
+            held.map_or(Ok(()), |(_, ids)| table.refuse_removed(ids))?;
+            query.introduce(table, held.map(|(var, _)| var))?;
+            let counted =
+                is_counted.then(|| plan_counted(&query, table, held, key_set | read, &inputs));
+            let joins = sets
+                .iter()
+                .map(|vars| plan_distinct(&query, table, held, set_of(vars.iter().copied())));
             Ok((counted.transpose()?, joins.collect::<Result<Vec<_>>>()?))
         })?;
 
@@ -322,13 +339,14 @@ fn exact(counts: Buffer<f64>, bound: f64) -> Result<Buffer<f64>> {
 fn plan_counted(
     query: &Query,
     table: &mut Transaction,
+    held: Option<(Var, &Column)>,
     wanted: Vars,
     inputs: &[Vec<Input>],
 ) -> Result<Vec<Counted>> {
     let terms = query.terms(table)?;
     let (mut planner, mut counted) = (Planner::new(table, &terms), Vec::new());
     for branch in query.disjoint_branches() {
-        if let Some(pipeline) = planner.plan_counted(&branch, wanted)? {
+        if let Some(pipeline) = planner.plan_counted(&branch, planner.holding(held)?, wanted)? {
             let numbers =
                 inputs.iter().map(|inputs| planner.numbers(inputs, true, &pipeline.scans));
             counted.push(Counted { numbers: numbers.collect::<Result<_>>()?, pipeline });
@@ -340,15 +358,15 @@ fn plan_counted(
 fn plan_distinct(
     query: &Query,
     table: &mut Transaction,
+    held: Option<(Var, &Column)>,
     wanted: Vars,
 ) -> Result<Vec<Arc<Pipeline>>> {
     let terms = query.terms(table)?;
-    let mut planner = Planner::new(table, &terms);
-    query
-        .branches
-        .iter()
-        .filter_map(|branch| planner.plan(branch, Vec::new(), wanted).transpose())
-        .collect()
+    let (mut planner, mut plans) = (Planner::new(table, &terms), Vec::new());
+    for branch in &query.branches {
+        plans.extend(planner.plan(branch, planner.holding(held)?, wanted)?);
+    }
+    Ok(plans)
 }
 
 /// The number of distinct bindings of `vars` for each binding of the first so many.

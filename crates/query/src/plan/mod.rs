@@ -91,8 +91,13 @@ impl<'a, 't> Planner<'a, 't> {
     }
 
     /// The same with every variable bound, but last those that only multiply the rows of the `wanted` ones.
-    pub fn plan_counted(&mut self, branch: &Branch, wanted: Vars) -> Result<Option<Arc<Pipeline>>> {
-        let Some(sources) = self.sources(branch, Vec::new())? else { return Ok(None) };
+    pub fn plan_counted(
+        &mut self,
+        branch: &Branch,
+        others: Vec<Source>,
+        wanted: Vars,
+    ) -> Result<Option<Arc<Pipeline>>> {
+        let Some(sources) = self.sources(branch, others)? else { return Ok(None) };
         let each = sources.iter().map(|source| set_of(source.sizes.vars()));
         let filters = Vec::from_iter(branch.filters.iter().map(|filter| filter.vars()));
         let joined = order::joined(each.clone(), &filters, wanted);
@@ -219,6 +224,11 @@ impl<'a, 't> Planner<'a, 't> {
             }
         }
         Ok(checks)
+    }
+
+    /// What a join needs beside its clauses, if one variable is held to some ids.
+    pub fn holding(&self, held: Option<(Var, &Column)>) -> Result<Vec<Source>> {
+        held.into_iter().map(|(var, ids)| self.set_source(var, ids)).collect()
     }
 
     /// A relation of one variable, from ids in any order.
