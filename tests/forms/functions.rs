@@ -7,7 +7,8 @@ use atomlane_conformance::{Case, Fixture, assert_error, cases};
 use crate::Session;
 
 pub const CASES: &[Case] = cases! {
-    |_| true => links_are_true_or_false, atoms_are_collected_and_deleted, names_stand_for_their_definitions,
+    |_| true => a_lambda_lends_its_declaration, a_missing_value_settles_no_condition,
+        links_are_true_or_false, atoms_are_collected_and_deleted, names_stand_for_their_definitions,
         procedures_are_called_on_the_joined_rows;
     |info| info.f64 => functions_are_applied, recursion_ends_or_is_an_error, a_trigger_stands_for_its_result,
         inlined_rewrites_give_what_each_row_would;
@@ -240,4 +241,47 @@ fn inlined_rewrites_give_what_each_row_would(t: &Fixture) -> Result<()> {
         ),
         ("(Query (Context :j $x) $x)", r#"(NumberNode "3")"#),
     ])
+}
+
+fn a_lambda_lends_its_declaration(t: &Fixture) -> Result<()> {
+    const TYPED: &str = "(TypedVariable $v (Type 'Concept))";
+    let mut session = Session::new(t, "(Edge :a :b)")?;
+    session.check(&[
+        ("(Put (Lambda $x (Put (Lambda $y (List $x $y)) :b)) :a)", "(ListLink :a :b)"),
+        (&format!("(Query (Edge $x $y) (Put (Lambda {TYPED} (List $v $x)) $y))"), "(ListLink :b :a)"),
+        (&format!("(Meet (And (Edge $x $y) (Put (Lambda {TYPED} (Equal $x :a)) $y)))"), "(:a :b)"),
+        ("(Meet (And (Edge $x :b) (GreaterThan (SizeOf (Meet (Lambda $y (Edge $x $y)))) (Number 0))))", ":a"),
+        ("(Put $x (Query (Lambda $y (Edge $x $y)) (List $y $x)) :a)", "(ListLink :b :a)"),
+    ])?;
+    let stored = "(Put (Lambda $v (List $v $x)) :a) (Put (Lambda $v (List $v $y)) :a) (Put (Lambda $w (List $w $x)) :a)
+        (Query (Lambda (VariableList $x $y) (Edge $x $y)) (List $x))
+        (Query (Lambda (VariableList $y $x) (Edge $y $x)) (List $x))
+        (Query (Lambda (VariableList $p $q) (Edge $p $q)) (List $p))";
+    session.run(stored)?;
+    for link in ["Put", "Query"] {
+        let all = session
+            .script
+            .table()
+            .atoms_of_type(atomlane::AtomType::link(link)?, atomlane::Subtypes::Excluded)?;
+        assert_eq!(all.len(), 2, "of {link}");
+    }
+    Ok(())
+}
+
+/// A default for a value leaves a condition to the host.
+fn a_missing_value_settles_no_condition(t: &Fixture) -> Result<()> {
+    let mut session = Session::new(t, "(List :a) (List :b) (cog-set-value! :a @k (FloatValue 1))")?;
+    let (lacking, holds) = (
+        "(GreaterThan (ValueOf $x @k) (Number 0))",
+        "(GreaterThan (ValueOf $x @j (Number 1)) (Number 0))",
+    );
+    for (condition, rows) in [
+        (format!("(Or {lacking} {holds})"), ":a, :b"),
+        (format!("(Or {holds} {lacking})"), ":a, :b"),
+        (format!("(Or {lacking} (Not {holds}))"), ":a"),
+        (format!("(Not (Or (Not {holds}) (Not {lacking})))"), ":a"),
+    ] {
+        session.check(&[(&format!("(Meet (And (List $x) {condition}))"), rows)])?;
+    }
+    Ok(())
 }

@@ -8,6 +8,7 @@ mod meanings;
 mod patterns;
 mod queries;
 mod rules;
+mod values;
 
 use atomlane::atomese::{Input, Script};
 use atomlane::{Registry, Result};
@@ -106,6 +107,7 @@ fn main() -> Result<std::process::ExitCode> {
         patterns::CASES,
         functions::CASES,
         rules::CASES,
+        values::CASES,
         aggregates::CASES,
         arithmetic::CASES,
         columns::CASES,

@@ -8,7 +8,9 @@ use crate::Session;
 pub const CASES: &[Case] = cases! {
     |_| true => negation_waits_for_recursion_in_any_order, a_cycle_through_negation_names_its_rules,
         a_guard_against_the_head_is_no_cycle, types_keep_relations_apart,
-        a_later_fact_withdraws_what_rested_on_its_absence, the_greatest_value_stays_in_any_order;
+        a_later_fact_withdraws_what_rested_on_its_absence, the_greatest_value_stays_in_any_order,
+        a_later_fact_withdraws_values_too, a_value_that_a_filter_wrote_outlives_a_withdrawal,
+        a_later_row_sets_its_value_once, a_rule_reads_the_truth_of_what_no_rule_sets;
 };
 
 const MAP: &str = "(Member :a :place) (Member :b :place) (Member :c :place) (Member :d :place)
@@ -88,5 +90,58 @@ fn the_greatest_value_stays_in_any_order(t: &Fixture) -> Result<()> {
         session.settle(&rules)?;
         session.check(&[("(ValueOf (Set :a) @*-TruthValueKey-*)", "(FloatValue 0.7 1)")])?;
     }
+    Ok(())
+}
+
+fn a_later_fact_withdraws_values_too(t: &Fixture) -> Result<()> {
+    let unless = "(Query (And (List $x) (Absent (Member $x :bad))) (Set $x (stv 0.9 1)))";
+    let weak = "(Query (Member $x :weak) (Set $x (stv 0.2 1)))";
+    let strong = "(Query (And (Set $x) (GreaterThan (FloatValueOf (Set $x) @*-TruthValueKey-*) (Number 0.5))) (Ordered $x))";
+    let data =
+        "(List :a) (List :b) (List :c) (List :d) (List :e) (Member :a :weak) (Member :d :weak)
+        (Set :b (stv 0.4 1)) (Set :c) (Set :e)";
+    let mut session = Session::new(t, data)?;
+    session.settle(&[unless, weak, strong])?;
+    session.check(&[("(Meet (Ordered $x))", ":a, :b, :c, :d, :e")])?;
+    session.run(
+        "(Set :e (stv 0.3 1)) (Member :a :bad) (Member :b :bad) (Member :c :bad) (Member :e :bad)",
+    )?;
+    session.settle(&[])?;
+    for (atom, truth) in [(":a", "0.2"), (":b", "0.4"), (":d", "0.9"), (":e", "0.3")] {
+        assert_eq!(session.truth(&format!("(Set {atom})"))?, format!("(FloatValue {truth} 1)"));
+    }
+    assert_eq!(session.truth("(Set :c)")?, "#f");
+    session.check(&[("(Meet (Ordered $x))", ":d")])
+}
+
+fn a_value_that_a_filter_wrote_outlives_a_withdrawal(t: &Fixture) -> Result<()> {
+    let mut session = Session::new(t, "(List :a) (List :b)")?;
+    session.settle(&["(Query (And (List $x) (Absent (Member $x :bad))) (Set $x (alist (cons @k (FloatValue 1)))))"])?;
+    session.execute("(Filter (Rule $x $x (SetValue (Set $x) @k (Plus (FloatValueOf (Set $x) @k) (Number 5)))) (Meet (Set $x)))")?;
+    session.run("(Member :a :bad)")?;
+    session.settle(&[])?;
+    session.check(&[("(ValueOf (Set :b) @k)", "(FloatValue 6)")])
+}
+
+fn a_later_row_sets_its_value_once(t: &Fixture) -> Result<()> {
+    let mut session = Session::new(t, "(Set :a) (Edge :b :one)")?;
+    session.settle(&["(Query (Edge $x $y) (Set $x (stv 0.7 1)))"])?;
+    session.run("(Set :b (stv 0.1 1)) (Edge :a :one) (Edge :b :two)")?;
+    session.settle(&["(Query (Edge $x :one) (Set $x (stv 0.2 1)))"])?;
+    assert_eq!(session.truth("(Set :a)")?, "(FloatValue 0.7 1)");
+    assert_eq!(session.truth("(Set :b)")?, "(FloatValue 0.1 1)");
+    Ok(())
+}
+
+fn a_rule_reads_the_truth_of_what_no_rule_sets(t: &Fixture) -> Result<()> {
+    let rule = |made: &str| {
+        format!(
+            "(Query (And (List $x) (GreaterThan (StrengthOf (List $x)) (Number 0.5))) ({made} $x (stv 0.8 1)))"
+        )
+    };
+    let mut session = Session::new(t, "(List :a (stv 0.9 1)) (List :b (stv 0.1 1))")?;
+    session.settle(&[&rule("Set")])?;
+    session.check(&[("(Meet (Set $x))", ":a")])?;
+    assert_error(session.settle(&[&rule("List")]), &["FloatValueOf"]);
     Ok(())
 }

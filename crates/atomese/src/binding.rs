@@ -23,6 +23,16 @@ pub fn declaration_and_rest(link: &Expr) -> (Option<&Expr>, &[Expr]) {
     }
 }
 
+/// The `Lambda` whose declaration a scope takes for its own.
+fn lender(scope: &Expr) -> Option<&Expr> {
+    let first = scope.children().first()?;
+    scopes::borrows_declaration(scope.atom_type()?, first.atom_type()?).then_some(first)
+}
+
+fn declaration_of(scope: &Expr) -> Option<&Expr> {
+    declaration_and_rest(lender(scope).unwrap_or(scope)).0
+}
+
 /// Each variable of a declaration, with its type if it has one.
 pub fn declared(declaration: &Expr) -> &[Expr] {
     match declaration.head() {
@@ -83,9 +93,10 @@ impl<'t> Reach<'t> {
         if link.role().stored != Stored::Scope || quotation.hides_meaning() {
             return Self::Free;
         }
-        let (declaration, body) = (declaration_and_rest(link).0, link.children().len());
-        match declaration {
-            _ if link.operation() == Some(Operation::Put) && child + 1 == body => Self::Free,
+        let is_argument =
+            link.operation() == Some(Operation::Put) && child + 1 == link.children().len();
+        match declaration_of(link) {
+            _ if is_argument || child == 0 && lender(link).is_some() => Self::Free,
             Some(declaration) if child > 0 => Self::Binds(declared(declaration)),
             _ => Self::Closed,
         }
@@ -196,7 +207,7 @@ impl Substitution<'_> {
 
     /// The result for a scope, if that must rename a variable which one of the values brings.
     fn without_capture(&self, scope: &Expr) -> Result<Option<Expr>> {
-        let own = declaration_and_rest(scope).0.map_or(&[][..], declared);
+        let own = declaration_of(scope).map_or(&[][..], declared);
         let is_captured = |brought: &Expr| {
             variable_of(brought).is_some_and(|brought| Reach::Binds(own).hides(brought))
         };

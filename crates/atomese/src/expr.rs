@@ -37,7 +37,9 @@ struct Tree {
     is_deferred: bool,
     /// The values that were written directly inside it.
     values: Box<[Assignment]>,
-    /// Whether those have not been set on it, as inside a query.
+    /// Whether it or any part of it has some.
+    holds_values: bool,
+    /// Whether its own have not been set on it, as inside a query.
     has_pending_values: AtomicBool,
 }
 
@@ -141,6 +143,7 @@ impl Tree {
         let is_special =
             is_deferred || role.stored != Stored::Data || children.iter().any(Expr::is_special);
         let (values, has_pending_values) = Default::default();
+        let holds_values = children.iter().any(Expr::holds_values);
         let children = children.into();
         Self {
             kind,
@@ -151,6 +154,7 @@ impl Tree {
             is_special,
             is_deferred,
             values,
+            holds_values,
             has_pending_values,
         }
     }
@@ -217,7 +221,15 @@ impl Expr {
     pub fn with_values(&self, values: Vec<Assignment>) -> Self {
         let Tree { kind, children, atom, size, .. } = &*self.0;
         let plain = Tree::new(kind.clone(), children.to_vec(), atom.clone(), *size);
-        Self(Tree { values: values.into(), has_pending_values: true.into(), ..plain }.into())
+        Self(
+            Tree {
+                values: values.into(),
+                holds_values: true,
+                has_pending_values: true.into(),
+                ..plain
+            }
+            .into(),
+        )
     }
 
     pub fn values(&self) -> &[Assignment] {
@@ -234,10 +246,47 @@ impl Expr {
         self.0.has_pending_values.load(Ordering::Relaxed)
     }
 
-    /// Whether it is a rule that sets values, which its atom alone does not show.
+    pub fn holds_values(&self) -> bool {
+        self.0.holds_values
+    }
+
+    /// Whether the values that are written below it wait until their atoms are made or evaluated.
+    /// Those may have variables, be patterns, or lie in a branch that is not taken.
+    pub fn defers_values(&self) -> bool {
+        self.role().stored == Stored::Scope
+            || self.operation() == Some(Operation::Cond)
+            || matches!(self.head(), "PresentLink" | "AbsentLink")
+    }
+
+    /// The parts that have values, and whether a link above each defers them.
+    pub fn valued_parts(&self) -> Vec<(&Self, bool)> {
+        let (mut waiting, mut found) = (vec![(self, false)], Vec::new());
+        while let Some((part, is_deferred)) = waiting.pop() {
+            found.extend((!part.values().is_empty()).then_some((part, is_deferred)));
+            let below = is_deferred || part.defers_values();
+            let children = part.children().iter().rev().filter(|child| child.holds_values());
+            waiting.extend(children.map(|child| (child, below)));
+        }
+        found
+    }
+
+    /// Whether executing it may set values, which its atom alone does not show.
     pub fn sets_values(&self) -> bool {
-        self.role().operation() == Some(Operation::Query)
-            && self.descendants().take(MOST_ATOMS).any(Self::has_pending_values)
+        let is_waiting =
+            |(part, is_deferred): (&Self, bool)| is_deferred && part.has_pending_values();
+        self.holds_values()
+            && self.operation() != Some(Operation::Meet)
+            && self.valued_parts().into_iter().any(is_waiting)
+    }
+
+    /// The same as a pattern, where values mean nothing. A rule in it keeps its own.
+    pub fn without_values(&self) -> Result<Self> {
+        if !self.holds_values() || self.operation() == Some(Operation::Query) {
+            return Ok(self.clone());
+        }
+        let children =
+            with_stack(|| self.children().iter().map(Self::without_values).collect::<Result<_>>());
+        Self::new(self.kind().clone(), children?)
     }
 
     pub fn from_value(value: Value) -> Result<Self> {

@@ -29,6 +29,8 @@ pub mod read;
 #[doc(hidden)]
 pub mod roles;
 mod rows;
+#[doc(hidden)]
+pub mod written_body;
 
 pub use answer::{Answer, Chunk, MAX_HOST_ROWS};
 pub use dump::{dump, write_atoms};

@@ -142,7 +142,8 @@ pub(crate) fn executed_throughout(tree: &Expr) -> Result<Expr> {
         return Ok(inside);
     }
     let link = Expr::from_atom(&Atom::node(AtomType::TYPE, link.name())?);
-    Expr::link("LinkSignatureLink", [&[link], inside.children()].concat())
+    let maker = Expr::link("LinkSignatureLink", [&[link], inside.children()].concat())?;
+    Ok(if tree.values().is_empty() { maker } else { maker.with_values(tree.values().to_vec()) })
 }
 
 /// Each test of a `Cond` with its branch, and the branch for when none holds.

@@ -12,6 +12,7 @@ use super::parser::Parser;
 use super::position::{At, Fault, Parsed};
 use crate::expr::{Assignment, Expr, Kind, Size, too_deep, with_stack};
 use crate::roles::{Stored, unsupported};
+use crate::written_body;
 
 /// Nesting that is less deep than this is not worth a check of the stack.
 const SHALLOW: usize = 8;
@@ -85,10 +86,14 @@ impl Target for Expr {
 
     fn link(parser: &mut Parser, link: AtomType, first: usize) -> Result<Self> {
         let tree = Self::new(Kind::Atom(link), parser.open_trees.split_off(first))?;
-        if tree.role().stored != Stored::Acts || parser.is_literal {
-            return Ok(tree);
+        match tree.role().stored {
+            _ if parser.is_literal => Ok(tree),
+            Stored::Acts => parser.result_of(Expr::new(Kind::Execute, vec![tree])?),
+            Stored::Definition(_) if let Some(note) = written_body::note_of(&tree)? => {
+                Ok(tree.valued(parser, vec![note]))
+            }
+            _ => Ok(tree),
         }
-        parser.result_of(Expr::new(Kind::Execute, vec![tree])?)
     }
 
     fn from_tree(_: &mut Parser, tree: Expr) -> Result<Self> {
@@ -97,7 +102,7 @@ impl Target for Expr {
 
     fn valued(self, parser: &mut Parser, values: Vec<Assignment>) -> Self {
         let valued = self.with_values(values);
-        parser.valued_trees.push((valued.clone(), false));
+        parser.valued_trees.push(valued.clone());
         valued
     }
 }

@@ -1,6 +1,7 @@
 //! One piece of text to the steps that it stands for.
 
 use atomlane_core::{AtomRef, Error, Result};
+use hashbrown::HashMap;
 
 use super::data::{Collector, Data, Writing, cannot_store};
 use super::lexer::{Lexer, Token};
@@ -30,8 +31,8 @@ pub(super) struct Parser<'a> {
     pub collector: Collector<'a>,
     pub open_atoms: Vec<AtomRef>,
     pub open_trees: Vec<Expr>,
-    /// The trees of this top-level form that have values, and whether each is inside a query.
-    pub valued_trees: Vec<(Expr, bool)>,
+    /// The trees of this top-level form that have values.
+    pub valued_trees: Vec<Expr>,
     /// What this top-level form needs to have been executed before it.
     prior_forms: Vec<Expr>,
     pub is_literal: bool,
@@ -125,7 +126,7 @@ impl<'a> Parser<'a> {
         self.open_atoms.clear();
         match parsed {
             Ok(()) if self.valued_trees.is_empty() => Ok(()),
-            Ok(()) => self.store_tree_values(true),
+            Ok(()) => self.store_tree_values(),
             // The parts that it has stored so far are only stored twice.
             Err(fault) if fault.remedy == Some(Remedy::ParsingAsTree) => {
                 (self.lexer.end, self.depth) = (after_head, 0);
@@ -146,7 +147,10 @@ impl<'a> Parser<'a> {
         }
         let tree = self.tree_after(head, start)?;
         let tree = self.after_prior_forms(tree)?;
-        self.store_tree_values(tree.atom_type().is_some())?;
+        if tree.atom_type().is_none() {
+            self.take_values_in(&tree)?;
+        }
+        self.store_tree_values()?;
         match (tree.kind(), plain_assignment(&tree)) {
             (_, Some((atom, assignment))) => self.store(atom, Some(assignment))?,
             (Kind::Atom(_), _) => self.store(&tree, None)?,
@@ -173,7 +177,10 @@ impl<'a> Parser<'a> {
             let call = Expr::new(Kind::Execute, vec![tree]).at(self.form_start)?;
             tree = self.result_of(call).at(self.form_start)?;
         }
-        std::mem::take(&mut self.prior_forms).into_iter().for_each(|form| self.execute(form));
+        for form in std::mem::take(&mut self.prior_forms) {
+            self.take_values_in(&form)?;
+            self.execute(form);
+        }
         Ok(tree)
     }
 
@@ -213,8 +220,6 @@ impl<'a> Parser<'a> {
         if let Meaning::Atom(tree) = &mut meaning {
             if let Kind::Execute | Kind::GetValue = tree.kind() {
                 *tree = self.result_of(tree.clone()).at(start)?;
-                // The values in it are set before it runs.
-                self.store_tree_values(false)?;
             }
             *tree = self.after_prior_forms(tree.clone())?;
             if tree.atom_type().is_none() && !matches!(tree.kind(), Kind::Result(_)) {
@@ -222,6 +227,9 @@ impl<'a> Parser<'a> {
             }
             let is_code = tree.is_executable() || tree.head() == "RuleLink" || tree.job().is_some();
             let is_atom = tree.atom().is_some() || tree.is_deferred() && tree.atom_type().is_some();
+            if is_code {
+                self.take_values_in(tree)?;
+            }
             data = (is_atom && !is_code).then_some(&*tree);
         }
         match data {
@@ -229,20 +237,33 @@ impl<'a> Parser<'a> {
             Some(tree) => drop(self.collector.shared_tree(tree).at(start)?),
             None => {}
         }
-        self.store_tree_values(data.is_some())?;
+        self.store_tree_values()?;
         self.symbols.define(name, meaning);
         Ok(())
     }
 
-    /// Giving values to the parts of a query would store them, so that is only for a query that is.
-    fn store_tree_values(&mut self, stores_queries: bool) -> Parsed<()> {
-        for (tree, is_in_query) in std::mem::take(&mut self.valued_trees) {
-            if stores_queries || !is_in_query {
-                let mut values = tree.take_values().iter();
-                values.try_for_each(|value| self.store(&tree, Some(value.clone())))?;
-            }
+    /// Sets the values in a form that is not stored itself. Setting one stores its atom, so those that
+    /// the form defers are left to its execution.
+    fn take_values_in(&mut self, form: &Expr) -> Parsed<()> {
+        if !form.holds_values() {
+            return Ok(());
         }
-        Ok(())
+        let parts = form.valued_parts().into_iter().map(|(part, waits)| (part.address(), waits));
+        let waits = HashMap::<_, _>::from_iter(parts);
+        let own = Vec::from_iter(
+            self.valued_trees.extract_if(.., |tree| waits.contains_key(&tree.address())),
+        );
+        own.iter()
+            .filter(|tree| !waits[&tree.address()])
+            .try_for_each(|tree| self.store_values(tree))
+    }
+
+    fn store_tree_values(&mut self) -> Parsed<()> {
+        std::mem::take(&mut self.valued_trees).iter().try_for_each(|tree| self.store_values(tree))
+    }
+
+    fn store_values(&mut self, tree: &Expr) -> Parsed<()> {
+        tree.take_values().iter().try_for_each(|value| self.store(tree, Some(value.clone())))
     }
 
     fn store(&mut self, tree: &Expr, value: Option<Assignment>) -> Parsed<()> {

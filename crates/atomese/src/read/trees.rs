@@ -59,13 +59,8 @@ impl<'a> Parser<'a> {
     }
 
     fn atom_tree(&mut self, head: SymbolId, start: usize) -> Parsed<Expr> {
-        let earlier = self.valued_trees.len();
         self.atom::<Expr>(head, start)?;
-        let tree = self.open_trees.pop().expect("an atom was just parsed");
-        for (part, is_in_query) in &mut self.valued_trees[earlier..] {
-            *is_in_query |= part.address() != tree.address() && tree.role().is_query();
-        }
-        Ok(tree)
+        Ok(self.open_trees.pop().expect("an atom was just parsed"))
     }
 
     fn container(&mut self, kind: fn(Vec<Value>) -> Value, start: usize) -> Parsed<Expr> {

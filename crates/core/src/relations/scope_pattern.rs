@@ -98,13 +98,16 @@ impl ScopePattern {
         }
         let (names, twins) = (own.in_order(), other.in_order());
         let mut inside = renaming.to_vec();
-        let is_alike = other.is_ordered() && names.len() == twins.len();
+        let is_alike =
+            other.is_ordered() && own.lambda == other.lambda && names.len() == twins.len();
         for (name, twin) in names.into_iter().zip(twins) {
             ways.retain(|_| name.types == twin.types);
             inside.push((name.variable, twin.variable));
         }
         ways.retain(|_| is_alike);
-        let ways = self.zip(ways, own.bodies, other.bodies, &inside)?;
+        for (own, other) in own.body_runs.into_iter().zip(other.body_runs) {
+            ways = self.zip(ways, own, other, &inside)?;
+        }
         self.zip(ways, own.arguments, other.arguments, renaming)
     }
 

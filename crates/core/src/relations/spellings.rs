@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::reader::Reader;
 use super::sorted_heads;
-use crate::scopes::{canonical, has_scope, is_scope, scope_types, with_stack};
+use crate::scopes::{canonical, has_scope, is_scope, rewrites_for, scope_types, with_stack};
 use crate::{Atom, AtomId, Result};
 
 /// A table's scopes, by their canonical forms. Only a table that was filled literally has several
@@ -51,8 +51,14 @@ impl Spellings {
             }
         }
         let children = atom.children().iter().map(|child| self.spelling_of(child, new));
-        let spelt =
-            Atom::link(atom.atom_type(), with_stack(|| children.collect::<Result<Vec<_>>>())?)?;
+        let mut children = with_stack(|| children.collect::<Result<Vec<_>>>())?;
+        if let Some(renamed) = rewrites_for(atom, &children[0])? {
+            children.truncate(1);
+            for rewrite in &renamed {
+                children.push(with_stack(|| self.spelling_of(rewrite, new))?);
+            }
+        }
+        let spelt = Atom::link(atom.atom_type(), children)?;
         new.extend(key.map(|key| (key, spelt.clone())));
         Ok(spelt)
     }

@@ -120,7 +120,7 @@ impl<'r> Derivation<'r> {
         self.constants.as_ref().expect("they are stored before a row is passed on")[constant]
     }
 
-    /// Makes atoms of some distinct rows, and sets their values on those from the id `first_set` on.
+    /// Makes atoms of some distinct rows, and sets their values.
     ///
     /// Rows arrive in an order that depends on the device, so they are sorted to fix the atoms' ids.
     pub fn build(
@@ -128,7 +128,6 @@ impl<'r> Derivation<'r> {
         table: &mut Transaction,
         rows: Vec<Column>,
         written: &mut Written<'r>,
-        first_set: u32,
     ) -> Result<Vec<Column>> {
         let (on, vars) = (table.columns().clone(), Vec::from_iter(members(self.wanted())));
         let order = crate::plan::column_order(&self.vars, &vars);
@@ -140,7 +139,7 @@ impl<'r> Derivation<'r> {
         for setting in &self.rule.settings {
             let holders = self.atoms(table, &setting.holder, &rows)?.cast()?;
             let holders = on.id_set(&holders, 0..len as u32, table.end())?.to_vec()?;
-            for holder in holders.into_iter().filter(|&id| id >= first_set) {
+            for holder in holders {
                 written.raise(AtomId(holder), setting, table)?;
             }
         }

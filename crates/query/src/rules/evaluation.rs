@@ -368,8 +368,7 @@ impl<'a, 't, 'r, 'w> Evaluation<'a, 't, 'r, 'w> {
         let derivation = &mut self.derivations[at];
         let is_new = self.members[derivation.member].is_new;
         self.waiting -= rows[0].len();
-        let first_set = if is_new { 0 } else { self.written.start };
-        let rewrites = derivation.build(self.table, rows, self.written, first_set)?;
+        let rewrites = derivation.build(self.table, rows, self.written)?;
         derivation.rewrites.extend((is_new && !derivation.is_guarded).then_some(rewrites));
         self.watch.look(self.table.end(), self.waiting, 0)
     }

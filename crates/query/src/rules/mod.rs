@@ -21,7 +21,7 @@ use self::evaluation::{Evaluation, Member};
 pub use self::progress::Progress;
 use self::progress::{Observer, Watch};
 pub use self::rule::Rule;
-use self::settings::Written;
+use self::settings::{Ledger, Written};
 use self::strata::{Stratum, stratify};
 use crate::Rows;
 use crate::formula::{Clause, Tree};
@@ -59,6 +59,7 @@ pub struct RuleSet {
     rules: Vec<Standing>,
     /// Until a rule is added or replaced.
     strata: Option<Vec<Stratum>>,
+    ledger: Ledger,
     most_atoms: Option<usize>,
     observer: Option<Box<Observer>>,
 }
@@ -161,6 +162,7 @@ impl RuleSet {
             table: table.clone(),
             rules: Vec::new(),
             strata: None,
+            ledger: Ledger::default(),
             most_atoms: None,
             observer: None,
         }
@@ -224,6 +226,18 @@ impl RuleSet {
         })
     }
 
+    /// Whether it has ever set a value through a negation.
+    #[doc(hidden)]
+    pub fn has_provisional_values(&self) -> bool {
+        self.ledger.has_provisional
+    }
+
+    /// Takes those back, once it [may be stale](Self::may_be_stale). The next run sets those that still hold.
+    #[doc(hidden)]
+    pub fn withdraw_values(&mut self) -> Result<()> {
+        self.ledger.withdraw(&self.table)
+    }
+
     /// Applies the rules until nothing new appears; if that fails, nothing is added.
     pub fn run(&mut self) -> Result<Fixpoint> {
         self.evaluate(None)
@@ -243,9 +257,10 @@ impl RuleSet {
         let is_stale = self.rules.iter().any(|standing| standing.has_run) && self.may_be_stale()?;
         self.stratify()?;
         let (rules, strata) = (&self.rules, self.strata.as_deref().unwrap_or_default());
-        let (done, seen) = self.table.transaction(|table| {
+        let (done, seen, ledger) = self.table.transaction(|table| {
             let mut watch = Watch::new(table, self.most_atoms, self.observer.as_deref_mut());
-            let (mut written, mut through_negation) = (Written::since(table.end()), 0);
+            let (mut written, mut through_negation) =
+                (Written::since(table.end(), &self.ledger), 0);
             rules.iter().try_for_each(|standing| standing.rule.query.introduce(table, None))?;
             for stratum in strata {
                 let (before, mut members) = (table.end(), Vec::new());
@@ -257,6 +272,7 @@ impl RuleSet {
                     };
                     members.push(Member::new(&standing.rule, table, from, !standing.has_run)?);
                 }
+                written.is_provisional = stratum.rests_on_negation;
                 let mut evaluation =
                     Evaluation::new(table, stratum, members, &mut written, &mut watch)?;
                 evaluation.run()?;
@@ -277,8 +293,16 @@ impl RuleSet {
             Ok((
                 done,
                 Vec::from_iter(rules.iter().map(|standing| Seen::now(&standing.rule, table))),
+                written.ledger,
             ))
         })?;
+        let removed = |seen: &Seen| seen.removed;
+        if self.rules.first().and_then(|first| first.seen.as_ref()).map(removed)
+            != seen.first().map(removed)
+        {
+            self.ledger.forget_removed(&self.table);
+        }
+        self.ledger.add(ledger);
         for (standing, seen) in self.rules.iter_mut().zip(seen) {
             (standing.has_run, standing.seen) = (true, Some(seen));
         }

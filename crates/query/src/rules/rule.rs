@@ -4,7 +4,7 @@ use atomlane_core::{Atom, AtomTable, Error, Result, Value};
 
 use super::evaluation::{Evaluation, Member};
 use super::progress::Watch;
-use super::settings::{Setting, Written};
+use super::settings::{Ledger, Setting, Written};
 use super::strata::Stratum;
 use crate::formula::Tree;
 use crate::{Query, Rows, Term};
@@ -48,7 +48,7 @@ impl Rule {
     /// Also sets a value, for each row, on a rewrite or a part of one.
     pub fn setting(mut self, holder: impl Into<Term>, key: &Atom, value: Value) -> Result<Self> {
         let holder = self.trees([holder])?.remove(0);
-        self.settings.push(Setting { holder, key: key.clone(), value });
+        self.settings.push(Setting { holder, key: key.clone(), value: value.into() });
         Ok(self)
     }
 
@@ -65,9 +65,11 @@ impl Rule {
     /// Stores the rewrites of every match, or none if it fails, and gives the distinct ones, with
     /// a column for each rewrite. The query sees the table as it was before.
     pub fn apply(&self, table: &AtomTable) -> Result<Rows> {
+        let earlier = Ledger::default();
         table.transaction(|change| {
             self.query.introduce(change, None)?;
-            let (mut written, mut watch) = (Written::since(change.end()), Watch::unlimited());
+            let (mut written, mut watch) =
+                (Written::since(change.end(), &earlier), Watch::unlimited());
             let members = vec![Member::new(self, change, 0, true)?];
             let mut evaluation =
                 Evaluation::new(change, &Stratum::default(), members, &mut written, &mut watch)?;

@@ -35,6 +35,8 @@ struct Need {
     subject: Subject,
     /// Whether more of it can take matches away.
     is_negated: bool,
+    /// Whether its values were listed before the rules ran, and so would miss what they set.
+    is_listed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -50,17 +52,19 @@ pub fn stratify(rules: &[&Rule]) -> Result<Vec<Stratum>> {
     };
     let products = Vec::from_iter(rules.iter().enumerate().flat_map(made));
     let templates = Templates::new(products.iter().map(|(_, product)| &product.template));
-    let needs = rules.iter().map(|rule| Needs::of(rule, rules)).collect::<Result<Vec<_>>>()?;
+    let needs = rules.iter().map(|rule| Needs::of(rule)).collect::<Result<Vec<_>>>()?;
     let mut graph = DiGraph::<(), Dependency>::new();
     let nodes: Vec<_> = rules.iter().map(|_| graph.add_node(())).collect();
     for (&user, needs) in nodes.iter().zip(&needs) {
-        for Need { subject, is_negated } in needs {
+        for Need { subject, is_negated, is_listed } in needs {
             let dependency =
                 Dependency { is_negated: *is_negated, is_on_values: subject.key.is_some() };
             for (maker, product) in
                 templates.unifying(&subject.template).into_iter().map(|at| &products[at])
             {
-                if product.key == subject.key {
+                if product.key == subject.key && *is_listed {
+                    return Err(Error::Unsupported("in a fixpoint, a value that a rule sets can be read only as numbers, by FloatValueOf".to_owned()));
+                } else if product.key == subject.key {
                     graph.add_edge(user, nodes[*maker], dependency);
                 }
             }
@@ -146,13 +150,12 @@ fn products(rule: &Rule) -> Vec<Subject> {
 
 struct Needs<'a> {
     rule: &'a Rule,
-    all_rules: &'a [&'a Rule],
     found: Vec<Need>,
 }
 
 impl<'a> Needs<'a> {
-    fn of(rule: &'a Rule, all_rules: &'a [&'a Rule]) -> Result<Vec<Need>> {
-        let mut needs = Self { rule, all_rules, found: Vec::new() };
+    fn of(rule: &'a Rule) -> Result<Vec<Need>> {
+        let mut needs = Self { rule, found: Vec::new() };
         for branch in &rule.query.branches {
             let mut unguarded = branch.clone();
             // Not making an atom that is there changes nothing, so that is no true negation.
@@ -165,9 +168,15 @@ impl<'a> Needs<'a> {
         Ok(needs.found)
     }
 
+    fn subject(&self, tree: &Tree, key: Option<&Atom>) -> Subject {
+        Subject {
+            template: Template::of(tree, &self.rule.query.lowering.variables),
+            key: key.cloned(),
+        }
+    }
+
     fn add(&mut self, tree: &Tree, key: Option<&Atom>, is_negated: bool) {
-        let template = Template::of(tree, &self.rule.query.lowering.variables);
-        self.found.push(Need { subject: Subject { template, key: key.cloned() }, is_negated });
+        self.found.push(Need { subject: self.subject(tree, key), is_negated, is_listed: false });
     }
 
     fn in_branch(&mut self, branch: &Branch, outer: Vars, is_negated: bool) -> Result<()> {
@@ -214,23 +223,15 @@ impl<'a> Needs<'a> {
                         Numbers::Under(key) | Numbers::Classes(key) => {
                             self.add(&input.tree, Some(key), is_negated)
                         }
-                        Numbers::Listed(listing) => self.refuse_if_set(listing.key.as_ref())?,
-                        Numbers::Names | Numbers::ClassOf(_) => {}
+                        Numbers::Listed(listing) if let Some(key) = &listing.key => {
+                            let subject = self.subject(&input.tree, Some(key));
+                            self.found.push(Need { subject, is_negated: false, is_listed: true });
+                        }
+                        Numbers::Listed(_) | Numbers::Names | Numbers::ClassOf(_) => {}
                     }
                     Ok(())
                 })
             }
-        }
-    }
-
-    /// A listing was made before the rules ran, so it would miss what they set.
-    fn refuse_if_set(&self, key: Option<&Atom>) -> Result<()> {
-        let mut settings = self.all_rules.iter().flat_map(|rule| &rule.settings);
-        match settings.any(|setting| Some(&setting.key) == key) {
-            true => Err(Error::Unsupported(
-                "in a fixpoint, a value that a rule sets can be read only as numbers".to_owned(),
-            )),
-            false => Ok(()),
         }
     }
 }

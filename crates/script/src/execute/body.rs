@@ -60,6 +60,9 @@ impl<'a> Body<'a> {
         if self.bindings.len == 0 {
             return Ok(Some(Cells::Atoms(on.device().allocate(0)?)));
         }
+        if self.scope.parts_with_values(tree).next().is_some() {
+            return Ok(None);
+        }
         // An unbound variable stands for itself, and a glob for several atoms.
         for at in self.scope.positions_in(tree) {
             if on.largest(&in_bulk!(&self.bindings.columns[at]).cast()?)? == NONE

@@ -59,7 +59,8 @@ impl Body<'_> {
                     select(repeat(cast::<f64, u32>(present), width), numbers, 0.0) + &rows.numbers,
                 )?;
             }
-            table.scatter(key, &targets, &rows.numbers).map(Some)
+            table.scatter(key, &targets, &rows.numbers)?;
+            script.values.provisional.assert_all(&[targets]).map(Some)
         });
         match stored {
             // An unbound variable stands for itself, and that atom has no id yet.

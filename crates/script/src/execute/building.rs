@@ -21,7 +21,18 @@ impl Evaluator<'_> {
             return Ok(());
         }
         self.values.make(&Datum::of(Item::Tree(tree.clone())))?;
-        for part in tree.descendants().filter(|part| part.has_pending_values()) {
+        self.set_values_in(tree, true)
+    }
+
+    /// Sets the values that still wait in a tree, and with `all` even those that it defers.
+    pub fn set_values_in(&mut self, tree: &Expr, all: bool) -> Result<()> {
+        if !tree.holds_values() || self.is_listing {
+            return Ok(());
+        }
+        for (part, is_deferred) in tree.valued_parts() {
+            if !part.has_pending_values() || is_deferred && !all {
+                continue;
+            }
             let holder = part.atom().ok_or_else(|| cannot_store(part))?;
             for (key, value) in part.values().iter().cloned() {
                 match value {
@@ -78,9 +89,9 @@ impl Evaluator<'_> {
         self.construct("CollectionOf", &name, members)
     }
 
-    /// The rows of a query become children.
-    pub fn link_signature(&mut self, args: &[Expr]) -> Result<Item> {
-        let Some((wanted, operands)) = args.split_first() else {
+    /// The rows of a query become children. The link's own values go to the atom that it makes.
+    pub fn link_signature(&mut self, link: &Expr) -> Result<Item> {
+        let Some((wanted, operands)) = link.children().split_first() else {
             return Err(Error::Invalid("LinkSignature takes a Type and operands".to_owned()));
         };
         let (name, mut parts) = (self.type_operand("LinkSignature", wanted)?, Vec::new());
@@ -93,7 +104,11 @@ impl Evaluator<'_> {
                 None => parts.push(item),
             }
         }
-        self.construct("LinkSignature", &name, parts)
+        let made = self.construct("LinkSignature", &name, parts)?;
+        if let Some(atom) = made.form().filter(|_| link.has_pending_values()) {
+            self.store(&atom.with_values(link.values().to_vec()))?;
+        }
+        Ok(made)
     }
 
     fn type_operand(&mut self, user: &str, tree: &Expr) -> Result<String> {

@@ -70,13 +70,16 @@ impl Evaluator<'_> {
     pub fn evaluate(&mut self, tree: &Expr) -> Result<Item> {
         let args = tree.children();
         match tree.kind() {
-            Kind::Atom(_) => Ok(match tree.atom().filter(|_| !tree.sets_values()).cloned() {
-                Some(atom) if tree.is_special() => {
-                    Item::of_atom(self.values.respelt(vec![atom])?.remove(0))
-                }
-                Some(atom) => Item::of_atom(atom),
-                None => Item::Tree(tree.clone()),
-            }),
+            Kind::Atom(_) => {
+                self.set_values_in(tree, false)?;
+                Ok(match tree.atom().filter(|_| !tree.sets_values()).cloned() {
+                    Some(atom) if tree.is_special() => {
+                        Item::of_atom(self.values.respelt(vec![atom])?.remove(0))
+                    }
+                    Some(atom) => Item::of_atom(atom),
+                    None => Item::Tree(tree.clone()),
+                })
+            }
             Kind::Literal(value) => Ok(Item::Value(value.clone())),
             Kind::DeviceVector(numbers) => Ok(Item::Vector(Vector::new(numbers[..].into()))),
             Kind::Held(held) => Ok(Datum::of_held(&**held).item()),
@@ -142,7 +145,7 @@ impl Evaluator<'_> {
             Operation::Cond => this.cond(tree),
             Operation::Delete { is_recursive } => this.delete(tree, is_recursive),
             Operation::CollectionOf => this.collection_of(args),
-            Operation::LinkSignature => this.link_signature(args),
+            Operation::LinkSignature => this.link_signature(tree),
             Operation::Bitwise(how) => this.bitwise(how, tree),
             Operation::Unexecuted if tree.head() == "DontExecLink" => this.evaluate(only(tree)?),
             Operation::Unexecuted => {

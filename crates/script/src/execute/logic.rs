@@ -48,7 +48,7 @@ impl Evaluator<'_> {
     }
 
     fn are_stored(&mut self, trees: &[Expr]) -> Result<Vec<bool>> {
-        let atoms = trees.iter().map(|tree| self.evaluate(tree)?.into_atom());
+        let atoms = trees.iter().map(|tree| self.evaluate(&tree.without_values()?)?.into_atom());
         let atoms = atoms.collect::<Result<_>>()?;
         Ok(self.values.find(atoms)?.iter().map(Option::is_some).collect())
     }

@@ -80,8 +80,16 @@ impl Evaluator<'_> {
         open.retain(|&at| row.iter().all(|(variable, _)| *variable != scope.nodes()[at]));
         let parts = tree.children();
         let any_is = |this: &mut Self, wanted: bool| {
-            let mut truths = parts.iter().map(|part| this.satisfied(part, scope, row));
-            Ok(truths.find(|own| !matches!(own, Ok(own) if *own != wanted)).transpose()?.is_some())
+            // A missing value settles nothing, so a later part still can.
+            let mut otherwise = Ok(false);
+            for part in parts {
+                match this.satisfied(part, scope, row) {
+                    Err(missing @ Error::NoValue { .. }) => otherwise = Err(missing),
+                    Ok(holds) if holds != wanted => {}
+                    outcome => return outcome.map(|_| true),
+                }
+            }
+            otherwise
         };
         self.nested(|this| match (tree.role().matched, parts) {
             (Matched::Condition(Condition::Any) | Matched::Choice, _) => any_is(this, true),

@@ -96,8 +96,10 @@ impl Form {
 }
 
 impl Script {
-    /// The query that a form would run, if it executes a `Meet` or a `Get`. It can then be grouped.
+    /// The query that a form would run, if it executes a `Meet` or a `Get`, or a name of one. It can
+    /// then be grouped.
     pub fn query(&mut self, form: &Form) -> Result<Option<Query>> {
+        let form = &self.unnamed(form);
         let Some(link) = form.executed(Operation::Meet) else { return Ok(None) };
         let lowered = Lowered::new(link, &mut self.evaluator(form, Trust::MemorySafe));
         let query = lowered.and_then(|lowered| lowered.on_device("that is grouped or built on"));
@@ -116,6 +118,14 @@ impl Script {
     /// Keeps a form in force if it executes a `Query` or a `Bind`, or a name of one, and tells whether
     /// it does. It runs at each [`settle`](Self::settle) from now on.
     pub fn keep_rule(&mut self, form: &Form) -> bool {
+        let form = self.unnamed(form);
+        let is_rule = form.rule().is_some();
+        self.standing.waiting.extend(is_rule.then_some(form));
+        is_rule
+    }
+
+    /// The same form, but if it executes a name, with what that stands for.
+    fn unnamed(&mut self, form: &Form) -> Form {
         let mut form = form.clone();
         // A name that fails is reported when its form is executed.
         for _ in 0..MAX_EXECUTION_DEPTH {
@@ -126,9 +136,7 @@ impl Script {
             };
             form.tree = tree;
         }
-        let is_rule = form.rule().is_some();
-        self.standing.waiting.extend(is_rule.then_some(form));
-        is_rule
+        form
     }
 
     /// As [`RuleSet::limit_atoms`], for each [`settle`](Self::settle).
@@ -185,10 +193,11 @@ impl Script {
         }
         let place = self.standing.forms.last().map(|(form, _)| form.place.clone());
         let blame = |error: Error| place.clone().map_or(error.clone(), |place| error.at(place));
-        if !self.values.provisional.is_empty()
+        if (!self.values.provisional.is_empty() || self.standing.rules.has_provisional_values())
             && self.standing.rules.may_be_stale().map_err(blame)?
         {
             self.withdraw()?;
+            self.standing.rules.withdraw_values()?;
         }
         let (fixpoint, rewrites) = self.standing.rules.run_and_list().map_err(blame)?;
         let end = self.values.end()?;

@@ -201,7 +201,8 @@ impl Lowered {
         rewrites: &[Expr],
         context: &mut dyn Context,
     ) -> Result<Self> {
-        let rewrites = Rewrites::new(rewrites, &scope, context)?;
+        let (rewrites, pattern) =
+            (Rewrites::new(rewrites, &scope, context)?, pattern.without_values()?);
         let mut lowering = Lowering::new(&scope, &pattern, context);
         let (lowered, residue) = lowering.pattern()?;
         let query = Query::new(scope.variables(), lowered)?;

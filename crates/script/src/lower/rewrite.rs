@@ -44,20 +44,13 @@ impl Rewrites {
 }
 
 fn check(rewrite: &Expr) -> Result<()> {
-    let mut values = rewrite.descendants().flat_map(Expr::values).peekable();
     if rewrite.role().executed == Executed::Refused {
         return Err(unsupported(&format!("executing {} in a rewrite", rewrite.describe())));
     }
     if rewrite.operation() == Some(Operation::Unexecuted) && rewrite.children().len() != 1 {
         return Err(Error::Invalid(format!("{} takes one operand", rewrite.head())));
     }
-    if !is_built(rewrite) && values.peek().is_some() {
-        return Err(unsupported(&format!("a value written in a {}", rewrite.head())));
-    }
-    match values.any(|(_, value)| value.is_none()) {
-        true => Err(Error::Invalid("a rewrite cannot erase a value".to_owned())),
-        false => Ok(()),
-    }
+    Ok(())
 }
 
 /// What keeps a rewrite from being a rule's, which only adds atoms, and those on the device.
@@ -72,6 +65,9 @@ fn obstacle(rewrite: &Expr) -> Option<String> {
     match rewrite.descendants().find(is_special) {
         _ if !is_built(rewrite) => {
             Some(format!("a rewrite that executes a {}", rewrite.describe()))
+        }
+        _ if has_quote && rewrite.holds_values() => {
+            Some("a rewrite with both a quote and a value".to_owned())
         }
         special => special.map(|part| format!("a rule that makes a {}", part.head())),
     }
@@ -90,16 +86,14 @@ impl Lowering<'_> {
         }
         let terms = rewrites.iter().map(|rewrite| self.rewrite(rewrite, pattern));
         let mut rule = Rule::new(query.clone(), terms.collect::<Result<Vec<_>>>()?)?;
-        // A constant that a `define` has stored got its values then.
         for part in
-            rewrites.iter().flat_map(Expr::descendants).filter(|own| !own.values().is_empty())
+            Vec::from_iter(rewrites.iter().flat_map(|own| self.scope.parts_with_values(own)))
         {
-            if part.has_pending_values() || self.scope.occurs_in(part) {
-                for (key, value) in part.values() {
-                    let (key, value) = (self.context.prepare_key(key)?, value.clone());
-                    let value = value.expect("a rewrite that erases is refused");
-                    rule = rule.setting(self.term(part, Use::Built)?, &key, value)?;
-                }
+            for (key, value) in part.values() {
+                let erases = || Error::Invalid("a rewrite cannot erase a value".to_owned());
+                let (key, value) =
+                    (self.context.prepare_key(key)?, value.clone().ok_or_else(erases)?);
+                rule = rule.setting(self.term(part, Use::Built)?, &key, value)?;
             }
         }
         Ok(Ok(rule))

@@ -113,6 +113,13 @@ impl Scope {
         !self.positions_in(tree).is_empty()
     }
 
+    /// The parts of a rewrite on whose atoms it sets values. A constant that a `define` has stored got
+    /// its own then.
+    pub fn parts_with_values<'t>(&self, rewrite: &'t Expr) -> impl Iterator<Item = &'t Expr> {
+        let parts = rewrite.valued_parts().into_iter().map(|(part, _)| part);
+        parts.filter(|part| part.has_pending_values() || self.occurs_in(part))
+    }
+
     pub fn has_glob_in(&self, tree: &Expr) -> bool {
         self.positions_in(tree).into_iter().any(|at| self.variables[at].is_glob())
     }

@@ -17,11 +17,20 @@ pub fn canonical(atom: &Atom) -> Result<Atom> {
     if atom.children().is_empty() {
         return Ok(atom.clone());
     }
-    let children = with_stack(|| atom.children().iter().map(canonical).collect::<Result<Vec<_>>>());
-    let link = Atom::link(atom.atom_type(), children?)?;
+    let each =
+        |atoms: &[Atom]| with_stack(|| atoms.iter().map(canonical).collect::<Result<Vec<_>>>());
+    let link = match Binder::of(atom).filter(|binder| binder.lambda.is_some()) {
+        // The `Lambda` is no scope of its own.
+        Some(binder) => binder.rebuilt(
+            binder.declaration.cloned(),
+            each(&binder.bodies())?,
+            each(binder.arguments)?,
+        ),
+        None => Atom::link(atom.atom_type(), each(atom.children())?),
+    }?;
     let Some(binder) = Binder::of(&link) else { return Ok(link) };
     // Inner scopes are shallower, so their numbers cannot clash with these.
-    let height = binder.bodies.iter().map(Atom::depth).max().unwrap_or(0);
+    let height = binder.bodies().iter().map(Atom::depth).max().unwrap_or(0);
     let (mut numbered, mut declared) = (HashMap::new(), Vec::new());
     for (position, Bound { variable, types }) in binder.in_order().into_iter().enumerate() {
         let number = match variable.name() {
@@ -35,11 +44,9 @@ pub fn canonical(atom: &Atom) -> Result<Atom> {
         numbered.insert(variable, number);
     }
     let kind = AtomType::link(if binder.is_ordered() { "VariableList" } else { "VariableSet" })?;
-    let mut children = vec![Atom::link(kind, declared)?];
-    for body in binder.bodies {
-        children.push(substitute(body, &numbered)?);
-    }
-    Atom::link(link.atom_type(), children.into_iter().chain(binder.arguments.iter().cloned()))
+    let bodies =
+        binder.bodies().iter().map(|body| substitute(body, &numbered)).collect::<Result<_>>()?;
+    binder.rebuilt(Some(Atom::link(kind, declared)?), bodies, binder.arguments.to_vec())
 }
 
 impl Binder<'_> {
@@ -56,9 +63,9 @@ impl Binder<'_> {
         if self.declaration.is_some() && self.is_ordered() || bound.len() < 2 {
             return bound;
         }
-        let colours = Colours::of(&bound, self.bodies);
+        let colours = Colours::of(&bound, &self.bodies());
         let mut positions = HashMap::new();
-        self.bodies.iter().for_each(|body| colours.number(body, &mut positions));
+        self.bodies().iter().for_each(|body| colours.number(body, &mut positions));
         let position = |own: &Bound| positions.get(&own.variable).copied().unwrap_or(usize::MAX);
         bound.sort_by_key(|own| (position(own), own.types.clone()));
         bound

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 pub use self::canonical::canonical;
-use crate::{Atom, AtomType, Result};
+use crate::{Atom, AtomType, Error, Result};
 
 /// Runs one level of a recursion over an atom, on a new stack if this one is low. What it leaves
 /// free is enough to clone, compare or drop the deepest atom.
@@ -49,6 +49,15 @@ pub fn declares(scope: AtomType, first: AtomType, arity: usize) -> bool {
     }
 }
 
+/// Whether a scope with no declaration takes that of its first child, of the type `first`.
+pub fn borrows_declaration(scope: AtomType, first: AtomType) -> bool {
+    first.name() == "LambdaLink"
+        && matches!(
+            scope.name(),
+            "PutLink" | "MeetLink" | "GetLink" | "QueryLink" | "BindLink" | "SatisfactionLink"
+        )
+}
+
 /// An atom and all that it holds, outermost first.
 pub fn parts(atom: &Atom) -> impl Iterator<Item = &Atom> {
     let mut waiting = vec![atom];
@@ -72,9 +81,12 @@ fn quotes_below(atom: &Atom, quotes: isize) -> isize {
 
 /// A scope, taken apart.
 pub(crate) struct Binder<'a> {
+    scope: AtomType,
+    /// The type of the `Lambda` that holds its declaration and its first body, if one does.
+    pub lambda: Option<AtomType>,
     declaration: Option<&'a Atom>,
-    /// Where its variables are bound.
-    pub bodies: &'a [Atom],
+    /// Where its variables are bound: inside that `Lambda`, and among its own children.
+    pub body_runs: [&'a [Atom]; 2],
     /// What a `Put` puts in their place.
     pub arguments: &'a [Atom],
 }
@@ -100,13 +112,47 @@ impl<'a> Binder<'a> {
         };
         let bodies = if scope.name() == "PutLink" { rest.len().min(1) } else { rest.len() };
         let (bodies, arguments) = rest.split_at(bodies);
-        Some(Self { declaration, bodies, arguments })
+        if let (None, [first, others @ ..]) = (declaration, bodies)
+            && borrows_declaration(scope, first.atom_type())
+            && let [declaration, body] = first.children()
+            && declares(first.atom_type(), declaration.atom_type(), 2)
+        {
+            let (lambda, body_runs) =
+                (Some(first.atom_type()), [std::slice::from_ref(body), others]);
+            return Some(Self {
+                scope,
+                lambda,
+                declaration: Some(declaration),
+                body_runs,
+                arguments,
+            });
+        }
+        Some(Self { scope, lambda: None, declaration, body_runs: [&[], bodies], arguments })
+    }
+
+    fn bodies(&self) -> Vec<Atom> {
+        self.body_runs.concat()
+    }
+
+    /// A scope of the same form, from other parts.
+    fn rebuilt(
+        &self,
+        declaration: Option<Atom>,
+        bodies: Vec<Atom>,
+        arguments: Vec<Atom>,
+    ) -> Result<Atom> {
+        let mut children = Vec::from_iter(declaration.into_iter().chain(bodies).chain(arguments));
+        if let Some(lambda) = self.lambda {
+            let first = Atom::link(lambda, children.drain(..2))?;
+            children.insert(0, first);
+        }
+        Atom::link(self.scope, children)
     }
 
     /// The declared variables, or else all that are free in its bodies.
     fn bound(&self) -> Vec<Bound> {
         let Some(declaration) = self.declaration else {
-            let free = free_in(self.bodies).into_iter();
+            let free = free_in(&self.bodies()).into_iter();
             return free.map(|variable| Bound { variable, types: None }).collect();
         };
         let declared = match declaration.atom_type().name() {
@@ -121,6 +167,28 @@ impl<'a> Binder<'a> {
         };
         declared.iter().map(bound).collect()
     }
+}
+
+/// If a rule has its variables from a `Lambda` that is now spelt otherwise, its rewrites in that spelling.
+pub(crate) fn rewrites_for(rule: &Atom, lambda: &Atom) -> Result<Option<Vec<Atom>>> {
+    let [written, rewrites @ ..] = rule.children() else { return Ok(None) };
+    let is_renamed = is_scope(lambda.atom_type())
+        && written != lambda
+        && Binder::of(rule).is_some_and(|own| own.lambda.is_some() && !own.body_runs[1].is_empty());
+    let Some((Some(old), Some(new))) =
+        is_renamed.then(|| (Binder::of(written), Binder::of(lambda)))
+    else {
+        return Ok(None);
+    };
+    let pairs = old.in_order().into_iter().zip(new.in_order());
+    let names = HashMap::from_iter(pairs.map(|(old, new)| (old.variable, new.variable)));
+    if free_in(rewrites)
+        .iter()
+        .any(|own| !names.contains_key(own) && names.values().any(|new| new == own))
+    {
+        return Err(Error::Unsupported("a rewrite has a free variable that the stored spelling of its rule's Lambda binds; declare the variables in the rule".to_owned()));
+    }
+    rewrites.iter().map(|rewrite| substitute(rewrite, &names)).collect::<Result<_>>().map(Some)
 }
 
 /// Whether it has an `Unquote` whose `Quote` is outside it. Such a scope binds nothing as yet.
@@ -148,7 +216,7 @@ fn free_in(atoms: &[Atom]) -> Vec<Atom> {
                         let bound: HashSet<_> =
                             binder.bound().into_iter().map(|bound| bound.variable).collect();
                         let mut inside = Vec::new();
-                        gather(binder.bodies, quotes, &mut inside);
+                        gather(&binder.bodies(), quotes, &mut inside);
                         found.extend(inside.into_iter().filter(|one| !bound.contains(one)));
                     }
                     gather(binder.arguments, quotes, found);
@@ -181,7 +249,7 @@ fn replace(atom: &Atom, values: &HashMap<Atom, Atom>, quotes: isize) -> Result<A
         return Atom::link(atom.atom_type(), children?);
     };
     let (bound, mut inside) = (binder.bound(), values.clone());
-    let free = free_in(binder.bodies);
+    let free = free_in(&binder.bodies());
     inside.retain(|name, _| free.contains(name) && bound.iter().all(|own| own.variable != *name));
     let brought = free_in(&Vec::from_iter(inside.values().cloned()));
     let mut renamed = HashMap::new();
@@ -194,10 +262,6 @@ fn replace(atom: &Atom, values: &HashMap<Atom, Atom>, quotes: isize) -> Result<A
     }
     let declaration = binder.declaration.map(|declared| replace(declared, &renamed, 0));
     inside.extend(renamed);
-    let children = [
-        Vec::from_iter(declaration.transpose()?),
-        each(binder.bodies, &inside, quotes)?,
-        each(binder.arguments, values, quotes)?,
-    ];
-    Atom::link(atom.atom_type(), children.concat())
+    let bodies = each(&binder.bodies(), &inside, quotes)?;
+    binder.rebuilt(declaration.transpose()?, bodies, each(binder.arguments, values, quotes)?)
 }
