@@ -265,7 +265,11 @@ fn a_lambda_lends_its_declaration(t: &Fixture) -> Result<()> {
             .atoms_of_type(atomlane::AtomType::link(link)?, atomlane::Subtypes::Excluded)?;
         assert_eq!(all.len(), 2, "of {link}");
     }
-    Ok(())
+    session.run(
+        "(Pipe (Name \"one\") (Query (Lambda (Edge $p $q)) (List $q $p)))
+        (Pipe (Name \"two\") (Query (Lambda (Edge $m $n)) (Ordered $n $m)))",
+    )?;
+    session.check(&[("(Name \"two\")", "(OrderedLink :b :a)")])
 }
 
 /// A default for a value leaves a condition to the host.
@@ -279,6 +283,9 @@ fn a_missing_value_settles_no_condition(t: &Fixture) -> Result<()> {
         (format!("(Or {lacking} {holds})"), ":a, :b"),
         (format!("(Or {holds} {lacking})"), ":a, :b"),
         (format!("(Or {lacking} (Not {holds}))"), ":a"),
+        (format!("(Not (And {lacking} (Not {holds})))"), ":a"),
+        (format!("(Not (And (Not {holds}) {lacking}))"), ":a"),
+        (format!("(Not (And (List $x) {holds} {lacking}))"), ":b"),
         (format!("(Not (Or (Not {holds}) (Not {lacking})))"), ":a"),
     ] {
         session.check(&[(&format!("(Meet (And (List $x) {condition}))"), rows)])?;

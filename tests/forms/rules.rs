@@ -10,7 +10,8 @@ pub const CASES: &[Case] = cases! {
         a_guard_against_the_head_is_no_cycle, types_keep_relations_apart,
         a_later_fact_withdraws_what_rested_on_its_absence, the_greatest_value_stays_in_any_order,
         a_later_fact_withdraws_values_too, a_value_that_a_filter_wrote_outlives_a_withdrawal,
-        a_later_row_sets_its_value_once, a_rule_reads_the_truth_of_what_no_rule_sets;
+        a_later_row_sets_its_value_once, a_value_that_was_written_again_stays, a_greater_value_withdraws_what_read_the_lesser,
+        a_rule_reads_the_truth_of_what_no_rule_sets;
 };
 
 const MAP: &str = "(Member :a :place) (Member :b :place) (Member :c :place) (Member :d :place)
@@ -144,4 +145,29 @@ fn a_rule_reads_the_truth_of_what_no_rule_sets(t: &Fixture) -> Result<()> {
     session.check(&[("(Meet (Set $x))", ":a")])?;
     assert_error(session.settle(&[&rule("List")]), &["FloatValueOf"]);
     Ok(())
+}
+
+fn a_value_that_was_written_again_stays(t: &Fixture) -> Result<()> {
+    let mut session = Session::new(t, "(List :a) (List :b)")?;
+    session.settle(&["(Query (And (List $x) (Absent (Member $x :bad))) (Set $x (stv 0.2 1)))"])?;
+    for change in ["(Set :a (stv 0.2 1)) (Member :a :bad)", "(Member :b :bad)"] {
+        session.run(change)?;
+        session.settle(&[])?;
+        assert_eq!(session.truth("(Set :a)")?, "(FloatValue 0.2 1)");
+    }
+    Ok(())
+}
+
+fn a_greater_value_withdraws_what_read_the_lesser(t: &Fixture) -> Result<()> {
+    let weak = "(Query (And (Set $x) (LessThan (FloatValueOf (Set $x) @*-TruthValueKey-*) (Number 0.5))) (Ordered $x))";
+    let mut session = Session::new(t, "(List :a) (List :b)")?;
+    session.settle(&[
+        "(Query (List $x) (Set $x (stv 0.2 1)))",
+        "(Query (Member $x :sure) (Set $x (stv 0.9 1)))",
+        weak,
+    ])?;
+    session.check(&[("(Meet (Ordered $x))", ":a, :b")])?;
+    session.run("(Member :a :sure)")?;
+    session.settle(&[])?;
+    session.check(&[("(Meet (Ordered $x))", ":b")])
 }

@@ -8,7 +8,8 @@ use crate::Session;
 
 pub const CASES: &[Case] = cases! {
     |_| true => a_pattern_stores_nothing, a_value_lands_on_what_is_made, a_branch_that_is_not_taken_stores_nothing,
-        named_rules_keep_their_own_values, a_constant_gets_its_value_before_it_is_read;
+        named_rules_keep_their_own_values, a_constant_gets_its_value_before_it_is_read,
+        a_node_in_a_pattern_may_have_values, a_form_that_is_stored_after_all_keeps_its_values;
 };
 
 const TRUTH: &str = "@*-TruthValueKey-*";
@@ -42,6 +43,7 @@ fn a_value_lands_on_what_is_made(t: &Fixture) -> Result<()> {
         format!("(cog-execute! (Put (Lambda $x {MADE}) :a))"),
         format!("(cog-execute! (Filter (Rule $x $x {MADE}) (Meet (Edge $x :b))))"),
         "(cog-execute! (Put $x (Ordered $x (DontExec :z) (stv 0.4 0.5)) :a))".to_owned(),
+        "(Ordered :a :z) (cog-execute! (Put $x (List (Variable \"$x\" (stv 0.4 0.5))) (Ordered :a :z)))".to_owned(),
         in_rule("(Quote (Ordered (Unquote $x) :z (stv 0.4 0.5)))"),
         in_rule(&format!("(Cond (Equal $y :b) {MADE} (Ordered $x :z (stv 1 1)))")),
         in_rule(&format!("(Put (Lambda $v (List $v {MADE})) $y)")),
@@ -112,4 +114,28 @@ fn a_constant_gets_its_value_before_it_is_read(t: &Fixture) -> Result<()> {
         (&format!("(Put $x (Times $x {}) (Number 1))", read("c")), "(FloatValue 0.5)"),
         (&format!("(Cond (GreaterThan {} (Number 0.6)) :high :low)", read("d")), ":low"),
     ])
+}
+
+fn a_node_in_a_pattern_may_have_values(t: &Fixture) -> Result<()> {
+    let mut session = Session::new(t, "(define b (Concept \"b\" (stv 0.2 1))) (Edge :a b)")?;
+    session.check(&[
+        ("(Meet (Edge $x b))", ":a"),
+        ("(Meet (Edge $x (Concept \"b\" (stv 1 1))))", ":a"),
+    ])?;
+    assert_eq!(session.truth(":b")?, "(FloatValue 0.2 1)");
+    Ok(())
+}
+
+fn a_form_that_is_stored_after_all_keeps_its_values(t: &Fixture) -> Result<()> {
+    const VALUED: &str = "(Concept \"k\" (stv 0.5 1))";
+    for script in [
+        format!("(define r (Rule (List $x) (Member $x {VALUED}))) (Member r :rules)"),
+        format!("(define c (Cond (False) {VALUED})) (List c)"),
+        format!("(define p (Put $x {VALUED} :a)) (define all (List p))"),
+        format!("(cog-set-value! (Lambda $x (List $x {VALUED})) @w (FloatValue 1))"),
+        format!("(cog-set-value! (Lambda $x (List $x {VALUED})) @w (cog-execute! (Number 1)))"),
+    ] {
+        assert_eq!(Session::new(t, &script)?.truth(":k")?, "(FloatValue 0.5 1)", "of {script}");
+    }
+    Ok(())
 }

@@ -59,6 +59,11 @@
 (Edge (Item "from") (Item "to"))
 (check (rows (Meet (And (Edge (Variable "$z") (Item "to")) (Edge (Item "from") (Variable "$a")))))
        (list (LinkValue (Item "from") (Item "to"))))
+;; The second Lambda is stored as the first, but its rewrite keeps its own name for the variable.
+(for-each (lambda (v)
+            (check (rows (Query (Lambda (TypedVariable v (Type 'Item)) (Edge v (Item "to"))) (List v)))
+                   (list (List (Item "from")))))
+          (list x (Variable "$y")))
 (GreaterThan (Number 3) (Number 5))
 (check (rows (Meet x (Quote (GreaterThan (Unquote x) (Number 5))))) (list (Number 3)))
 (check-throws C++-EXCEPTION "never hold" (Exclusive oak key oak))

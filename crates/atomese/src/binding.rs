@@ -163,7 +163,10 @@ impl Substitution<'_> {
 
     fn of(self, tree: &Expr, quotation: Quotation) -> Result<Expr> {
         if let Some(value) = self.value(tree).filter(|_| !quotation.hides_meaning()) {
-            return Ok(value.clone());
+            return Ok(match tree.values() {
+                [] => value.clone(),
+                own => value.with_values([value.values(), own].concat()),
+            });
         }
         // Scheme makes its calls before any rule is applied.
         if tree.children().is_empty() || !matches!(tree.kind(), Kind::Atom(_) | Kind::List) {

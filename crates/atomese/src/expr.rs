@@ -270,6 +270,14 @@ impl Expr {
         found
     }
 
+    /// The parts whose values have yet to be set.
+    pub fn pending_parts(&self) -> impl Iterator<Item = &Self> {
+        self.valued_parts()
+            .into_iter()
+            .map(|(part, _)| part)
+            .filter(|part| part.has_pending_values())
+    }
+
     /// Whether executing it may set values, which its atom alone does not show.
     pub fn sets_values(&self) -> bool {
         let is_waiting =
@@ -283,6 +291,8 @@ impl Expr {
     pub fn without_values(&self) -> Result<Self> {
         if !self.holds_values() || self.operation() == Some(Operation::Query) {
             return Ok(self.clone());
+        } else if let (Some(leaf), []) = (self.atom(), self.children()) {
+            return Ok(Self::from_atom(leaf));
         }
         let children =
             with_stack(|| self.children().iter().map(Self::without_values).collect::<Result<_>>());

@@ -60,6 +60,7 @@ impl Target for AtomRef {
     fn from_tree(parser: &mut Parser, tree: Expr) -> Result<Self> {
         parser.named_bytes += tree.size().bytes;
         Size { depth: parser.depth + tree.size().depth, bytes: parser.named_bytes }.checked()?;
+        parser.note_pending_values(&tree);
         parser.collector.shared_tree(&tree)
     }
 

@@ -152,8 +152,14 @@ impl<'a> Parser<'a> {
         }
         self.store_tree_values()?;
         match (tree.kind(), plain_assignment(&tree)) {
-            (_, Some((atom, assignment))) => self.store(atom, Some(assignment))?,
-            (Kind::Atom(_), _) => self.store(&tree, None)?,
+            (_, Some((atom, assignment))) => {
+                self.store_pending_values(atom)?;
+                self.store(atom, Some(assignment))?;
+            }
+            (Kind::Atom(_), _) => {
+                self.store_pending_values(&tree)?;
+                self.store(&tree, None)?;
+            }
             (Kind::Result(_), _) => {}
             (Kind::Execute | Kind::GetValue | Kind::SetValue, _) => self.execute(tree),
             _ => {
@@ -232,12 +238,14 @@ impl<'a> Parser<'a> {
             }
             data = (is_atom && !is_code).then_some(&*tree);
         }
-        match data {
+        let data = data.cloned();
+        match &data {
             Some(tree) if tree.is_special() => self.store(tree, None)?,
             Some(tree) => drop(self.collector.shared_tree(tree).at(start)?),
             None => {}
         }
         self.store_tree_values()?;
+        data.iter().try_for_each(|tree| self.store_pending_values(tree))?;
         self.symbols.define(name, meaning);
         Ok(())
     }
@@ -260,6 +268,20 @@ impl<'a> Parser<'a> {
 
     fn store_tree_values(&mut self) -> Parsed<()> {
         std::mem::take(&mut self.valued_trees).iter().try_for_each(|tree| self.store_values(tree))
+    }
+
+    /// Notes the values that wait in a tree which is stored after all. They are copied, since a form
+    /// that `define` has named may also be executed.
+    pub fn note_pending_values(&mut self, tree: &Expr) {
+        if tree.holds_values() {
+            self.valued_trees
+                .extend(tree.pending_parts().map(|part| part.with_values(part.values().to_vec())));
+        }
+    }
+
+    fn store_pending_values(&mut self, tree: &Expr) -> Parsed<()> {
+        self.note_pending_values(tree);
+        self.store_tree_values()
     }
 
     fn store_values(&mut self, tree: &Expr) -> Parsed<()> {

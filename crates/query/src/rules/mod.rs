@@ -14,7 +14,7 @@ use std::ops::ControlFlow;
 
 use atomlane_core::columns::NONE;
 use atomlane_core::scopes::parts;
-use atomlane_core::{AtomTable, AtomType, Result, Transaction};
+use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Result, Transaction};
 
 pub(crate) use self::derivation::add;
 use self::evaluation::{Evaluation, Member};
@@ -232,7 +232,13 @@ impl RuleSet {
         self.ledger.has_provisional
     }
 
-    /// Takes those back, once it [may be stale](Self::may_be_stale). The next run sets those that still hold.
+    /// Hears that a caller has written some atoms' values under some keys, which then stay.
+    #[doc(hidden)]
+    pub fn keep_values(&mut self, places: impl Iterator<Item = (AtomId, Atom)>) {
+        places.for_each(|place| self.ledger.keep(&place));
+    }
+
+    /// Takes the others back, once it [may be stale](Self::may_be_stale). The next run sets those that still hold.
     #[doc(hidden)]
     pub fn withdraw_values(&mut self) -> Result<()> {
         self.ledger.withdraw(&self.table)

@@ -68,6 +68,13 @@ impl Ledger {
         }
     }
 
+    /// Makes what an atom was given under a key final.
+    pub fn keep(&mut self, place: &(AtomId, Atom)) {
+        if let Some(given) = self.given.get_mut(place) {
+            *given = Given { sure: given.greatest().cloned().map(Arc::new), provisional: None };
+        }
+    }
+
     pub fn forget_removed(&mut self, table: &AtomTable) {
         self.given.retain(|(holder, _), _| table.contains(*holder));
     }

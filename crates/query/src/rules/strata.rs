@@ -83,6 +83,8 @@ pub fn stratify(rules: &[&Rule]) -> Result<Vec<Stratum>> {
             ..Stratum::default()
         };
         for edge in component.iter().flat_map(|&rule| graph.edges(rule)) {
+            // A greater value may replace the one that a test passed, so that acts as a negation does.
+            stratum.rests_on_negation |= edge.weight().is_on_values;
             match strata.get(stratum_of[edge.target().index()]) {
                 Some(earlier) => stratum.rests_on_negation |= earlier.rests_on_negation,
                 None if edge.weight().is_negated => {
@@ -99,8 +101,9 @@ pub fn stratify(rules: &[&Rule]) -> Result<Vec<Stratum>> {
     for user in (0..strata.len()).rev() {
         for edge in strata[user].rules.clone().into_iter().flat_map(|rule| graph.edges(nodes[rule]))
         {
-            strata[stratum_of[edge.target().index()]].feeds_negation |=
-                strata[user].feeds_negation || edge.weight().is_negated;
+            strata[stratum_of[edge.target().index()]].feeds_negation |= strata[user].feeds_negation
+                || edge.weight().is_negated
+                || edge.weight().is_on_values;
         }
     }
     strata.sort_by_key(|stratum| stratum.rests_on_negation);

@@ -60,7 +60,7 @@ impl Body<'_> {
                 )?;
             }
             table.scatter(key, &targets, &rows.numbers)?;
-            script.values.provisional.assert_all(&[targets]).map(Some)
+            script.values.provisional.assert_column_of_values(&targets, key).map(Some)
         });
         match stored {
             // An unbound variable stands for itself, and that atom has no id yet.

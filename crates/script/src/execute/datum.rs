@@ -29,6 +29,8 @@ pub(super) struct Shared {
     /// An atom as a form, kept from its second use on. Most have only one.
     tree: OnceLock<Expr>,
     is_used: AtomicBool,
+    /// A scope as it was written, if its first spelling is another.
+    pub written: OnceLock<Expr>,
 }
 
 impl Datum {
@@ -121,8 +123,8 @@ impl Datum {
     }
 
     pub(super) fn of(item: Item) -> Self {
-        let (batched, is_plain, tree, is_used) = Default::default();
-        Self(Arc::new(Shared { item, batched, is_plain, tree, is_used }))
+        let (batched, is_plain, tree, is_used, written) = Default::default();
+        Self(Arc::new(Shared { item, batched, is_plain, tree, is_used, written }))
     }
 
     /// An atom that is known to be plain.

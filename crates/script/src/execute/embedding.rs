@@ -6,7 +6,7 @@ use std::sync::Arc;
 use atomlane_atomese::Input;
 use atomlane_atomese::expr::{Expr, Kind, Size, is_stream};
 use atomlane_atomese::roles::{Operation, Role, Stored};
-use atomlane_core::scopes::{free_variables, is_scope, parts};
+use atomlane_core::scopes::{borrows_declaration, free_variables, is_scope, parts};
 use atomlane_core::{Atom, AtomId, AtomTable, AtomType, Error, Place, Result, Value};
 
 use super::datum::Datum;
@@ -93,7 +93,13 @@ impl<'a> Embedding<'a> {
         if role.stored == Stored::Data && !keeps_order && children.iter().all(is_atom) {
             return self.script.values.make_link(link, children).map(Some);
         }
-        let trees = children.iter().map(Datum::tree).collect::<Result<_>>()?;
+        let mut trees = children.iter().map(Datum::tree).collect::<Result<Vec<_>>>()?;
+        // A rule's rewrites have the names that its `Lambda` was written with.
+        if let Some(lambda) = children.first().and_then(|first| first.0.written.get())
+            && lambda.atom_type().is_some_and(|first| borrows_declaration(link, first))
+        {
+            trees[0] = lambda.clone();
+        }
         let tree = Expr::new(Kind::Atom(link), trees)?;
         if let Some(Operation::Comparison(_)) = role.operation() {
             check_constants(&tree)?;
@@ -108,8 +114,11 @@ impl<'a> Embedding<'a> {
             }
             (_, Some(scope), _) if is_scope(link) => {
                 let first = self.script.values.first_spelling(scope)?;
-                let datum =
-                    if first == *scope { Datum::of(Item::Tree(tree)) } else { first.into() };
+                if first == *scope {
+                    return self.store(Datum::of(Item::Tree(tree))).map(Some);
+                }
+                let datum = Datum::from(first);
+                _ = datum.0.written.set(tree);
                 self.store(datum).map(Some)
             }
             _ => self.store(Datum::of(Item::Tree(tree))).map(Some),

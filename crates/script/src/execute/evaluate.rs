@@ -222,6 +222,9 @@ impl Evaluator<'_> {
             return Err(Error::Invalid("SetValue takes an atom, a key and a value".to_owned()));
         };
         self.refuse_if_listing("SetValueLink")?;
+        if atom.atom_type().is_some() && (caller == Caller::Scheme || !atom.is_executable()) {
+            self.set_values_in(atom, true)?;
+        }
         let (atom, key) = self.address(atom, key, caller)?;
         let (message, void) = (Message::of(&atom, &key)?, Item::Value(Value::Void));
         let item = match args.get(2) {

@@ -23,6 +23,7 @@ mod number_rows;
 mod output;
 mod outside;
 mod properties;
+mod provisional;
 mod queries;
 mod residue;
 mod rewrites;

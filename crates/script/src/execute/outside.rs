@@ -8,7 +8,7 @@ use atomlane_query::{Rule, RuleSet};
 use parking_lot::Mutex;
 
 use super::Script;
-use super::values::Provisional;
+use super::provisional::Provisional;
 
 /// A write that goes straight to a script's table.
 #[must_use = "give it to `Script::end_write`"]
@@ -16,17 +16,25 @@ pub struct DirectWrite {
     /// The table's copies of the values that the script holds, from before the write.
     copies: Vec<(AtomId, Atom, Option<Value>)>,
     provisional: Mutex<Provisional>,
+    /// If it writes only the values under one key.
+    key: Option<Atom>,
 }
 
 impl DirectWrite {
     /// Notes atoms that it has added or given a value, which are facts from now on.
     pub fn note(&self, ids: &[AtomId]) {
-        self.provisional.lock().assert(ids);
+        match &self.key {
+            Some(key) => self.provisional.lock().assert_values(ids, key),
+            None => self.provisional.lock().assert(ids),
+        }
     }
 
     /// The same for a column.
     pub fn note_column(&self, ids: &Buffer<AtomId>) -> Result<()> {
-        self.provisional.lock().assert_all(std::slice::from_ref(ids))
+        match &self.key {
+            Some(key) => self.provisional.lock().assert_column_of_values(ids, key),
+            None => self.provisional.lock().assert_all(std::slice::from_ref(ids)),
+        }
     }
 }
 
@@ -51,7 +59,11 @@ impl Script {
             |(id, key): &(AtomId, Atom)| Ok((*id, key.clone(), self.table().value(*id, key)?));
         let held = self.values.held_places().filter(|(_, key)| is_written(key));
         let provisional = self.values.provisional.unasserted().into();
-        Ok(DirectWrite { copies: held.map(copy).collect::<Result<_>>()?, provisional })
+        Ok(DirectWrite {
+            copies: held.map(copy).collect::<Result<_>>()?,
+            provisional,
+            key: only.cloned(),
+        })
     }
 
     /// Takes in a write that has succeeded, and [settles](Self::settle) the rules in force.
@@ -61,7 +73,11 @@ impl Script {
                 self.values.release(id, key);
             }
         }
-        self.values.provisional.asserted.extend(write.provisional.into_inner().asserted);
+        let (noted, own) = (write.provisional.into_inner(), &mut self.values.provisional);
+        own.asserted.extend(noted.asserted);
+        if let Some(written) = &mut own.written_values {
+            written.extend(noted.written_values.into_iter().flatten());
+        }
         self.settle().map(drop)
     }
 

@@ -8,8 +8,10 @@ use atomlane_atomese::{Answer, Chunk};
 use atomlane_core::{AtomId, Error, Result};
 use hashbrown::HashMap;
 
+use super::body::has_effect;
 use super::calls::Reduced;
 use super::evaluate::Evaluator;
+use super::reads_values;
 use crate::lower::{Context, Lowered, Scope};
 
 impl Evaluator<'_> {
@@ -79,22 +81,12 @@ impl Evaluator<'_> {
         let mut open = scope.positions_in(tree);
         open.retain(|&at| row.iter().all(|(variable, _)| *variable != scope.nodes()[at]));
         let parts = tree.children();
-        let any_is = |this: &mut Self, wanted: bool| {
-            // A missing value settles nothing, so a later part still can.
-            let mut otherwise = Ok(false);
-            for part in parts {
-                match this.satisfied(part, scope, row) {
-                    Err(missing @ Error::NoValue { .. }) => otherwise = Err(missing),
-                    Ok(holds) if holds != wanted => {}
-                    outcome => return outcome.map(|_| true),
-                }
-            }
-            otherwise
-        };
         self.nested(|this| match (tree.role().matched, parts) {
-            (Matched::Condition(Condition::Any) | Matched::Choice, _) => any_is(this, true),
+            (Matched::Condition(Condition::Any) | Matched::Choice, _) => {
+                this.any_holds(parts, scope, row)
+            }
             (Matched::Condition(Condition::All), _) if open.is_empty() => {
-                any_is(this, false).map(|any| !any)
+                this.all_hold(parts, scope, row)
             }
             (Matched::Condition(Condition::Not), [only])
                 if tree.head() == "NotLink"
@@ -121,6 +113,42 @@ impl Evaluator<'_> {
                 this.has_rows(&inner)
             }
         })
+    }
+
+    /// A missing value settles nothing, so a later part can still hold.
+    fn any_holds(&mut self, parts: &[Expr], scope: &Scope, row: &[Binding]) -> Result<bool> {
+        let mut otherwise = Ok(false);
+        for part in parts {
+            match self.satisfied(part, scope, row) {
+                Err(missing @ Error::NoValue { .. }) => otherwise = Err(missing),
+                Ok(false) => {}
+                outcome => return outcome,
+            }
+        }
+        otherwise
+    }
+
+    /// As on the device, a missing value in any part fails the row, unless a link that is sought
+    /// beside it makes these a join with no match.
+    fn all_hold(&mut self, parts: &[Expr], scope: &Scope, row: &[Binding]) -> Result<bool> {
+        let is_sought = |part: &Expr| {
+            matches!(part.role().matched, Matched::Data | Matched::Condition(Condition::Present))
+                && !part.children().is_empty()
+                && scope.occurs_in(part)
+        };
+        let mut holds = true;
+        for part in parts {
+            if !holds && (!reads_values(part) || part.descendants().any(has_effect)) {
+                continue;
+            }
+            match self.satisfied(part, scope, row) {
+                Err(Error::NoValue { .. }) if parts.iter().any(is_sought) => return Ok(false),
+                // An earlier part may be there to guard against this.
+                Err(Error::Invalid(_)) if !holds => {}
+                outcome => holds &= outcome?,
+            }
+        }
+        Ok(holds)
     }
 
     pub fn has_rows(&mut self, lowered: &Lowered) -> Result<bool> {

@@ -12,7 +12,6 @@ use atomlane_query::{Fixpoint, Progress, Query, Rule, RuleSet};
 use hashbrown::HashSet;
 
 use super::node::Trust;
-use super::values::Provisional;
 use super::{Form, MAX_EXECUTION_DEPTH, Script, reads_values};
 use crate::lower::{Guard, Lowered};
 
@@ -158,6 +157,9 @@ impl Script {
         if self.standing.waiting.is_empty() && self.standing.forms.is_empty() {
             return Ok(None);
         }
+        if let Some(written) = &mut self.values.provisional.written_values {
+            self.standing.rules.keep_values(written.drain(..));
+        }
         for at in 0..self.standing.forms.len() {
             let (form, made_from) = self.standing.forms[at].clone();
             let version = self.version_for(&form)?;
@@ -202,6 +204,8 @@ impl Script {
         let (fixpoint, rewrites) = self.standing.rules.run_and_list().map_err(blame)?;
         let end = self.values.end()?;
         self.values.provisional.add(end - fixpoint.through_negation as u32..end);
+        self.values.provisional.written_values =
+            self.standing.rules.has_provisional_values().then(Vec::new);
         let answer = |((form, query), rows)| {
             (form, Answer::of_rewrites(self.table(), query, atomlane_atomese::Chunk::from(rows)))
         };
@@ -278,7 +282,7 @@ impl Script {
             }
         }
         table.remove(&Vec::from_iter(derived.into_iter().filter(|id| !kept.contains(id))))?;
-        self.values.provisional = Provisional::default();
+        self.values.provisional.forget_atoms();
         Ok(())
     }
 }

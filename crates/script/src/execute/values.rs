@@ -1,16 +1,16 @@
 //! Atoms and their values as a script sees them.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use atomlane_atomese::read::{Data, Writing};
 use atomlane_atomese::roles::{Role, Stored};
 use atomlane_core::scopes::{canonical, has_scope, parts};
-use atomlane_core::{Atom, AtomId, AtomTable, Batch, Buffer, Result, Transaction};
+use atomlane_core::{Atom, AtomId, AtomTable, Batch, Result, Transaction};
 use hashbrown::{HashMap, HashSet};
 
 use super::item::Item;
 use super::made::Made;
+use super::provisional::Provisional;
 use super::streams::Streams;
 use super::writings::Outcome;
 
@@ -25,55 +25,6 @@ pub(super) struct Values {
     has_read_keys: bool,
     pub provisional: Provisional,
     pub made: Made,
-}
-
-/// The atoms that rules have derived through a negation, which later atoms may make untrue.
-#[derive(Default)]
-pub(super) struct Provisional {
-    /// In order, and none empty.
-    ranges: Vec<Range<u32>>,
-    /// Those that have been written since, and so no longer rest on the rules.
-    pub asserted: HashSet<AtomId>,
-}
-
-impl Provisional {
-    pub fn add(&mut self, ids: Range<u32>) {
-        self.ranges.extend((!ids.is_empty()).then_some(ids));
-    }
-
-    /// The same atoms, with none of them written.
-    pub fn unasserted(&self) -> Self {
-        Self { ranges: self.ranges.clone(), asserted: HashSet::new() }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ranges.is_empty()
-    }
-
-    pub fn start(&self) -> u32 {
-        self.ranges.first().map_or(u32::MAX, |first| first.start)
-    }
-
-    pub fn contains(&self, AtomId(id): AtomId) -> bool {
-        self.ranges
-            .get(self.ranges.partition_point(|range| range.end <= id))
-            .is_some_and(|range| range.start <= id)
-    }
-
-    pub fn assert(&mut self, ids: &[AtomId]) {
-        if !self.is_empty() {
-            let own = Vec::from_iter(ids.iter().filter(|&&id| self.contains(id)));
-            self.asserted.extend(own);
-        }
-    }
-
-    /// Notes that some columns of atoms have been written.
-    pub fn assert_all(&mut self, columns: &[Buffer<AtomId>]) -> Result<()> {
-        if self.is_empty() {
-            return Ok(());
-        }
-        columns.iter().try_for_each(|ids| ids.to_vec().map(|ids| self.assert(&ids)))
-    }
 }
 
 impl Values {
@@ -94,7 +45,7 @@ impl Values {
     /// Stores the atom, and sets or erases its value.
     pub fn set(&mut self, atom: &Atom, key: Atom, item: Option<Item>) -> Result<()> {
         let (Some(id), key) = (self.add(atom)?, self.key(key)?) else { return Ok(()) };
-        self.provisional.assert(&[id]);
+        self.provisional.assert_values(&[id], &key);
         match item {
             Some(Item::Value(value)) => self.table.set_value(id, &key, value)?,
             None => self.table.remove_value(id, &key)?,
@@ -161,6 +112,7 @@ impl Values {
                 Some(value) => change.set_value(id, &key, value)?,
                 None => change.remove_value(id, &key)?,
             }
+            self.provisional.assert_values(&[id], &key);
             let address = (id, key);
             overwritten.extend(self.held.contains_key(&address).then_some(address));
         }

@@ -114,18 +114,10 @@ impl<'a> Binder<'a> {
         let (bodies, arguments) = rest.split_at(bodies);
         if let (None, [first, others @ ..]) = (declaration, bodies)
             && borrows_declaration(scope, first.atom_type())
-            && let [declaration, body] = first.children()
-            && declares(first.atom_type(), declaration.atom_type(), 2)
+            && let Some(Self { declaration, body_runs: [_, body @ [_]], .. }) = Self::of(first)
         {
-            let (lambda, body_runs) =
-                (Some(first.atom_type()), [std::slice::from_ref(body), others]);
-            return Some(Self {
-                scope,
-                lambda,
-                declaration: Some(declaration),
-                body_runs,
-                arguments,
-            });
+            let (lambda, body_runs) = (Some(first.atom_type()), [body, others]);
+            return Some(Self { scope, lambda, declaration, body_runs, arguments });
         }
         Some(Self { scope, lambda: None, declaration, body_runs: [&[], bodies], arguments })
     }
@@ -141,9 +133,10 @@ impl<'a> Binder<'a> {
         bodies: Vec<Atom>,
         arguments: Vec<Atom>,
     ) -> Result<Atom> {
+        let inside = usize::from(declaration.is_some()) + 1;
         let mut children = Vec::from_iter(declaration.into_iter().chain(bodies).chain(arguments));
         if let Some(lambda) = self.lambda {
-            let first = Atom::link(lambda, children.drain(..2))?;
+            let first = Atom::link(lambda, children.drain(..inside))?;
             children.insert(0, first);
         }
         Atom::link(self.scope, children)
