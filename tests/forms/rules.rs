@@ -11,7 +11,7 @@ pub const CASES: &[Case] = cases! {
         a_later_fact_withdraws_what_rested_on_its_absence, the_greatest_value_stays_in_any_order,
         a_later_fact_withdraws_values_too, a_value_that_a_filter_wrote_outlives_a_withdrawal,
         a_later_row_sets_its_value_once, a_value_that_was_written_again_stays, a_greater_value_withdraws_what_read_the_lesser,
-        a_rule_reads_the_truth_of_what_no_rule_sets;
+        a_rule_reads_the_truth_of_what_no_rule_sets, a_guarded_value_lasts_as_long_as_its_atom;
 };
 
 const MAP: &str = "(Member :a :place) (Member :b :place) (Member :c :place) (Member :d :place)
@@ -170,4 +170,18 @@ fn a_greater_value_withdraws_what_read_the_lesser(t: &Fixture) -> Result<()> {
     session.run("(Member :a :sure)")?;
     session.settle(&[])?;
     session.check(&[("(Meet (Ordered $x))", ":b")])
+}
+
+fn a_guarded_value_lasts_as_long_as_its_atom(t: &Fixture) -> Result<()> {
+    let mut session = Session::new(t, "(List :a) (List :b) (List :c)")?;
+    session.settle(&[
+        "(Query (And (List $x) (Absent (Member $x :bad)) (Absent (Set $x))) (Set $x (stv 0.2 1)))",
+    ])?;
+    session.run("(Edge (Set :a) :seen) (Member :b :bad)")?;
+    session.settle(&[])?;
+    session.check(&[("(Meet (Set $x))", ":a, :c")])?;
+    for kept in ["(Set :a)", "(Set :c)"] {
+        assert_eq!(session.truth(kept)?, "(FloatValue 0.2 1)");
+    }
+    Ok(())
 }

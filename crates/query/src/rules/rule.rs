@@ -5,8 +5,8 @@ use atomlane_core::{Atom, AtomTable, Error, Result, Value};
 use super::evaluation::{Evaluation, Member};
 use super::progress::Watch;
 use super::settings::{Ledger, Setting, Written};
-use super::strata::Stratum;
-use crate::formula::Tree;
+use super::strata::{Stratum, is_guard};
+use crate::formula::{Branch, Tree};
 use crate::{Query, Rows, Term};
 
 /// A query, and terms that are built and stored for each of its rows.
@@ -48,7 +48,10 @@ impl Rule {
     /// Also sets a value, for each row, on a rewrite or a part of one.
     pub fn setting(mut self, holder: impl Into<Term>, key: &Atom, value: Value) -> Result<Self> {
         let holder = self.trees([holder])?.remove(0);
-        self.settings.push(Setting { holder, key: key.clone(), value: value.into() });
+        let guards =
+            |own: &Branch| own.filters.iter().any(|filter| is_guard(filter, &holder, own.bound()));
+        let is_guarded = self.query.branches.iter().all(guards);
+        self.settings.push(Setting { holder, key: key.clone(), value: value.into(), is_guarded });
         Ok(self)
     }
 

@@ -15,6 +15,9 @@ pub struct Setting {
     pub holder: Tree,
     pub key: Atom,
     pub value: Arc<Value>,
+    /// Whether the rule asks that the holder be absent. It could then never set the value again, so
+    /// that lasts as long as the atom does.
+    pub is_guarded: bool,
 }
 
 /// What rules have given one atom under one key.
@@ -136,7 +139,8 @@ impl<'r> Written<'r> {
         let is_above =
             |other: Option<&Value>| other.is_none_or(|other| compare(other, value).is_lt());
         let is_greatest = is_above(given.greatest());
-        if self.is_provisional && is_greatest {
+        let is_provisional = self.is_provisional && !setting.is_guarded;
+        if is_provisional && is_greatest {
             let before = match given.provisional {
                 Some((_, before)) => before,
                 None if given.sure.is_some() || holder.0 >= self.start => None,
@@ -144,7 +148,7 @@ impl<'r> Written<'r> {
             };
             (given.provisional, self.ledger.has_provisional) =
                 (Some((value.clone(), before)), true);
-        } else if !self.is_provisional && is_above(given.sure.as_deref()) {
+        } else if !is_provisional && is_above(given.sure.as_deref()) {
             given.sure = Some(value.clone());
         } else {
             return Ok(());
