@@ -56,6 +56,9 @@
 (check (cog-execute! (DefinedProcedure "sum")) (UnisetValue (FloatValue 1)))
 (check (cog-execute! (Satisfaction (TypedVariable x (Type 'Concept)) (State (Anchor "light") x))) (BoolValue #t))
 
+(cog-set-value! oak (Predicate "*-TruthValueKey-*") (FloatValue 0.5 0.25))
+(check (cog-execute! (ConfidenceOf oak)) (FloatValue 0.25))
+
 (Edge (Item "from") (Item "to"))
 (check (rows (Meet (And (Edge (Variable "$z") (Item "to")) (Edge (Item "from") (Variable "$a")))))
        (list (LinkValue (Item "from") (Item "to"))))

@@ -302,7 +302,9 @@ fn wrong_kind(name: &str, is_link: bool) -> Error {
 
 fn check_spelling(name: &str) -> Result<()> {
     const LONGEST: usize = 256;
-    if name.len() > LONGEST {
+    // A dump has the long name, and must load if the short one did.
+    let short = name.strip_suffix("Node").or(name.strip_suffix("Link")).unwrap_or(name);
+    if short.len() > LONGEST {
         return Err(Error::limit("the length of a type's name", LONGEST));
     }
     if name.starts_with(char::is_uppercase)
