@@ -45,6 +45,21 @@ fn the_way_a_file_was_saved_changes_nothing() {
 }
 
 #[test]
+fn skipped_lines_may_hold_anything_and_end_in_any_way() {
+    for end in ["\n", "\r\n", "\r"] {
+        let lines = |title| [title, "", "name", "x", "\"p\"", ""].join(end);
+        let folder =
+            Folder::with(&[("plain.csv", &lines("Title")), ("open.csv", &lines("\"Title"))]);
+        folder.assert_fails(&["import", "plain.csv", "--as", "(Item $name)"], 1, "set skip to 2");
+        for file in ["plain.csv", "open.csv"] {
+            let after = |skip| folder.print(&["import", file, "--as", "(Item $1)", "--skip", skip]);
+            assert_eq!(after("3"), "(ItemNode \"x\")\n(ItemNode \"p\")\n", "{end:?}");
+            assert_eq!(after("9"), "");
+        }
+    }
+}
+
+#[test]
 fn quotes_are_text_when_turned_off() {
     let folder = Folder::with(&[("t.tsv", "\"a\" b\t1\n\"c\t2\nd\"\t3\n")]);
     let printed = folder.print(&["import", "t.tsv", "--no-quotes", "--as", "(Item $1)"]);

@@ -55,9 +55,23 @@ fn every_command_takes_one() {
     }
     std::fs::rename(folder.0.path().join("t.atoms"), folder.0.path().join("renamed")).unwrap();
     assert!(folder.print(&["stats", "renamed"]).starts_with("atoms 7\n"));
-    let mut piped = folder.command(&["stats", "-"]).spawn().unwrap();
-    piped.stdin.take().unwrap().write_all(FORMAT_1).unwrap();
-    assert!(Ran::from(piped.wait_with_output().unwrap()).out.starts_with("atoms 10\n"));
+    let packed = std::fs::read(folder.0.path().join("t.ATOMS.zst")).unwrap();
+    for name in ["-", "/dev/stdin"] {
+        for (bytes, count) in [(FORMAT_1, "atoms 10\n"), (&packed, "atoms 7\n")] {
+            let mut piped = folder.command(&["stats", name]).spawn().unwrap();
+            piped.stdin.take().unwrap().write_all(bytes).unwrap();
+            assert!(Ran::from(piped.wait_with_output().unwrap()).out.starts_with(count), "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_longest_name_of_a_type_is_saved_and_opened() {
+    let folder = Folder::with(&[("t.scm", &format!("({} \"n\")", "T".repeat(256)))]);
+    for name in ["t.atoms", "dumped.scm"] {
+        folder.print(&["dump", "t.scm", "--out", name]);
+        assert_eq!(folder.print(&["dump", name]), folder.print(&["dump", "t.scm"]));
+    }
 }
 
 #[test]

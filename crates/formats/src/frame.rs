@@ -44,15 +44,20 @@ pub struct Window {
     pub numbers: Vec<Vec<f64>>,
 }
 
-fn field(name: &str, field: Field) -> (String, Field) {
-    (name.strip_prefix('$').unwrap_or(name).to_owned(), field)
+/// A variable's column loses its `$`, unless it would then have another's name.
+fn columns(given: Vec<(&str, Field)>) -> Vec<(String, Field)> {
+    let is_free = |bare: &&str| given.iter().all(|(other, _)| other != bare);
+    let column = |&(name, field): &(&str, Field)| {
+        let bare = name.strip_prefix('$').filter(|_| field == Field::Atoms).filter(is_free);
+        (bare.unwrap_or(name).to_owned(), field)
+    };
+    given.iter().map(column).collect()
 }
 
 impl Frame {
     /// The rows of an answer, which are computed as they are read.
     pub fn of_answer(answer: &Answer) -> Self {
-        let mut fields =
-            Vec::from_iter(answer.names().iter().map(|name| field(name, Field::Atoms)));
+        let mut fields = Vec::from_iter(answer.names().iter().map(|name| (&**name, Field::Atoms)));
         if let Some((_, last)) = fields.last_mut().filter(|_| answer.has_counts()) {
             *last = Field::Counts;
         }
@@ -63,7 +68,12 @@ impl Frame {
                 numbers: Vec::from_iter(rows.counts),
             })
         });
-        Self { table: answer.table().clone(), fields, parts: Box::new(parts), current: None }
+        Self {
+            table: answer.table().clone(),
+            fields: columns(fields),
+            parts: Box::new(parts),
+            current: None,
+        }
     }
 
     /// Groups of a table's atoms, with the name and kind of each column of their values.
@@ -74,11 +84,13 @@ impl Frame {
     pub fn of_groups(table: &AtomTable, groups: &Groups, values: &[(String, Field)]) -> Self {
         let are_numbers = values.iter().all(|(_, field)| *field != Field::Atoms);
         assert!(are_numbers && values.len() == groups.values().len());
-        let keys = groups.variables().iter().map(|key| field(key.name(), Field::Atoms));
+        let keys = groups.variables().iter().map(|key| (key.name(), Field::Atoms));
         let (atoms, numbers) = (groups.keys().to_vec(), groups.values().to_vec());
         Self {
             table: table.clone(),
-            fields: keys.chain(values.iter().cloned()).collect(),
+            fields: columns(
+                keys.chain(values.iter().map(|(name, field)| (&**name, *field))).collect(),
+            ),
             parts: Box::new(std::iter::once(Ok(Part { len: groups.len(), atoms, numbers }))),
             current: None,
         }
@@ -89,7 +101,7 @@ impl Frame {
         &self.table
     }
 
-    /// Its columns. A variable's is named without the `$`.
+    /// Its columns. A variable's is named without the `$`, unless another has that name.
     pub fn fields(&self) -> &[(String, Field)] {
         &self.fields
     }

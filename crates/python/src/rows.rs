@@ -39,10 +39,9 @@ impl Rows {
         Frame::of_answer(&self.answer)
     }
 
-    fn whole_query(&self) -> Result<&Query> {
-        self.answer
-            .query()
-            .ok_or_else(|| unsuited("all the rows", "those of a rule, `limit` or `among`"))
+    /// `others` names the rows that the caller cannot take.
+    fn whole_query(&self, others: &str) -> Result<&Query> {
+        self.answer.query().ok_or_else(|| unsuited("all the rows", others))
     }
 }
 
@@ -88,7 +87,7 @@ impl Rows {
     fn among(&self, py: Python, variable: AtomArg, atoms: &Bound<PyAny>) -> PyResult<Self> {
         let (table, ids) = (self.answer.table(), self.table.get().column(atoms)?);
         let (found, among) = patiently(py, || {
-            let query = self.whole_query()?;
+            let query = self.whole_query("those of a rule, `limit` or `among`")?;
             let variable = variable.among(query.variables())?;
             // The caller may change its own column before the rows are grouped.
             let ids = table.columns().copy(&ids)?;
@@ -101,8 +100,10 @@ impl Rows {
     #[pyo3(signature = (*variables))]
     fn group_by(&self, variables: Vec<AtomArg>) -> PyResult<Groups> {
         let group = || {
-            let query =
-                self.among.as_ref().map_or_else(|| self.whole_query(), |among| Ok(&among.0))?;
+            let query = match &self.among {
+                Some((query, ..)) => query,
+                None => self.whole_query("those of a rule or of `limit`")?,
+            };
             let keys = variables
                 .iter()
                 .map(|key| key.among(query.variables()))

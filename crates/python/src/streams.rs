@@ -8,6 +8,7 @@ use arrow_schema::ArrowError;
 use atomlane::formats::Frame;
 use atomlane::formats::arrow::Batches;
 use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -19,13 +20,23 @@ const NAME: &CStr = c"arrow_array_stream";
 pub fn export(py: Python<'_>, frame: Frame) -> PyResult<Bound<'_, PyCapsule>> {
     let mut batches = Batches::new(frame);
     let schema = batches.schema();
-    // Some consumers ask with the GIL and some without.
     let mut next = move || {
-        Python::try_attach(|py| next_batch(py, &mut batches))
+        with_gil(|py| next_batch(py, &mut batches))
             .unwrap_or_else(|| Err(ArrowError::ComputeError("Python is shutting down".to_owned())))
     };
     let reader = RecordBatchIterator::new(std::iter::from_fn(move || next().transpose()), schema);
     PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(reader)), NAME)
+}
+
+/// A consumer that one of our calls drives may have released the GIL, which PyO3 then takes to be held.
+fn with_gil<T>(work: impl FnOnce(Python) -> T) -> Option<T> {
+    // SAFETY: the interpreter is running, and the state is given back on the same thread.
+    unsafe {
+        let state = (ffi::Py_IsInitialized() != 0).then(|| ffi::PyGILState_Ensure())?;
+        let outcome = Python::try_attach(work);
+        ffi::PyGILState_Release(state);
+        outcome
+    }
 }
 
 fn next_batch(py: Python, batches: &mut Batches) -> Result<Option<RecordBatch>, ArrowError> {
@@ -35,7 +46,7 @@ fn next_batch(py: Python, batches: &mut Batches) -> Result<Option<RecordBatch>, 
         if exception.is_instance_of::<PyKeyboardInterrupt>(py) {
             // A stream's error is only text, so the interrupt is raised again after the consumer.
             // SAFETY: it only sets a flag.
-            unsafe { pyo3::ffi::PyErr_SetInterrupt() };
+            unsafe { ffi::PyErr_SetInterrupt() };
         }
         ArrowError::ComputeError(message)
     })

@@ -59,7 +59,7 @@ def test_rows_come_from_each_library_and_file() -> None:
 def test_rows_among_some_atoms_are_grouped() -> None:
     rows = members_of(pa.table(COLUMNS)).among(TERM, [al.Concept("a,b")])
     assert rows.group_by(GENE).count().tolist() == [("7", 1)]
-    with pytest.raises(al.Error, match="`limit` or `among`"):
+    with pytest.raises(al.Error, match="of a rule or of `limit`"):
         rows.limit(1).group_by(GENE)
 
 
@@ -69,6 +69,31 @@ def test_rows_go_to_each_library() -> None:
     assert sorted(pd.DataFrame.from_arrow(rows).itertuples(index=False)) == sorted(PAIRS)
     assert sorted(duckdb.execute("SELECT gene, term FROM rows").fetchall()) == sorted(PAIRS)
     assert pa.table(rows.limit(0)).column_names == ["gene", "term"]
+
+
+def test_rows_come_back_through_a_reader_that_releases_the_gil() -> None:
+    rows = members_of(pa.table(COLUMNS))
+    connection = duckdb.connect(config={"threads": 1})
+    assert sorted(members_of(connection.sql("FROM rows"))) == sorted(PAIRS)
+    sizes = (len(batch) for batch in pa.RecordBatchReader.from_stream(rows))
+    assert al.Device().upload(sizes).tolist() == [len(PAIRS)]
+
+
+def test_decimals_of_each_width_are_numbers() -> None:
+    for kind in [pa.decimal32, pa.decimal64, pa.decimal128, pa.decimal256]:
+        table, rows = al.Table(), pa.table({"d": pa.array([Decimal("-1.25")], kind(6, 2))})
+        table.add_rows(rows, '(Gene "g" (alist (cons (Predicate "d") (FloatValue $d))))')
+        assert table.value(al.Gene("g"), "d") == [-1.25]
+
+
+def test_parquet_is_checked_and_its_other_columns_are_passed_over() -> None:
+    pl.DataFrame(COLUMNS).with_columns(wide=pl.lit(1, pl.Int128)).write_parquet("wide.parquet")
+    assert sorted(members_of("wide.parquet")) == sorted(PAIRS)
+    file = Path("checked.parquet")
+    parquet.write_table(pa.table(COLUMNS), file, compression="none", write_page_checksum=True)
+    file.write_bytes(file.read_bytes().replace(b"007", b"008"))
+    with pytest.raises(al.Error, match="CRC"):
+        members_of(file)
 
 
 def test_names_of_two_types_links_and_unbound_variables() -> None:
@@ -180,6 +205,13 @@ def test_a_full_disk_keeps_the_old_rows(out: str) -> None:
     ran = subprocess.run(["sh", "-c", command], capture_output=True, text=True)
     assert ran.returncode == 1 and f"{out}: File too large" in ran.stderr
     assert Path(out).read_text() == "old"
+
+
+def test_a_variable_called_count_keeps_its_dollar_beside_the_counts() -> None:
+    Path("q.scm").write_text('(List (Item "a")) (cog-execute! (Meet (List (Variable "$count"))))')
+    command = ["atomlane", "run", "q.scm", "--group-by", "$count", "--out", "rows.parquet"]
+    subprocess.run(command, check=True)
+    assert pl.read_parquet("rows.parquet").to_dicts() == [{"$count": "a", "count": 1}]
 
 
 def write_stream(rows: pa.Table, path: str) -> None:

@@ -36,7 +36,7 @@ pub fn blame(place: impl AsRef<Path>, cause: io::Error) -> Error {
 
 /// Whether a file's extension is that of a format for rows.
 pub fn names_rows(path: &Path) -> bool {
-    ["csv", "tsv", "tab", "json", "jsonl", "ndjson", "parquet", "arrow", "feather"]
+    ["csv", "tsv", "tab", "json", "jsonl", "ndjson", "parquet", "arrow", "feather", "dot"]
         .contains(&&*extension(path))
 }
 

@@ -7,14 +7,17 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Float16Type, Float32Type, Float64Type};
+use arrow_array::types::{
+    Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, DecimalType, Float16Type,
+    Float32Type, Float64Type,
+};
 use arrow_array::{Array, RecordBatchReader, downcast_integer_array};
 use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
 use arrow_ipc::{Block, root_as_footer};
 use arrow_schema::{ArrowError, DataType};
 use atomlane_core::{Error, Result};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 
 use super::pieces::{Builder, Row, Sink, empty, parse_number};
 use super::{Binary, Template};
@@ -69,6 +72,12 @@ fn numbers<'a>(array: &'a dyn Array) -> Reading<'a, Vec<f64>> {
             Ok(())
         })
     }
+    fn decimal<T: DecimalType>(array: &dyn Array) -> Reading<'_, Vec<f64>> {
+        Box::new(|row, numbers| {
+            let text = array.as_primitive::<T>().value_as_string(row);
+            parse_number(&text).map(|number| numbers.push(number))
+        })
+    }
     fn list<'a>(
         values: &'a dyn Array,
         span: impl Fn(usize) -> Range<usize> + 'a,
@@ -82,10 +91,10 @@ fn numbers<'a>(array: &'a dyn Array) -> Reading<'a, Vec<f64>> {
         DataType::Float32 => of(|row| array.as_primitive::<Float32Type>().value(row).into()),
         DataType::Float64 => of(|row| array.as_primitive::<Float64Type>().value(row)),
         DataType::Boolean => of(|row| u8::from(array.as_boolean().value(row)).into()),
-        DataType::Decimal128(..) => Box::new(|row, numbers| {
-            let text = array.as_primitive::<Decimal128Type>().value_as_string(row);
-            parse_number(&text).map(|number| numbers.push(number))
-        }),
+        DataType::Decimal32(..) => decimal::<Decimal32Type>(array),
+        DataType::Decimal64(..) => decimal::<Decimal64Type>(array),
+        DataType::Decimal128(..) => decimal::<Decimal128Type>(array),
+        DataType::Decimal256(..) => decimal::<Decimal256Type>(array),
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
             let read = texts(array);
             Box::new(move |row, numbers| {
@@ -172,7 +181,10 @@ pub fn read_file(format: Binary, file: File, template: &Template, sink: Sink) ->
             read(&mut StreamReader::try_new(file, None).map_err(failure)?, template, sink)
         }
         Binary::Parquet => {
-            let reader = ParquetRecordBatchReaderBuilder::try_new(file).map_err(failure)?;
+            // Parquet's own types will do, and those that a writer adds may be unknown to Arrow.
+            let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+            let reader = ParquetRecordBatchReaderBuilder::try_new_with_options(file, options)
+                .map_err(failure)?;
             let places = find_columns(template, reader.schema())?;
             let wanted = std::collections::BTreeSet::from_iter(places.iter().copied());
             let places = Vec::from_iter(places.iter().map(|&at| wanted.range(..at).count()));

@@ -85,6 +85,10 @@ impl Records<'_> {
         self.quoting = Quoting::BeforeCell;
         loop {
             let input = self.input.fill_buf().map_err(|cause| Error::io(self.name, cause))?;
+            if (len, width, self.quoting) == (0, 0, Quoting::BeforeCell) {
+                // The parser passes over blank lines, and counts only those that end in LF.
+                self.count += input.iter().take_while(|&&byte| byte == b'\r').count() as u64;
+            }
             let (outcome, read, written, ended) =
                 self.parser.read_record(input, &mut self.bytes[len..], &mut self.ends[width..]);
             let took_line_end = input[..read].last() == Some(&b'\n');
@@ -224,6 +228,18 @@ impl Row for Cells<'_> {
     }
 }
 
+/// Passes over some lines, whose quotes mean nothing, and gives how many there were.
+fn skip_lines(text: &mut impl BufRead, most: u64) -> io::Result<u64> {
+    for skipped in 0..most {
+        match text.bytes().find(|byte| matches!(byte, Ok(b'\r' | b'\n') | Err(_))).transpose()? {
+            None => return Ok(skipped),
+            Some(b'\r') if text.fill_buf()?.starts_with(b"\n") => text.consume(1),
+            Some(_) => {}
+        }
+    }
+    Ok(most)
+}
+
 /// `text` is unpacked, and has no byte-order mark.
 pub fn read(
     name: &Path,
@@ -238,22 +254,22 @@ pub fn read(
     if template.has_names() && !has_header {
         return Err(Error::Invalid("with no header, columns are `$1`, `$2` and so on".to_owned()));
     }
+    let mut text = BufReader::with_capacity(1 << 18, text);
+    let skipped = skip_lines(&mut text, dialect.skip).map_err(|cause| Error::io(name, cause))?;
     let mut records = Records {
         name,
-        input: Box::new(BufReader::with_capacity(1 << 18, text.chain(io::Cursor::new(LAST_LINE)))),
+        input: Box::new(text.chain(LAST_LINE)),
         parser: ReaderBuilder::new().delimiter(separator).quoting(!dialect.is_unquoted).build(),
         quoted_between: (!dialect.is_unquoted).then_some(separator),
         quoting: Quoting::BeforeCell,
         bytes: vec![0; 1 << 10],
         ends: vec![0; 16],
         width: 0,
-        count: 0,
-        last_line: 0,
+        count: skipped,
+        last_line: skipped,
     };
+    records.parser.set_line(skipped + 1);
     let mut has_row = records.advance()?;
-    while has_row && records.row() <= dialect.skip {
-        has_row = records.advance()?;
-    }
     if !has_row {
         return if has_header {
             Err(Error::Invalid("it has no header".to_owned()))

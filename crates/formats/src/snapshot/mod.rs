@@ -78,9 +78,14 @@ impl Stored {
     /// Tells by a file's contents which it is. Either may be compressed.
     pub fn file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        // A pipe can be read only once, and a fault is the reader of Atomese's to report.
-        let start = path.is_file().then(|| start_of(decompressed(File::open(path)?)?));
-        let is_snapshot = start.and_then(io::Result::ok).is_some_and(|start| {
+        let open = || File::open(path);
+        // A pipe can be read only once.
+        if !path.is_file() {
+            let pipe = open().map_err(|cause| Error::io(path, cause))?;
+            return Self::reader(&path.to_string_lossy(), pipe);
+        }
+        // A fault is the reader of Atomese's to report.
+        let is_snapshot = open().and_then(decompressed).and_then(start_of).is_ok_and(|start| {
             let is_no_text = start.len() < 9 || start.contains(&0);
             starts_a_snapshot(&start) || is_no_text && files::extension(path) == "atoms"
         });
@@ -91,9 +96,11 @@ impl Stored {
     }
 
     /// The same for any source of bytes, with the name that errors give it. A snapshot is copied
-    /// to a temporary file, and must not be compressed.
-    pub fn reader(name: &str, mut bytes: impl Read + Send + 'static) -> Result<Self> {
-        let start = start_of(&mut bytes).map_err(|cause| Error::io(name, cause))?;
+    /// to a temporary file.
+    pub fn reader(name: &str, bytes: impl Read + Send + 'static) -> Result<Self> {
+        let blame = |cause| Error::io(name, cause);
+        let mut bytes = decompressed(bytes).map_err(blame)?;
+        let start = start_of(&mut bytes).map_err(blame)?;
         let (is_snapshot, bytes) = (starts_a_snapshot(&start), io::Cursor::new(start).chain(bytes));
         match is_snapshot {
             true => Snapshot::of_file(name.as_ref(), spooled(bytes)).map(Self::Snapshot),
