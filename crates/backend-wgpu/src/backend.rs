@@ -112,7 +112,7 @@ impl WgpuBackend {
     pub fn new_kernel(&self, shader: &Arc<Shader>, name: &str) -> Result<Kernel> {
         let mut kernel = Kernel::new(shader, name)?;
         if self.features.is_lavapipe {
-            kernel.watch_loops(&self.shared.gpu)?;
+            kernel.adapt_to_lavapipe(&self.shared.gpu)?;
         }
         Ok(kernel)
     }

@@ -12,6 +12,7 @@ use crate::canary::{Canary, has_loops};
 use crate::gpu::Gpu;
 use crate::interface::Interface;
 use crate::rewrite::{Variant, specialise};
+use crate::rounding;
 use crate::shader::{Shader, with_deep_stack};
 use crate::split::Placement;
 
@@ -19,6 +20,7 @@ pub struct Kernel {
     pub interface: Interface,
     /// Set if the driver may cut its loops short.
     pub canary: Option<Canary>,
+    misrounds_f64: bool,
     shader: Arc<Shader>,
     pipelines: Mutex<Vec<(Variant, Arc<Pipeline>)>>,
 }
@@ -35,11 +37,19 @@ impl Kernel {
         let interface = shader.interfaces.iter().find(|kernel| kernel.signature.name == name);
         let missing = || Error::Invalid(format!("{} has no kernel `{name}`", shader.name));
         let interface = interface.ok_or_else(missing)?.clone();
-        Ok(Self { interface, canary: None, shader: shader.clone(), pipelines: Mutex::default() })
+        Ok(Self {
+            interface,
+            canary: None,
+            misrounds_f64: false,
+            shader: shader.clone(),
+            pipelines: Mutex::default(),
+        })
     }
 
-    /// Gives it a canary if it has loops. No pipeline may have been made yet.
-    pub fn watch_loops(&mut self, gpu: &Gpu) -> Result<()> {
+    /// Has its rounding repaired, and gives it a canary if it has loops. No pipeline may have been
+    /// made yet.
+    pub fn adapt_to_lavapipe(&mut self, gpu: &Gpu) -> Result<()> {
+        self.misrounds_f64 = true;
         if has_loops(&self.shader.module, &self.interface.signature.name) {
             self.canary = Some(Canary::new(gpu)?);
         }
@@ -97,8 +107,11 @@ impl Kernel {
 
     fn compile(&self, device: &wgpu::Device, variant: &Variant) -> Pipeline {
         let (is_checked, name) = (self.shader.is_checked, &self.interface.signature.name);
-        let module =
+        let mut module =
             specialise(&self.shader.module, &self.interface, variant, self.canary.is_some());
+        if self.misrounds_f64 {
+            rounding::repair(&mut module);
+        }
         let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
         let checks = if is_checked {
             ShaderRuntimeChecks::checked()

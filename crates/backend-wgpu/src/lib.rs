@@ -28,6 +28,7 @@ mod interface;
 mod kernel;
 mod overrides;
 mod rewrite;
+mod rounding;
 mod shader;
 mod split;
 mod transfer;

@@ -4,11 +4,14 @@
 //! [`Placement`](crate::split::Placement), and last any [canary](crate::canary). The user's entry point becomes a plain function, which
 //! a new one calls with the ids that it would see if the grid were dispatched whole.
 
+use std::collections::HashMap;
+
 use naga::compact::{KeepUnused, compact};
 use naga::{
     AddressSpace, BinaryOperator, Binding, Block, BuiltIn, Expression, Function, FunctionArgument,
-    GlobalVariable, Handle, Literal, MemoryDecorations, Module, Range, ResourceBinding, Scalar,
-    Span, Statement, StorageAccess, StructMember, Type, TypeInner, VectorSize,
+    GlobalVariable, Handle, Literal, MathFunction, MemoryDecorations, Module, Range,
+    ResourceBinding, Scalar, Span, Statement, StorageAccess, StructMember, Type, TypeInner,
+    VectorSize,
 };
 use smallvec::SmallVec;
 
@@ -133,7 +136,7 @@ fn wrap_entry_point(
     module.entry_points[0].function = outer.0;
 }
 
-type Value = Handle<Expression>;
+pub type Value = Handle<Expression>;
 
 #[derive(Default)]
 pub struct Wrapper(pub Function);
@@ -149,7 +152,11 @@ impl Wrapper {
     }
 
     fn input(&mut self, binding: Binding, ty: Handle<Type>) -> Value {
-        self.0.arguments.push(FunctionArgument { name: None, ty, binding: Some(binding) });
+        self.argument(FunctionArgument { name: None, ty, binding: Some(binding) })
+    }
+
+    pub fn argument(&mut self, argument: FunctionArgument) -> Value {
+        self.0.arguments.push(argument);
         self.add(Expression::FunctionArgument(self.0.arguments.len() as u32 - 1))
     }
 
@@ -160,6 +167,14 @@ impl Wrapper {
 
     pub fn binary(&mut self, left: Value, op: BinaryOperator, right: Value) -> Value {
         self.add(Expression::Binary { op, left, right })
+    }
+
+    pub fn math(&mut self, fun: MathFunction, arg: Value) -> Value {
+        self.add(Expression::Math { fun, arg, arg1: None, arg2: None, arg3: None })
+    }
+
+    pub fn select(&mut self, condition: Value, accept: Value, reject: Value) -> Value {
+        self.add(Expression::Select { condition, accept, reject })
     }
 
     fn multiply_add(&mut self, left: Value, right: Value, plus: Value) -> Value {
@@ -190,18 +205,32 @@ fn zero_length(function: &mut Function, variable: Handle<GlobalVariable>) {
     for &length in &lengths {
         function.expressions[length] = Expression::Literal(Literal::U32(0));
     }
-    stop_emitting(&mut function.body, &lengths);
+    // naga refuses a statement that emits a literal.
+    replace_emits(&mut function.body, lengths.into_iter().map(|length| (length, None)).collect());
 }
 
-/// naga refuses a statement that emits a literal.
-fn stop_emitting(block: &mut Block, literals: &[Value]) {
-    for (mut statement, _) in std::mem::take(block).span_into_iter() {
-        let nested = match &mut statement {
-            Statement::Emit(values) => {
-                let kept = values.filter(|value| !literals.contains(value));
-                kept.for_each(|value| block.push(emit(value), NOWHERE));
-                continue;
+/// Puts another statement, or none, where each of these values is emitted.
+pub fn replace_emits(body: &mut Block, mut instead: HashMap<Value, Option<Statement>>) {
+    if instead.is_empty() {
+        return;
+    }
+    edit_blocks(body, &mut |block| {
+        for (statement, _) in std::mem::take(block).span_into_iter() {
+            match statement {
+                Statement::Emit(values) => values
+                    .filter_map(|value| instead.remove(&value).unwrap_or(Some(emit(value))))
+                    .for_each(|own| block.push(own, NOWHERE)),
+                other => block.push(other, NOWHERE),
             }
+        }
+    });
+}
+
+/// Edits a block, and then each block inside it.
+pub fn edit_blocks(block: &mut Block, edit: &mut impl FnMut(&mut Block)) {
+    edit(block);
+    for statement in block.iter_mut() {
+        let nested = match statement {
             Statement::Block(body) => vec![body],
             Statement::If { accept, reject, .. } => vec![accept, reject],
             Statement::Loop { body, continuing, .. } => vec![body, continuing],
@@ -210,7 +239,6 @@ fn stop_emitting(block: &mut Block, literals: &[Value]) {
             }
             _ => Vec::new(),
         };
-        nested.into_iter().for_each(|body| stop_emitting(body, literals));
-        block.push(statement, NOWHERE);
+        nested.into_iter().for_each(|body| edit_blocks(body, edit));
     }
 }

@@ -15,7 +15,7 @@ pub const CASES: &[Case] = cases! {
         errors_point_at_the_users_line, defines_and_overrides_are_constants, a_deep_expression_builds,
         files_are_read_however_they_were_saved, a_kernel_without_checks_is_unsafe, many_launches_are_timed,
         a_define_sets_an_override, a_grids_offset_shifts_global_ids, a_long_loop_is_right_or_an_error;
-    |info| WGSL(info) && info.f64 => f64_keeps_its_digits;
+    |info| WGSL(info) && info.f64 => f64_keeps_its_digits, f64_is_rounded_to_whole_numbers;
     |info| WGSL(info) && !info.f64 => f64_is_refused_by_name;
 };
 
@@ -251,6 +251,30 @@ fn f64_keeps_its_digits(t: &Fixture) -> Result<()> {
     let mut x = [1f64];
     t.device.build(&Source::text("f64.wgsl", F64))?.kernel("main")?.run(1, (&mut x, 1e-15))?;
     assert_eq!(x, [1.0 + 1e-15]);
+    Ok(())
+}
+
+fn f64_is_rounded_to_whole_numbers(t: &Fixture) -> Result<()> {
+    let text = "enable wgpu_f64;
+        @group(0) @binding(0) var<storage, read_write> out: array<f64>;
+        @group(0) @binding(1) var<storage> all: array<f64>;
+        fn cut(x: vec2<f64>) -> vec2<f64> { return trunc(x); }
+        @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {
+            let x = all[id.x];
+            let results = array(
+                trunc(x), cut(vec2(0, x)).y, modf(x).whole, round(x), round(vec3(0, 0, x)).z,
+                abs(x % 4), abs(f64(i32(x))));
+            for (var nth = 0u; nth < 7; nth++) { out[7 * id.x + nth] = results[nth]; }
+        }";
+    let sizes: [f64; 9] = [0.0, 0.25, 0.5, 0.75, 1.5, 2.5, 3.0, 100_000_000.5, 2_000_000_001.5];
+    let all: Vec<_> = sizes.into_iter().flat_map(|size| [size, -size]).collect();
+    let mut out = vec![0_f64; 7 * all.len()];
+    let kernel = t.device.build(&Source::text("whole.wgsl", text))?.kernel("main")?;
+    kernel.run(all.len(), (&mut out[..], &all[..]))?;
+    for (got, x) in out.chunks(7).zip(all) {
+        let (cut, even) = (x.trunc(), x.round_ties_even());
+        assert_eq!(got, [cut, cut, cut, even, even, (x % 4.0).abs(), cut.abs()], "{x}");
+    }
     Ok(())
 }
 
