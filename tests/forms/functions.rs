@@ -9,6 +9,7 @@ use crate::Session;
 pub const CASES: &[Case] = cases! {
     |_| true => a_lambda_lends_its_declaration, a_missing_value_settles_no_condition,
         links_are_true_or_false, atoms_are_collected_and_deleted, names_stand_for_their_definitions,
+        a_named_lambda_keeps_its_declaration,
         procedures_are_called_on_the_joined_rows;
     |info| info.f64 => functions_are_applied, recursion_ends_or_is_an_error, a_trigger_stands_for_its_result,
         inlined_rewrites_give_what_each_row_would;
@@ -93,6 +94,30 @@ fn names_stand_for_their_definitions(t: &Fixture) -> Result<()> {
     assert!(session.script.keep_rule(&form));
     assert_eq!(session.script.settle()?.unwrap().fixpoint.added, 1);
     session.check_refused(&[(r#"(DefinedSchema "lost")"#, "no definition")])
+}
+
+fn a_named_lambda_keeps_its_declaration(t: &Fixture) -> Result<()> {
+    let (first, twin) = (r#"(DefinedPredicate "first")"#, r#"(DefinedPredicate "twin")"#);
+    let (holds, typed) = (r#"(DefinedPredicate "holds")"#, "(TypedVariable $x (Type 'Concept))");
+    let data = format!(
+        "(Inheritance :tin :metal) (Inheritance @shiny :metal) (Member :tin :box) (Member @shiny :box)
+        (Define {first} (Lambda {typed} (Inheritance $x :metal)))
+        (Define {twin} (Lambda (TypedVariable $y (Type 'Concept)) (Inheritance $y :metal)))
+        (Define {holds} (Lambda (VariableList $b $a) (Subset $a $b)))
+        (Subset :part :whole)"
+    );
+    let mut session = Session::new(t, &data)?;
+    session.check(&[
+        (&format!("(Query {first} (List $x))"), "(ListLink :tin)"),
+        (&format!("(Meet {typed} (And (Member $x :box) {first}))"), ":tin"),
+        (&format!("(Meet {holds})"), "(:whole :part)"),
+    ])?;
+    session.check_refused(&[
+        (&format!("(Query {twin} (List $y))"), "first spelling"),
+        (&format!("(Meet $y (And (Member $y :box) {holds}))"), "first spelling"),
+        (&format!("(Meet $x (And (Member $x :box) {first}))"), "types"),
+        (&format!("(Meet {typed} (And (Member $x :box) (Satisfaction $x {first})))"), "types"),
+    ])
 }
 
 fn procedures_are_called_on_the_joined_rows(t: &Fixture) -> Result<()> {

@@ -2,12 +2,12 @@
 //!
 //! A use that this leaves, such as a recursive one, is executed for each row.
 
-use atomlane_atomese::binding::{declaration_and_rest, free_variables};
+use atomlane_atomese::binding::{declaration_and_rest, declared, free_variables, variable_of};
 use atomlane_atomese::expr::{Expr, with_stack};
 use atomlane_atomese::roles::{Comparison, Condition, Executed, Matched, Operation, Role};
 use atomlane_core::{Atom, AtomType, Result};
 
-use super::{Context, Scope};
+use super::{Context, Scope, unsupported};
 use crate::functions::{Application, executed_throughout};
 
 /// Definitions can double a form at each step, so only so many uses are replaced.
@@ -21,6 +21,10 @@ pub(crate) struct Inliner<'a> {
     steps: usize,
     /// The arguments that were taken to be plain atoms, and whether each is of a `Put`.
     arguments: Vec<(Expr, bool)>,
+    /// A name that stood alone for a `Lambda`, whose variables became the query's.
+    pub lender: Option<Atom>,
+    /// The variables that are declared around the clause, innermost last.
+    declared: Vec<Expr>,
 }
 
 /// A variable for whose atoms of some types an inlined form would not give the same.
@@ -53,7 +57,14 @@ fn is_pure(tree: &Expr) -> bool {
 
 impl<'a> Inliner<'a> {
     pub fn new(context: &'a mut dyn Context) -> Self {
-        Self { context, open: Vec::new(), steps: 0, arguments: Vec::new() }
+        Self {
+            context,
+            open: Vec::new(),
+            steps: 0,
+            arguments: Vec::new(),
+            lender: None,
+            declared: Vec::new(),
+        }
     }
 
     /// What must be checked of the rows, for all that it has inlined so far.
@@ -77,13 +88,38 @@ impl<'a> Inliner<'a> {
         guards
     }
 
-    pub fn clause(&mut self, tree: &Expr) -> Result<Expr> {
+    /// A pattern under a declaration.
+    pub fn pattern(&mut self, declaration: Option<&Expr>, tree: &Expr) -> Result<Expr> {
+        let outer = self.declared.len();
+        self.declared.extend_from_slice(declaration.map_or(&[], declared));
+        let inlined = self.clause(tree);
+        self.declared.truncate(outer);
+        inlined
+    }
+
+    /// Notes that a name stands for its `Lambda`'s body alone, which is right only if no type is lost.
+    fn lend(&mut self, name: &Expr, declaration: Option<&Expr>) -> Result<()> {
+        self.lender = name.atom().cloned();
+        let is_lost = |typed: &Expr| {
+            let own = self.declared.iter().rfind(|own| variable_of(own) == variable_of(typed));
+            !typed.children().is_empty() && own.map(Expr::atom) != Some(typed.atom())
+        };
+        if declaration.map_or(&[][..], declared).iter().any(is_lost) {
+            return Err(unsupported(&format!(
+                "a {} as a clause, whose Lambda has types that the query does not declare alike,",
+                name.head()
+            )));
+        }
+        Ok(())
+    }
+
+    fn clause(&mut self, tree: &Expr) -> Result<Expr> {
         let clause: Step = |this, tree| this.clause(tree);
         match (tree.role().matched, tree.operation()) {
             (Matched::Condition(Condition::Present), _) => Ok(tree.clone()),
             (Matched::Condition(Condition::Exists), _) => match declaration_and_rest(tree) {
                 (declaration, [body]) => {
-                    let body = self.clause(body)?;
+                    let body = self.pattern(declaration, body)?;
                     tree.with_children(declaration.cloned().into_iter().chain([body]).collect())
                 }
                 _ => Ok(tree.clone()),
@@ -92,10 +128,12 @@ impl<'a> Inliner<'a> {
             (Matched::Condition(_) | Matched::Choice, None) if tree.head() != "AbsentLink" => {
                 tree.map(|part| self.clause(part))
             }
-            // Its variables are the query's.
             (_, Some(Operation::Defined)) => {
-                self.within(tree, |this, body| match (body.head(), declaration_and_rest(body).1) {
-                    ("LambdaLink", [body]) => this.clause(body).map(Some),
+                self.within(tree, |this, body| match (body.head(), declaration_and_rest(body)) {
+                    ("LambdaLink", (declaration, [body])) => {
+                        this.lend(tree, declaration)?;
+                        this.clause(body).map(Some)
+                    }
                     _ => this.clause(body).map(Some),
                 })
             }

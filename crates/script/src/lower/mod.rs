@@ -190,8 +190,19 @@ impl Lowered {
         rewrites: &[Expr],
         context: &mut dyn Context,
     ) -> Result<Self> {
-        let pattern = Inliner::new(context).clause(pattern)?;
+        // A name for a `Lambda` declares as that one would in its place.
+        let name = pattern.atom().filter(|_| pattern.operation() == Some(Operation::Defined));
+        let named = name.map(|name| context.definition(name)).transpose()?;
+        let lambda = named.as_ref().filter(|named| named.head() == "LambdaLink");
+        let declaration = declaration.or_else(|| declaration_and_rest(lambda?).0);
+        let mut inliner = Inliner::new(context);
+        let (pattern, lender) = (inliner.pattern(declaration, pattern)?, inliner.lender);
         let scope = Scope::new(declaration, &pattern, context)?.without_self_matches(&pattern);
+        if let Some(lender) = lender {
+            for tree in rewrites.iter().chain([&pattern]) {
+                scope.refuse_unbound(tree, &lender)?;
+            }
+        }
         Self::in_scope(scope, pattern, rewrites, context)
     }
 

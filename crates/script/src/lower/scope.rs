@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use atomlane_atomese::Atomese;
 use atomlane_atomese::binding::{Binding, declared, free_variables, variable_of};
 use atomlane_atomese::expr::{Expr, MOST_ATOMS};
+use atomlane_atomese::print::excerpt;
 use atomlane_core::{Atom, AtomType, Error, Result};
 use atomlane_query::limits::MAX_VARIABLES;
 use atomlane_query::{Pattern, Term, Variable};
@@ -145,6 +147,18 @@ impl Scope {
             Err(Error::Invalid(format!(
                 "the variable {name} is not declared, and differs from {} only in letter case",
                 meant.name()
+            )))
+        })
+    }
+
+    /// Refuses a free variable that is none of them, in a query to which a named `Lambda` lends its own.
+    /// That may be stored under other names than it was written with, so the two would silently differ.
+    pub fn refuse_unbound(&self, tree: &Expr, lender: &Atom) -> Result<()> {
+        let mut free = free_variables(tree).into_iter().filter_map(variable_of);
+        free.find(|own| !self.nodes.contains(own)).map_or(Ok(()), |unbound| {
+            let [unbound, lender] = [unbound, lender].map(|own| excerpt(&Atomese(own).to_string()));
+            Err(Error::Invalid(format!(
+                "the query does not bind {unbound}, and the Lambda of {lender} has the variables of its first spelling; give it arguments with Put or Evaluation"
             )))
         })
     }
