@@ -14,7 +14,7 @@ use wgpu::BufferUsages;
 use crate::batch::{Batch, Shared};
 use crate::flight::{Destination, HostMemory};
 use crate::gpu::Gpu;
-use crate::rewrite::{NOWHERE, Wrapper};
+use crate::ir::{FunctionBuilder, NOWHERE};
 
 /// The rounds that lavapipe allows a work-item.
 pub const ROUNDS: u32 = 65_535;
@@ -84,7 +84,11 @@ pub fn add_variable(module: &mut Module) -> Handle<GlobalVariable> {
 }
 
 /// Appends `do rounds += 1 while rounds < flag + 2; if rounds == 1 { flag = 1 }`.
-pub fn add_check(module: &mut Module, outer: &mut Wrapper, variable: Handle<GlobalVariable>) {
+pub fn add_check(
+    module: &mut Module,
+    outer: &mut FunctionBuilder,
+    variable: Handle<GlobalVariable>,
+) {
     let [zero, one, two] = [0, 1, 2].map(|n| outer.add(Expression::Literal(Literal::U32(n))));
     let rounds = LocalVariable { name: None, ty: word(module), init: Some(zero) };
     let rounds = outer.0.local_variables.append(rounds, NOWHERE);

@@ -25,6 +25,7 @@ mod devices;
 mod flight;
 mod gpu;
 mod interface;
+mod ir;
 mod kernel;
 mod overrides;
 mod rewrite;

@@ -4,21 +4,17 @@
 //! [`Placement`](crate::split::Placement), and last any [canary](crate::canary). The user's entry point becomes a plain function, which
 //! a new one calls with the ids that it would see if the grid were dispatched whole.
 
-use std::collections::HashMap;
-
 use naga::compact::{KeepUnused, compact};
 use naga::{
-    AddressSpace, BinaryOperator, Binding, Block, BuiltIn, Expression, Function, FunctionArgument,
-    GlobalVariable, Handle, Literal, MathFunction, MemoryDecorations, Module, Range,
-    ResourceBinding, Scalar, Span, Statement, StorageAccess, StructMember, Type, TypeInner,
-    VectorSize,
+    AddressSpace, BinaryOperator, Binding, BuiltIn, Expression, Function, FunctionArgument,
+    GlobalVariable, Handle, Literal, MemoryDecorations, Module, ResourceBinding, Scalar, Statement,
+    StorageAccess, StructMember, Type, TypeInner, VectorSize,
 };
 use smallvec::SmallVec;
 
 use crate::canary;
 use crate::interface::Interface;
-
-pub const NOWHERE: Span = Span::UNDEFINED;
+use crate::ir::{FunctionBuilder, NOWHERE, Value, replace_emits};
 
 /// What is unusual about a launch's buffers, and needs a pipeline of its own.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -92,7 +88,7 @@ fn wrap_entry_point(
 ) {
     let ty = vec3u(module);
     let mut inner = std::mem::take(&mut module.entry_points[0].function);
-    let mut outer = Wrapper::default();
+    let mut outer = FunctionBuilder::default();
 
     let placement = outer.add(Expression::GlobalVariable(placement));
     let [first, row_step, all_groups, offset] = [0, 1, 2, 3].map(|index| {
@@ -109,7 +105,7 @@ fn wrap_entry_point(
     let in_grid = outer.multiply_add(group, size, local);
     let global = outer.binary(in_grid, BinaryOperator::Add, offset);
 
-    let value_of = |outer: &mut Wrapper, binding, ty| match binding {
+    let value_of = |outer: &mut FunctionBuilder, binding, ty| match binding {
         Binding::BuiltIn(BuiltIn::GlobalInvocationId) => global,
         Binding::BuiltIn(BuiltIn::LocalInvocationId) => local,
         Binding::BuiltIn(BuiltIn::WorkGroupId) => group,
@@ -136,57 +132,6 @@ fn wrap_entry_point(
     module.entry_points[0].function = outer.0;
 }
 
-pub type Value = Handle<Expression>;
-
-#[derive(Default)]
-pub struct Wrapper(pub Function);
-
-impl Wrapper {
-    pub fn add(&mut self, expression: Expression) -> Value {
-        let needs_emit = !expression.needs_pre_emit();
-        let value = self.0.expressions.append(expression, NOWHERE);
-        if needs_emit {
-            self.0.body.push(emit(value), NOWHERE);
-        }
-        value
-    }
-
-    fn input(&mut self, binding: Binding, ty: Handle<Type>) -> Value {
-        self.argument(FunctionArgument { name: None, ty, binding: Some(binding) })
-    }
-
-    pub fn argument(&mut self, argument: FunctionArgument) -> Value {
-        self.0.arguments.push(argument);
-        self.add(Expression::FunctionArgument(self.0.arguments.len() as u32 - 1))
-    }
-
-    fn vector(&mut self, ty: Handle<Type>, numbers: [u32; 3]) -> Value {
-        let components = numbers.map(|number| self.add(Expression::Literal(Literal::U32(number))));
-        self.add(Expression::Compose { ty, components: components.into() })
-    }
-
-    pub fn binary(&mut self, left: Value, op: BinaryOperator, right: Value) -> Value {
-        self.add(Expression::Binary { op, left, right })
-    }
-
-    pub fn math(&mut self, fun: MathFunction, arg: Value) -> Value {
-        self.add(Expression::Math { fun, arg, arg1: None, arg2: None, arg3: None })
-    }
-
-    pub fn select(&mut self, condition: Value, accept: Value, reject: Value) -> Value {
-        self.add(Expression::Select { condition, accept, reject })
-    }
-
-    fn multiply_add(&mut self, left: Value, right: Value, plus: Value) -> Value {
-        let product = self.binary(left, BinaryOperator::Multiply, right);
-        self.binary(product, BinaryOperator::Add, plus)
-    }
-}
-
-fn emit(value: Value) -> Statement {
-    Statement::Emit(Range::new_from_bounds(value, value))
-}
-
 fn zero_length(function: &mut Function, variable: Handle<GlobalVariable>) {
     let expressions = &function.expressions;
     let is_variable = |pointer: Value| {
@@ -207,38 +152,4 @@ fn zero_length(function: &mut Function, variable: Handle<GlobalVariable>) {
     }
     // naga refuses a statement that emits a literal.
     replace_emits(&mut function.body, lengths.into_iter().map(|length| (length, None)).collect());
-}
-
-/// Puts another statement, or none, where each of these values is emitted.
-pub fn replace_emits(body: &mut Block, mut instead: HashMap<Value, Option<Statement>>) {
-    if instead.is_empty() {
-        return;
-    }
-    edit_blocks(body, &mut |block| {
-        for (statement, _) in std::mem::take(block).span_into_iter() {
-            match statement {
-                Statement::Emit(values) => values
-                    .filter_map(|value| instead.remove(&value).unwrap_or(Some(emit(value))))
-                    .for_each(|own| block.push(own, NOWHERE)),
-                other => block.push(other, NOWHERE),
-            }
-        }
-    });
-}
-
-/// Edits a block, and then each block inside it.
-pub fn edit_blocks(block: &mut Block, edit: &mut impl FnMut(&mut Block)) {
-    edit(block);
-    for statement in block.iter_mut() {
-        let nested = match statement {
-            Statement::Block(body) => vec![body],
-            Statement::If { accept, reject, .. } => vec![accept, reject],
-            Statement::Loop { body, continuing, .. } => vec![body, continuing],
-            Statement::Switch { cases, .. } => {
-                cases.iter_mut().map(|case| &mut case.body).collect()
-            }
-            _ => Vec::new(),
-        };
-        nested.into_iter().for_each(|body| edit_blocks(body, edit));
-    }
 }

@@ -13,7 +13,7 @@ use naga::{
     MathFunction as Math, Module, Scalar, ScalarKind, Statement, Type, TypeInner,
 };
 
-use crate::rewrite::{NOWHERE, Value, Wrapper, edit_blocks, replace_emits};
+use crate::ir::{FunctionBuilder, NOWHERE, Value, edit_blocks, replace_emits};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Faulty {
@@ -101,7 +101,7 @@ fn add_function(
     faulty: Faulty,
     [ty, result]: [Handle<Type>; 2],
 ) -> Handle<Function> {
-    let mut body = Wrapper::default();
+    let mut body = FunctionBuilder::default();
     let argument = FunctionArgument { name: None, ty, binding: None };
     let x = body.argument(argument.clone());
     let [zero, half] = [0.0, 0.5].map(|number| {
@@ -142,7 +142,7 @@ fn add_function(
 }
 
 /// The whole numbers next to `x`: toward zero, and away from it.
-fn neighbours(body: &mut Wrapper, x: Value, zero: Value) -> [Value; 2] {
+fn neighbours(body: &mut FunctionBuilder, x: Value, zero: Value) -> [Value; 2] {
     let [below, above] = [Math::Floor, Math::Ceil].map(|fun| body.math(fun, x));
     let is_negative = body.binary(x, Op::Less, zero);
     [body.select(is_negative, above, below), body.select(is_negative, below, above)]
