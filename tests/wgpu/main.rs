@@ -10,6 +10,7 @@ use atomlane_conformance::{Case, Fixture, Suite, assert_error, cases};
 
 const CASES: &[Case] = cases! {
     |_| true => vulkan_spirv_runs, other_spirv_is_refused, a_lost_device_is_a_lasting_error;
+    |info| info.f64 => spirv_rounds_f64_to_whole_numbers;
     |info| info.platform.name != "Metal" => a_bound_buffer_is_freed;
 };
 
@@ -28,16 +29,16 @@ fn main() -> Result<std::process::ExitCode> {
     Ok(Suite::of(atomlane::new_registry()?, &[CASES, large::CASES].concat()).run(&["wgpu"]))
 }
 
-fn scale_spirv() -> Vec<u8> {
+fn spirv_of(wgsl: &str) -> Vec<u8> {
     use naga::valid::{Capabilities, ValidationFlags, Validator};
-    let module = naga::front::wgsl::parse_str(SCALE).unwrap();
-    let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module);
+    let module = naga::front::wgsl::parse_str(wgsl).unwrap();
+    let info = Validator::new(ValidationFlags::all(), Capabilities::FLOAT64).validate(&module);
     let words = naga::back::spv::write_vec(&module, &info.unwrap(), &Default::default(), None);
     words.unwrap().into_iter().flat_map(u32::to_le_bytes).collect()
 }
 
 fn vulkan_spirv_runs(t: &Fixture) -> Result<()> {
-    let source = Source::text("scale.spv", scale_spirv());
+    let source = Source::text("scale.spv", spirv_of(SCALE));
     let program = t.device.build(&source)?;
     let kinds = |source: &Source| -> Result<Vec<_>> {
         Ok(atomlane::signatures(source)?.remove(0).params.into_iter().map(|p| p.kind).collect())
@@ -53,11 +54,23 @@ fn vulkan_spirv_runs(t: &Fixture) -> Result<()> {
     Ok(())
 }
 
+fn spirv_rounds_f64_to_whole_numbers(t: &Fixture) -> Result<()> {
+    let text = "enable wgpu_f64;
+        @group(0) @binding(0) var<storage, read_write> x: array<f64>;
+        fn cut(x: f64) -> f64 { return trunc(x); }
+        @compute @workgroup_size(1) fn whole() { x[0] = cut(x[0]); x[1] = round(x[1]); }";
+    let kernel = t.device.build(&Source::text("whole.spv", spirv_of(text)))?.kernel("whole")?;
+    let mut x = [100_000_000.75_f64, 1.5];
+    kernel.run(1, (&mut x[..],))?;
+    assert_eq!(x, [100_000_000.0, 2.0]);
+    Ok(())
+}
+
 fn other_spirv_is_refused(t: &Fixture) -> Result<()> {
     let for_opencl = Source::text("cl.spv", include_bytes!("../../examples/kernels/scale.spv"));
     assert_error(t.device.build(&for_opencl), &["cl.spv", "Vulkan's dialect"]);
-    assert_error(t.device.build(&Source::text("cut.spv", &scale_spirv()[..101])), &["cut.spv"]);
-    let defined = Source::text("scale.spv", scale_spirv()).define("N", 1);
+    assert_error(t.device.build(&Source::text("cut.spv", &spirv_of(SCALE)[..101])), &["cut.spv"]);
+    let defined = Source::text("scale.spv", spirv_of(SCALE)).define("N", 1);
     assert_error(t.device.build(&defined), &["scale.spv", "no macros"]);
     Ok(())
 }
