@@ -47,6 +47,16 @@ fn launch_prints_each_writable_buffer() {
 }
 
 #[test]
+fn a_long_buffer_is_printed_whole_and_in_order() {
+    let ramp =
+        "kernel void ramp(global float *x) { x[get_global_id(0)] = get_global_id(0) + 0.5f; }";
+    let folder = Folder::with(&[("ramp.cl", ramp)]);
+    let wanted = String::from_iter((0..300_001).map(|nth| format!(" {nth}.5")));
+    let printed = folder.print(&["launch", "ramp.cl", "ramp", "zeros:300001"]);
+    assert!(printed == format!("x ={wanted}\n"));
+}
+
+#[test]
 fn launch_names_what_is_wrong() {
     let folder = folder();
     for (words, status, cause) in [

@@ -7,6 +7,7 @@ use atomlane::formats::files::save;
 use atomlane::{
     Direction, Element, Error, Grid, HostVector, Number, Param, Registry, Result, Scalar,
 };
+use atomlane_core::parallel;
 
 use crate::kernel_file::{KernelFile, show_warnings};
 use crate::launch_arg::{LaunchArg, count};
@@ -124,15 +125,25 @@ fn implied_grid<'a>(args: impl Iterator<Item = (&'a Param, &'a LaunchArg)>) -> R
 
 /// A struct has no numbers to show, so its bytes are printed.
 fn write_buffer(out: &mut dyn Write, name: &str, vector: &HostVector) -> io::Result<()> {
+    const PART_BYTES: usize = 1 << 16;
+    let scalar = vector.element().scalar().unwrap_or(Scalar::U8);
     write!(out, "{name} =")?;
-    let is_narrow = matches!(vector.element().scalar(), Some(Scalar::F32 | Scalar::F16));
-    match vector.numbers() {
-        Some(mut numbers) if is_narrow => numbers
-            .try_for_each(|number| write!(out, " {}", Number::shortest_of(number.to_f64() as f32))),
-        Some(mut numbers) => numbers.try_for_each(|number| write!(out, " {number}")),
-        None => vector.bytes().iter().try_for_each(|byte| write!(out, " {byte}")),
-    }?;
+    for block in vector.bytes().chunks(PART_BYTES * 4 * parallel::threads()) {
+        parallel::map(block.chunks(PART_BYTES), |part| spell(scalar, part))
+            .try_for_each(|text| out.write_all(&text?))?;
+    }
     writeln!(out)
+}
+
+fn spell(scalar: Scalar, bytes: &[u8]) -> io::Result<Vec<u8>> {
+    let (mut text, is_narrow) = (Vec::new(), matches!(scalar, Scalar::F32 | Scalar::F16));
+    for number in bytes.chunks_exact(scalar.size()).map(|bytes| scalar.decode(bytes)) {
+        match is_narrow {
+            true => write!(text, " {}", Number::shortest_of(number.to_f64() as f32)),
+            false => write!(text, " {number}"),
+        }?;
+    }
+    Ok(text)
 }
 
 fn parse_grid(text: &str) -> Result<Box<Grid>, String> {
