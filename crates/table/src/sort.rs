@@ -55,15 +55,18 @@ impl Primitives {
             let copy = |column: &Buffer<u32>| self.part(column, 0..column.len());
             return Ok(Pairs { keys: copy(&pairs.keys)?, values: copy(&pairs.values)? });
         }
+        // The first pass reads the caller's buffers. Later ones take turns with two pairs of their own,
+        // since the pool would free and allocate the largest each time.
+        let mut spare = None;
         for shift in [0, 8, 16, 24].into_iter().filter(|&shift| shift == 0 || largest >> shift != 0)
         {
             // With chains, the first count served for every pass.
             if shift > 0 && !passes.on.has_chains {
                 passes.count(&pairs.keys, shift)?;
             }
-            let sorted = room(&pairs)?;
+            let sorted = spare.take().map_or_else(|| room(&pairs), Ok)?;
             passes.scatter(&pairs, shift, &sorted, has_values)?;
-            pairs = sorted;
+            spare = Some(std::mem::replace(&mut pairs, sorted)).filter(|_| shift > 0);
         }
         Ok(pairs)
     }
