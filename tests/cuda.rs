@@ -27,6 +27,7 @@ const CASES: &[Case] = cases!(|_| true =>
     opencl_grids_pass_cudas_limits,
     local_arguments_are_aligned_and_apart,
     transfers_of_every_size_arrive,
+    unfinished_transfers_keep_their_own_bytes,
     any_thread_may_use_and_drop_anything,
     cublas_shares_pointers_and_streams,
     another_librarys_memory_is_adopted,
@@ -163,6 +164,17 @@ fn transfers_of_every_size_arrive(t: &Fixture) -> Result<()> {
         let (first, second) = (t.buffer(&data)?, t.device.zeros::<u8>(bytes)?);
         second.copy_from(&first)?;
         assert!(second.to_vec()? == data, "{bytes} bytes");
+    }
+    Ok(())
+}
+
+/// Together they pass through all of a queue's pinned memory.
+fn unfinished_transfers_keep_their_own_bytes(t: &Fixture) -> Result<()> {
+    let device = t.own_device()?;
+    let data = |nth: u32| vec![nth; 1000 + 150 * nth as usize];
+    let reads = Vec::from_iter((0..150).map(|nth| device.upload(&data(nth))?.start_read()));
+    for (read, nth) in reads.into_iter().zip(0..) {
+        assert!(read?.wait()? == data(nth), "transfer {nth}");
     }
     Ok(())
 }

@@ -101,12 +101,17 @@ impl Cli {
         }
         let (opened, profiled) = mpsc::channel();
         let trace_file = self.profile.clone().flatten().inspect(|_| trace::start());
-        if self.profile.is_some() {
-            registry.on_open(move |device| {
+        let is_profiling = self.profile.is_some();
+        registry.on_open(move |device| {
+            // Closing a CUDA device takes longer than leaving that to the end of the process.
+            if device.info().scheme == "cuda" {
+                std::mem::forget(device.clone());
+            }
+            if is_profiling {
                 device.set_profiling(true);
                 let _ = opened.send(device.clone());
-            });
-        }
+            }
+        });
         self.dispatch(&registry)?;
         let mut profiles = Vec::new();
         for device in profiled.try_iter() {

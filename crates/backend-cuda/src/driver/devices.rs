@@ -1,7 +1,5 @@
 //! Finds the devices.
 
-use std::thread;
-
 use atomlane_core::backend::{ComputeBackend, Driver};
 use atomlane_core::{DeviceInfo, DeviceKind, Error, Language, PlatformInfo, Result};
 use cust::device::Device;
@@ -39,19 +37,12 @@ impl Driver for Cuda {
         let driver_version = start()?;
         let device = device(info.index)?;
         let (major, minor) = capability(device)?;
-        // Loading NVRTC takes a part of the time that making a context does.
-        let find = || Compiler::for_driver(major * 10 + minor, driver_version);
-        let (context, compiler) = thread::scope(|scope| {
-            let finder = thread::Builder::new().spawn_scoped(scope, find);
-            let context = Context::retain(device.as_raw());
-            (context, finder.ok().and_then(|finder| finder.join().ok()).unwrap_or_else(find))
-        });
         Ok(Box::new(CudaBackend {
             info: info.clone(),
-            compiler,
+            compiler: Compiler::for_driver(major * 10 + minor, driver_version),
             notes: Default::default(),
             bulk: Default::default(),
-            context: context?,
+            context: Context::retain(device.as_raw())?,
         }))
     }
 }

@@ -20,6 +20,9 @@ pub const STAGED_BYTES: usize = 2 << 20;
 
 const ROOM_BYTES: usize = 4 * STAGED_BYTES;
 
+/// Pinning a whole room takes milliseconds, and many queues never need more than this.
+const ANTEROOM_BYTES: usize = 64 << 10;
+
 pub struct Queue {
     pub stream: Stream,
     staging: Mutex<Staging>,
@@ -37,6 +40,8 @@ pub struct Mark {
 struct Staging {
     /// Handed out from start to end, and again once no transfer is unfinished.
     room: Option<Pinned>,
+    /// Stands in for the start of the room.
+    anteroom: Option<Pinned>,
     used: usize,
     transfers: u64,
     reads: VecDeque<Read>,
@@ -113,9 +118,13 @@ impl Staging {
         if self.used + len > ROOM_BYTES {
             self.settle(self.transfers, stream.wait())?;
         }
-        let room = match &mut self.room {
+        let (room, bytes) = match self.used + len {
+            ..=ANTEROOM_BYTES => (&mut self.anteroom, ANTEROOM_BYTES),
+            _ => (&mut self.room, ROOM_BYTES),
+        };
+        let room = match room {
             Some(room) => room,
-            none => none.insert(Pinned::new(&stream.context, ROOM_BYTES)?),
+            none => none.insert(Pinned::new(&stream.context, bytes)?),
         };
         let start = room.at(self.used);
         self.used += len.next_multiple_of(64);
