@@ -8,6 +8,7 @@ use crate::Session;
 pub const CASES: &[Case] = cases! {
     |_| true => globs_take_runs_of_children, quotes_make_data_of_what_they_hold, signatures_admit_shapes,
         a_satisfaction_sees_outer_bindings, exclusive_and_alpha_equal_compare_atoms;
+    |info| info.scheme == "cpu" => a_constant_between_globs_is_found_in_a_long_list;
     |info| info.f64 => a_query_is_an_operand, the_host_tests_what_the_device_cannot;
 };
 
@@ -40,6 +41,13 @@ fn globs_take_runs_of_children(t: &Fixture) -> Result<()> {
         ("(Meet (Set *g *h))", "two globs"),
         ("(Meet (TypedVariable *g (Interval (Number 2) (Number 1))) (List *g))", "Interval"),
     ])
+}
+
+/// To list all the ways in which the globs could divide it would pass their limit.
+fn a_constant_between_globs_is_found_in_a_long_list(t: &Fixture) -> Result<()> {
+    let words = String::from_iter((0..4200).map(|nth| format!(" (Edge :w{nth} :t{nth})")));
+    let mut session = Session::new(t, &format!("(Ordered{words})"))?;
+    session.check(&[("(Query (Ordered *l (Edge $word :t9) *r) $word)", ":w9")])
 }
 
 fn quotes_make_data_of_what_they_hold(t: &Fixture) -> Result<()> {

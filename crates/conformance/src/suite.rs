@@ -40,10 +40,7 @@ pub(crate) const OPENCL_C: Needs = |info| info.takes(Language::OpenClC);
 /// end in `(long)`, so that a quick run can skip them.
 const LONG: [(&str, &[&str]); 2] = [
     ("opencl", &["faults::"]),
-    (
-        "wgpu",
-        &["faults::", "::random_", "query_sizes::", "opencl_c::groups", "a_list_of_any_length"],
-    ),
+    ("wgpu", &["faults::", "::random_", "query_sizes::", "opencl_c::groups"]),
 ];
 
 /// A list of cases, and the backends to run them on.

@@ -30,6 +30,16 @@ enum Filler {
     Variable(Var),
 }
 
+/// Which constants of a tree stay in its outline. As columns they would multiply the ways to match.
+#[derive(Clone, Copy, PartialEq)]
+enum Fixed {
+    None,
+    /// The tree is a whole clause, or a child of an unordered link.
+    Itself,
+    /// It is in a link that several globs divide.
+    All,
+}
+
 impl Terms {
     pub fn find(
         table: &mut Transaction,
@@ -63,7 +73,7 @@ impl Terms {
     /// A clause's relation, and the variable of each of its columns.
     pub fn relation(&self, clause: &Clause) -> (Relation, Vec<Var>) {
         let mut fillers = Vec::new();
-        let outline = self.outline(&clause.tree, true, &mut fillers);
+        let outline = self.outline(&clause.tree, Fixed::Itself, &mut fillers);
         let root = clause.root.map(|var| column_for(var, &mut fillers));
         let (mut constants, mut domains, mut vars) = (Vec::new(), Vec::new(), Vec::new());
         for filler in fillers {
@@ -78,13 +88,12 @@ impl Terms {
         (Relation { shape: Shape::new(outline, root, domains), constants }, vars)
     }
 
-    /// A constant of an unordered link stays fixed, since as a column it would multiply the arrangements.
-    fn outline(&self, tree: &Tree, is_fixed: bool, fillers: &mut Vec<Filler>) -> Outline {
+    fn outline(&self, tree: &Tree, fixed: Fixed, fillers: &mut Vec<Filler>) -> Outline {
         let constants =
             fillers.iter().filter(|filler| matches!(filler, Filler::Constant(_))).count();
         match tree {
             Tree::Variable(var) => Outline::Column(column_for(*var, fillers)),
-            Tree::Constant(atom) if is_fixed || constants == MOST_CONSTANT_COLUMNS => {
+            Tree::Constant(atom) if fixed != Fixed::None || constants == MOST_CONSTANT_COLUMNS => {
                 Outline::Fixed(self.id_of(atom))
             }
             Tree::Constant(atom) => {
@@ -103,9 +112,14 @@ impl Terms {
             Tree::Twin(_) => unreachable!("twins are listed, and have no shape"),
             Tree::Link(atom_type, trees) => {
                 let is_unordered = atom_type.is_unordered();
-                let mut children = Vec::from_iter(
-                    trees.iter().map(|tree| self.outline(tree, is_unordered, fillers)),
-                );
+                let globs = trees.iter().filter(|tree| matches!(tree, Tree::Glob(_))).count();
+                let fixed = match is_unordered {
+                    _ if globs > 1 || fixed == Fixed::All => Fixed::All,
+                    true => Fixed::Itself,
+                    false => Fixed::None,
+                };
+                let mut children =
+                    Vec::from_iter(trees.iter().map(|tree| self.outline(tree, fixed, fillers)));
                 if is_unordered {
                     children.sort();
                 }
