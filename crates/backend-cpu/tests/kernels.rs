@@ -96,15 +96,20 @@ fn a_barrier_that_only_some_items_reach_is_an_error() -> Result<()> {
         kernel void chosen(uint bad) { get_global_id(0) != bad ? wait() : (void)0; }
         kernel void late(uint bad) { for (int n = 0; n < 2; n++) if (n == (get_global_id(0) == bad)) wait(); }
         void labelled(void) { here: wait(); }
-        kernel void past_a_label(uint bad) { if (get_global_id(0) != bad) labelled(); }";
+        kernel void past_a_label(uint bad) { if (get_global_id(0) != bad) labelled(); }
+        kernel void before_a_third(uint bad) { if (get_global_id(0) == bad) wait();
+                                               else barrier(CLK_LOCAL_MEM_FENCE);
+                                               barrier(CLK_LOCAL_MEM_FENCE); }";
     let program = device.build(&Source::text("a.cl", text))?;
+    // Where items wait at different barriers, the error names that of the last item.
     for (name, line) in [
         ("direct", 2),
         ("helped", 1),
-        ("apart", 5),
+        ("apart", 1),
         ("chosen", 1),
         ("late", 1),
         ("past_a_label", 1),
+        ("before_a_third", 11),
     ] {
         let kernel = program.kernel(name)?;
         // SAFETY: the kernels touch no memory, and this device reports their divergence.

@@ -126,7 +126,7 @@ template <class Run> CLC_INLINE uint run_groups(const Grid& shared, uchar* memor
     });
 }
 
-// A loop's counter, kept once for a group. Items that disagree on it are in different rounds.
+// A loop's counter or a barrier's number, kept once for a group. Items that disagree on it have diverged.
 template <class T> struct Counter {
     T value, ones, zeros;
     void save(T own) { ones |= own, zeros |= ~own; }
@@ -145,15 +145,18 @@ CLC_INLINE uint run_steps(const Grid& shared, uchar* memory, ulong first, ulong 
         return each_group(grid, first, count, [&](const ulong* group) {
             Counters counters{};
             for (uint from = 0;;) {
-                uint least = ~0u, most = 0;
+                // Comparing the numbers' bits costs less in the loop than finding the least and the greatest.
+                Counter<uint> next{};
+                uint last_barrier = 0;
                 step(from, counters, [&](auto run) {
                     each_item<decltype(x), true>(grid, memory, group, [&](const Item& item, ulong slot) {
                         const uint reached = run(item, slot);
-                        least = reached < least ? reached : least, most = reached > most ? reached : most;
+                        next.save(reached);
+                        if (reached != 0) last_barrier = reached;
                     });
                 });
-                from = most;
-                if (least != most || !counters.settle()) return lines[from];
+                if (!next.settle() || !counters.settle()) return lines[last_barrier];
+                from = next.value;
                 if (from == 0) return 0u;
             }
         });
