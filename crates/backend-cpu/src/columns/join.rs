@@ -287,6 +287,7 @@ fn matches(
     for (row, own) in rows_in(offsets, window).filter(|(_, own)| !own.is_empty()) {
         let (lead, is_long, mut sieve) = (shortest[row] as usize, own.len() >= 4, None);
         for (number, (search, side)) in searches.iter_mut().zip(sides).enumerate() {
+            side.prefetch_after(row);
             search.rest = side.range(row);
             search.gap = (search.rest.len() >> own.len().ilog2()).max(1);
             search.map = side.map.as_ref();

@@ -1,8 +1,13 @@
 //! One side of a join, as the host sees it, and searches in it.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use atomlane_core::columns::{Column, Lists, NONE};
+use atomlane_core::prefetch;
+
+/// How many rows before its turn a list is prefetched. Its bounds are prefetched twice as early.
+const ROWS_AHEAD: usize = 8;
 
 pub struct Side<'a> {
     pub values: &'a [u32],
@@ -66,6 +71,17 @@ impl Side<'_> {
         }
     }
 
+    /// Prefetches the lists of the rows that follow `row`, which may lie anywhere.
+    #[inline(always)]
+    pub fn prefetch_after(&self, row: usize) {
+        if let Ranges::Children { offsets, parents } = self.ranges
+            && let Some(&parent) = parents.get(row + 2 * ROWS_AHEAD)
+        {
+            prefetch(offsets.as_ptr().wrapping_add(parent as usize));
+            prefetch(self.values.as_ptr().wrapping_add(self.range(row + ROWS_AHEAD).start));
+        }
+    }
+
     /// The position of `wanted` in `rest`, or `NONE`. It drops from `rest` all that is lower.
     ///
     /// `gap` is about how far ahead it should be, given how many others are sought in the same list.
@@ -110,10 +126,12 @@ impl RankMap {
         let (list, lowest) = (&values[range.clone()], values[range.start]);
         // The last word stays empty, and stands for all that is outside.
         let mut words = vec![(0, 0); words_of(list) + 1];
+        // The bits are carried along, since reading them back would wait for each store.
+        let (mut last_word, mut bits) = (0, 0);
         for (value, position) in list.iter().zip(range).rev() {
-            let (bits, first) = &mut words[(value - lowest) as usize / 32];
-            *bits |= 1 << ((value - lowest) % 32);
-            *first = position as u32;
+            let (word, bit) = ((value - lowest) as usize / 32, (value - lowest) % 32);
+            bits = select_unpredictable(word == last_word, bits, 0) | 1 << bit;
+            (words[word], last_word) = ((bits, position as u32), word);
         }
         Self { lowest, words }
     }
