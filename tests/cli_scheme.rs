@@ -105,6 +105,26 @@ fn a_script_has_its_arguments_and_its_status() {
 }
 
 #[test]
+fn a_child_process_sees_every_opencl_driver() {
+    let loader = r#"#include <stdlib.h>
+        #include <string.h>
+        extern "C" int clGetPlatformIDs() { strtok(getenv("OCL_ICD_FILENAMES"), ":"); return -1001; }"#;
+    let script = r#"(define node (OpenclNode (string-append "opencl://:" (getcwd) "/vectors.cl")))
+        (catch #t
+          (lambda () (cog-set-value! node (Predicate "*-open-*") (Type 'FloatValue)))
+          (lambda error (write error (current-error-port))))
+        (system "printenv OCL_ICD_FILENAMES")"#;
+    let folder = Folder::with(&[("loader.cpp", loader), ("child.scm", script), EXAMPLES[0]]);
+    let mut command = folder.command(&["scheme", "child.scm", "--device", "cpu://"]);
+    let mut compiler = Command::new("c++");
+    compiler.args(["-shared", "-fPIC", "loader.cpp", "-o", "loader.so"]);
+    assert!(compiler.current_dir(command.get_current_dir().unwrap()).status().unwrap().success());
+    command.envs([("OPENCL_DYLIB_PATH", "./loader.so"), ("OCL_ICD_FILENAMES", "one.so:two.so")]);
+    let ran = Ran::from(command.output().unwrap());
+    assert!(ran.out == "one.so:two.so\n" && ran.err.contains("no OpenCL driver"), "{ran:?}");
+}
+
+#[test]
 fn a_missing_guile_names_its_package() {
     let folder = Folder::with(&[]);
     let ran = Ran::from(

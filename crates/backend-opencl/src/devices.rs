@@ -23,6 +23,9 @@ const NVIDIA_ONLY: &str = "cl_nv_compiler_options";
 /// The only switch for the fault in [`moves_loads`].
 const MOVES_LOADS: &str = "POCL_PREGION_VALUE_REMAT";
 
+/// Some loaders split this list where it lies, and child processes would see only its first driver.
+const DRIVERS: &str = "OCL_ICD_FILENAMES";
+
 /// The driver of the `opencl` scheme.
 #[derive(Clone, Copy, Debug)]
 pub struct OpenCl;
@@ -68,7 +71,14 @@ pub(crate) fn found() -> Result<&'static [Found]> {
 
 fn search() -> Result<Vec<Found>> {
     library()?;
-    let platforms = match get_platforms() {
+    let drivers = std::env::var_os(DRIVERS);
+    let platforms = get_platforms();
+    if let Some(whole) = drivers.filter(|whole| std::env::var_os(DRIVERS).as_ref() != Some(whole)) {
+        // SAFETY: Rust's own readers of the environment take a lock. C code that reads it at this
+        // moment could race, as it could with the loader's own write.
+        unsafe { std::env::set_var(DRIVERS, whole) };
+    }
+    let platforms = match platforms {
         Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => Vec::new(),
         platforms => platforms.during("clGetPlatformIDs")?,
     };
