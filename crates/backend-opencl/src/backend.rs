@@ -17,6 +17,7 @@ use opencl3::types::{CL_NON_BLOCKING, cl_context, cl_device_id};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::buffer::{ClBuffer, memory};
+use crate::canary;
 use crate::chunk::Chunk;
 use crate::devices::{Found, library};
 use crate::launch::{ClKernel, find_kernel};
@@ -273,14 +274,20 @@ unsafe impl ComputeBackend for OpenClBackend {
         args: &[RawArg],
         timed: bool,
     ) -> Result<Option<Handle>> {
-        // SAFETY: core has checked the launch, and `event` is null or comes from `ClQueue::timed`.
-        let enqueue = |queue: &ClQueue, event| unsafe {
-            kernel.get::<ClKernel>().enqueue(self, queue, grid, args, event)
+        let kernel = kernel.get::<ClKernel>();
+        let launch = |args: &[RawArg]| {
+            // SAFETY: core has checked the launch, and `event` is null or comes from `ClQueue::timed`.
+            let enqueue =
+                |queue: &ClQueue, event| unsafe { kernel.enqueue(self, queue, grid, args, event) };
+            if timed {
+                return Ok(Some(Handle::new(queue.get::<ClQueue>().timed(self, enqueue)?)));
+            }
+            enqueue(queue.get(), null_mut()).map(|()| None)
         };
-        if timed {
-            return Ok(Some(Handle::new(queue.get::<ClQueue>().timed(self, enqueue)?)));
+        match &kernel.watched {
+            Some(name) => canary::watch(self, queue, name, args, launch),
+            None => launch(args),
         }
-        enqueue(queue.get(), null_mut()).map(|()| None)
     }
 
     fn mark(&self, queue: &Handle) -> Result<Handle> {

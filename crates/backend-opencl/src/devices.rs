@@ -38,6 +38,8 @@ pub(crate) struct Found {
     pub target: Target,
     pub is_nvidia: bool,
     pub is_pocl: bool,
+    /// Whether its kernels need a [canary](crate::canary).
+    pub cuts_loops: bool,
 }
 
 impl Driver for OpenCl {
@@ -140,17 +142,21 @@ pub(crate) fn describe(
         (CL_DEVICE_TYPE_CPU, DeviceKind::Cpu),
     ];
     let compiles = device.compiler_available()?;
+    let name = device.name()?.trim().to_owned();
+    let cuts_loops = name.starts_with("llvmpipe");
+    let takes_spirv = device.il_version().is_ok_and(|versions| versions.contains("SPIR-V"));
     let languages = [
         (Language::OpenClC, compiles),
         (Language::OpenClCpp, compiles && has("cl_ext_cxx_for_opencl")),
-        (Language::SpirV, device.il_version().is_ok_and(|versions| versions.contains("SPIR-V"))),
+        // Only text can be given a canary.
+        (Language::SpirV, takes_spirv && !cuts_loops),
     ];
     let dimensions = device.max_work_item_sizes()?;
     let info = DeviceInfo {
         scheme: SCHEME,
         platform,
         index,
-        name: device.name()?.trim().to_owned(),
+        name,
         kind: kinds
             .iter()
             .find(|(bit, _)| device_type & bit != 0)
@@ -178,7 +184,7 @@ pub(crate) fn describe(
             .collect(),
     };
     let is_pocl = info.platform.name == "Portable Computing Language";
-    Ok(Found { is_nvidia: has(NVIDIA_ONLY), is_pocl, device, info, target })
+    Ok(Found { is_nvidia: has(NVIDIA_ONLY), is_pocl, cuts_loops, device, info, target })
 }
 
 /// What the standard says that the device's compiler predefines.

@@ -14,17 +14,19 @@ use opencl3::memory::{CL_BUFFER_CREATE_TYPE_REGION, create_sub_buffer, release_m
 use opencl3::types::{cl_event, cl_mem};
 use parking_lot::Mutex;
 
-use crate::OpenClBackend;
 use crate::buffer::{ClBuffer, memory};
 use crate::object::{During, Object};
 use crate::program::ClProgram;
 use crate::queue::ClQueue;
 use crate::rival_grids::{Launches, launches_of};
+use crate::{OpenClBackend, canary};
 
 pub struct ClKernel {
     /// Arguments are state of the object, so setting them and enqueueing is one locked step.
     object: Mutex<Object>,
     launches: Option<Arc<Mutex<Launches>>>,
+    /// The kernel's name, if the object is its wrapper with a [`canary`].
+    pub watched: Option<String>,
 }
 
 pub fn find_kernel(
@@ -33,14 +35,17 @@ pub fn find_kernel(
     signature: &Signature,
 ) -> Result<RawKernel> {
     let unlaunchable = |reason| Error::Launch { kernel: signature.name.clone(), reason };
-    let name = CString::new(&*signature.name).map_err(|cause| unlaunchable(cause.to_string()))?;
+    let wrapper = canary::wrapper_name(&signature.name);
+    let is_watched = backend.found.cuts_loops && program.has_kernel(&wrapper)?;
+    let name = if is_watched { &wrapper } else { &signature.name };
+    let name = CString::new(&**name).map_err(|cause| unlaunchable(cause.to_string()))?;
     let raw = calls::create_kernel(program.raw(), &name).during("clCreateKernel")?;
     // SAFETY: the new kernel's one reference is ours.
     let kernel = unsafe { Object::own(raw, release_kernel) };
 
     let counted =
         u32::from(calls::get_kernel_info(raw, CL_KERNEL_NUM_ARGS).during("clGetKernelInfo")?);
-    if counted as usize != signature.params.len() {
+    if counted as usize != signature.params.len() + usize::from(is_watched) {
         return Err(unlaunchable(format!(
             "it was read as {signature}, but the driver counts {counted} parameters"
         )));
@@ -56,8 +61,9 @@ pub fn find_kernel(
         limit(CL_KERNEL_WORK_GROUP_SIZE)?.into()
     };
     let launches = launches_of(&backend.found.info.platform, &signature.name);
+    let watched = is_watched.then(|| signature.name.clone());
     Ok(RawKernel {
-        handle: Handle::new(ClKernel { object: Mutex::new(kernel), launches }),
+        handle: Handle::new(ClKernel { object: Mutex::new(kernel), launches, watched }),
         max_group_size,
         local_bytes: limit(CL_KERNEL_LOCAL_MEM_SIZE)?.into(),
     })

@@ -10,6 +10,7 @@
 
 mod backend;
 mod buffer;
+mod canary;
 mod chunk;
 mod devices;
 mod image;

@@ -12,7 +12,7 @@ use opencl3::types::cl_program;
 
 use crate::devices::moves_loads;
 use crate::object::{During, Object};
-use crate::{OpenClBackend, macros};
+use crate::{OpenClBackend, canary, macros};
 
 pub struct ClProgram(Object);
 
@@ -84,6 +84,13 @@ fn build_text(
     unit: &Unit,
 ) -> Result<(ClProgram, String)> {
     let build = |unit: &Unit| ClProgram::from_text(backend, source, Some(unit), unit.driver_text());
+    if backend.found.cuts_loops {
+        return match canary::with_wrappers(unit) {
+            Ok(text) => ClProgram::from_text(backend, source, Some(unit), &text),
+            // The compiler explains a mistake best.
+            Err(cause) => build(unit).and(Err(cause)),
+        };
+    }
     // Macros that cannot be expanded are for the compiler to explain.
     let with = |fusion| unit.with_fusion(fusion).ok().flatten();
     let Some(fused) = backend.found.is_nvidia.then(|| with(Fusion::Explicit)).flatten() else {
@@ -160,6 +167,11 @@ impl ClProgram {
 
     pub fn raw(&self) -> cl_program {
         self.0.raw()
+    }
+
+    pub fn has_kernel(&self, name: &str) -> Result<bool> {
+        let names = calls::get_program_info(self.raw(), calls::CL_PROGRAM_KERNEL_NAMES);
+        Ok(String::from(names.during("clGetProgramInfo")?).split(';').any(|own| own == name))
     }
 
     /// In a context of several devices, the program has a binary only for the one that it was built for.

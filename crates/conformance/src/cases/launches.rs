@@ -13,7 +13,7 @@ pub const CASES: &[Case] = cases! {
         eight_threads_share_one_kernel, dropping_everything_with_work_in_flight_is_safe,
         kernels_are_kept_by_name, the_profile_counts_what_ran_while_it_was_on;
     OPENCL_C => a_grid_has_exactly_its_items, local_memory_is_an_argument, bad_groups_are_refused,
-        the_safe_launch_refuses_c;
+        the_safe_launch_refuses_c, a_long_loop_is_right_or_an_error;
 };
 
 pub(super) fn c_only() -> Source {
@@ -64,6 +64,24 @@ fn a_grid_passes_65535_groups(t: &Fixture) -> Result<()> {
     }?;
     assert!(out.to_vec()?.into_iter().eq((0..tall as u32).map(|y| 100 * y)));
     Ok(())
+}
+
+fn a_long_loop_is_right_or_an_error(t: &Fixture) -> Result<()> {
+    let text = include_str!("../../kernels/long_loops.cl");
+    let program = t.device.build(&Source::text("long_loops.cl", text))?;
+    let may_cut = t.device.info().name.starts_with("llvmpipe");
+    for name in ["nested", "shared"] {
+        for [outer, inner] in [[1_u32, 100_000], [1, 65_000], [400, 400], [3, 5]] {
+            let (kernel, out) = (program.kernel(name)?, t.buffer(&[0_u32])?);
+            let outcome = unsafe { kernel.launch(64, (&out, Immediate::value([outer, inner]))) };
+            if may_cut && outer * inner > 65_535 && outcome.is_err() {
+                assert_error(outcome, &[&format!("`{name}`"), "65535"]);
+            } else {
+                assert_eq!(outcome.and_then(|()| out.get(0))?, outer * inner, "{name}");
+            }
+        }
+    }
+    unsafe { program.kernel("idle")?.launch(1, ()) }
 }
 
 fn an_empty_grid_does_nothing(t: &Fixture) -> Result<()> {
